@@ -1,0 +1,32 @@
+"""Make a synthetic twin of a table, audit it, and rank a table's features."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that `import tabletwin` costs nothing.
+_HOMES = {
+    "InputError": "errors",
+    "Model": "generators.model",
+    "RankingSelector": "ranking.transformer",
+    "audit": "api.auditing",
+    "fit": "api.fitting",
+    "load": "api.fitting",
+    "rank": "api.ranking",
+    "read": "api.reading",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from tabletwin.errors import InputError as InputError
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tabletwin' has no attribute {name!r}")
+    return getattr(import_module(f"tabletwin.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

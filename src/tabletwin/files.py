@@ -1,0 +1,39 @@
+"""Writing outputs whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tabletwin.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """Give a draft path beside `path`, which takes its place if the block ends well."""
+    final = Path(path)
+    draft = final.with_name(f".{secrets.token_hex(4)}.{final.name}")
+    try:
+        final.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            draft.replace(final)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{final}: cannot be written ({error.strerror or error}). "
+            "Free some space or choose another place."
+        ) from None
+
+
+def refuse_overwriting(inputs: Iterable[PathLike], outputs: Iterable[PathLike]) -> None:
+    existing = [Path(path) for path in inputs if Path(path).exists()]
+    for output in map(Path, outputs):
+        if output.exists() and any(output.samefile(path) for path in existing):
+            raise InputError(f"{output}: this is an input, so it is not overwritten. Change --out.")

@@ -1,0 +1,1 @@
+"""Models that learn a table and draw new rows."""

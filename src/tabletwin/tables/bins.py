@@ -1,0 +1,82 @@
+"""Cutting encoded columns into cells, so that everything about them can be counted."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
+
+
+def cut_points(values: np.ndarray, bins: int, least: int = MIN_HOLDERS) -> np.ndarray:
+    """Return where the second and later bins start, for about `bins` bins of equal mass.
+
+    A value as frequent as a whole bin gets a bin of its own, and no bin has fewer than `least`
+    rows, so that no cut is a lone extreme.
+    """
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) <= bins:
+        starts = np.arange(1, len(distinct))
+    else:
+        is_heavy = counts >= counts.sum() / bins
+        light = np.where(is_heavy, 0, counts)
+        # Heavy values leave the rest of the column at least half of the bins.
+        share = light.sum() / max(bins - is_heavy.sum(), bins // 2)
+        group = (np.cumsum(light) - light / 2) // share
+        starts = 1 + np.flatnonzero((np.diff(group) > 0) | is_heavy[1:] | is_heavy[:-1])
+    before, total = np.cumsum(counts) - counts, counts.sum()
+    kept, last = [], 0
+    for start in starts:
+        if before[start] - last >= least and total - before[start] >= least:
+            kept.append(start)
+            last = before[start]
+    return distinct[kept]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """How one feature is cut. The last cell holds the gaps.
+
+    A number's cell i starts at `cuts[i - 1]`; the outer cells are open. A label's cell is its
+    code, up to the cell before the gaps', which pools all later codes.
+    """
+
+    size: int
+    cuts: np.ndarray | None = None
+
+    @classmethod
+    def learn(cls, feature: Feature, values: np.ndarray, bins: int, labels: int) -> Self:
+        if feature.is_label:
+            return cls(min(feature.other, labels) + 2)
+        cuts = cut_points(values, bins)
+        return cls(len(cuts) + 2, cuts)
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        if self.cuts is None:
+            cells = np.minimum(values, self.size - 2)
+        else:
+            cells = np.searchsorted(self.cuts, values, side="right")
+        return np.where(np.isnan(values), self.size - 1, cells).astype(np.uint16)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells of every feature, learned from one table and applied to any."""
+
+    cells: tuple[Cells, ...]
+
+    @classmethod
+    def learn(cls, table: Encoded, bins: int, labels: int = 250) -> Self:
+        columns = zip(table.features, table.values.T, strict=True)
+        return cls(tuple(Cells.learn(feature, values, bins, labels) for feature, values in columns))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.array([cells.size for cells in self.cells], dtype=np.int64)
+
+    def of(self, table: Encoded) -> np.ndarray:
+        """Return each value's cell, as a column-major uint16 matrix."""
+        found = np.empty(table.values.shape, dtype=np.uint16, order="F")
+        for j, cells in enumerate(self.cells):
+            found[:, j] = cells.of(table.values[:, j])
+        return found

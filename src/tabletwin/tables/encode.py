@@ -1,0 +1,145 @@
+"""A table as one float matrix, the form that generators, the audit and the ranking share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tabletwin.tables.schema import Column, Kind
+from tabletwin.tables.table import Table
+
+# A label or an extreme value held by fewer people than this never reaches an output.
+MIN_HOLDERS = 5
+OTHER = "(other)"
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A modelled column. Label i has code i; rare and unseen labels share the code `other`."""
+
+    name: str
+    kind: Kind
+    step: float = 0.0
+    labels: tuple[str, ...] = ()
+
+    @property
+    def is_label(self) -> bool:
+        return self.kind.is_label
+
+    @property
+    def other(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def label_numbers(self) -> np.ndarray | None:
+        """What each code stands for, if all labels are numbers; NaN for `other`."""
+        numbers = pl.Series(self.labels, dtype=pl.String).cast(pl.Float64, strict=False)
+        if not self.labels or numbers.has_nulls():
+            return None
+        return np.append(numbers.to_numpy(), np.nan)
+
+    def encode(self, column: pl.Series) -> np.ndarray:
+        if not self.is_label:
+            return column.to_numpy()
+        known = column.cast(pl.Enum(self.labels), strict=False).to_physical().cast(pl.Float64)
+        return np.where(column.is_null().to_numpy(), np.nan, known.fill_null(self.other).to_numpy())
+
+    def decode(self, values: np.ndarray) -> pl.Series:
+        if not self.is_label:
+            return pl.Series(self.name, values, dtype=pl.Float64, nan_to_null=True)
+        codes = np.where(np.isnan(values), self.other + 1, values).astype(np.int64)
+        return pl.Series(self.name, [*self.labels, OTHER, None], dtype=pl.String).gather(codes)
+
+    def rounded(self, values: np.ndarray) -> np.ndarray:
+        """Put numbers on the column's own precision."""
+        if self.is_label or not self.step:
+            return values
+        steps = np.rint(values / self.step) + 0.0  # adding zero turns -0.0 into 0.0
+        # Dividing by 100 gives the float that "0.07" reads as; multiplying by 0.01 may not.
+        return steps * self.step if self.step >= 1 else steps / round(1 / self.step, 6)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """`values[row, feature]` in column-major order: a number or a label's code, NaN for a gap."""
+
+    features: tuple[Feature, ...]
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def is_label(self) -> np.ndarray:
+        return np.array([feature.is_label for feature in self.features], dtype=bool)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.values[:, self.names.index(name)]
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        return replace(self, values=np.asfortranarray(self.values[rows]))
+
+    def select(self, names: Iterable[str]) -> Self:
+        places = [self.names.index(name) for name in names]
+        features = tuple(self.features[place] for place in places)
+        return type(self)(features, np.asfortranarray(self.values[:, places]))
+
+    def decode(self) -> pl.DataFrame:
+        return pl.DataFrame([f.decode(self.values[:, j]) for j, f in enumerate(self.features)])
+
+
+def learn_features(table: Table, min_holders: int = MIN_HOLDERS) -> tuple[Feature, ...]:
+    """Describe the modelled columns. Labels come in numeric order, or else most frequent first."""
+    return tuple(
+        _learn_feature(table, column, min_holders)
+        for column in table.schema.columns
+        if column.kind.is_modelled and column.name != table.schema.entity
+    )
+
+
+def encode(frame: pl.DataFrame, features: tuple[Feature, ...]) -> Encoded:
+    """Encode canonical rows: the table that the features were learned from, or any other."""
+    values = np.empty((frame.height, len(features)), order="F")
+    for j, feature in enumerate(features):
+        values[:, j] = feature.encode(frame[feature.name])
+    return Encoded(features, values)
+
+
+def safe_range(values: np.ndarray, people: np.ndarray | None = None) -> tuple[float, float]:
+    """Return the widest range whose ends are each reached or passed by MIN_HOLDERS people.
+
+    Both ends are NaN where too few people have a value at all.
+    """
+    present = ~np.isnan(values)
+    lows = highs = values[present]
+    if people is not None and len(lows):
+        order = np.argsort(people[present], kind="stable")
+        starts = np.unique(people[present][order], return_index=True)[1]
+        lows, highs = (pick.reduceat(lows[order], starts) for pick in (np.minimum, np.maximum))
+    if len(lows) < MIN_HOLDERS:
+        return np.nan, np.nan
+    low = float(np.partition(lows, MIN_HOLDERS - 1)[MIN_HOLDERS - 1])
+    high = float(np.partition(highs, -MIN_HOLDERS)[-MIN_HOLDERS])
+    return (low, high) if low <= high else (float(np.median(lows)),) * 2
+
+
+def _learn_feature(table: Table, column: Column, min_holders: int) -> Feature:
+    if not column.kind.is_label:
+        return Feature(column.name, column.kind, column.step)
+    holders = table.frame[column.name].alias("label").to_frame()
+    if table.schema.entity is not None:
+        holders = holders.with_columns(person=table.people()).unique()
+    counts = holders.drop_nulls("label").group_by("label").len()
+    common = counts.filter(pl.col("len") >= min_holders, pl.col("label") != OTHER)
+    labels = common.sort(["len", "label"], descending=[True, False])["label"]
+    numbers = labels.cast(pl.Float64, strict=False)
+    if not numbers.has_nulls():
+        labels = labels.gather(numbers.arg_sort())
+    return Feature(column.name, column.kind, labels=tuple(labels))
