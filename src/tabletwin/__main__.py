@@ -1,0 +1,3 @@
+from tabletwin.cli import main
+
+main()

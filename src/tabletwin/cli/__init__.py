@@ -1,0 +1,84 @@
+"""The command line. Commands import the library inside their bodies, so that --help is quick."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from io import TextIOWrapper
+from types import FrameType
+
+import typer
+
+from tabletwin.cli.app import app
+from tabletwin.cli.streams import hide_passwords, say
+from tabletwin.errors import InputError
+
+BAD_INPUT = 2
+INTERNAL_ERROR = 3
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+_signals_received: list[int] = []
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _unwind)
+    status = run(sys.argv[1:])
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    if status == BROKEN_PIPE:
+        # Python flushes standard output at exit, and would complain about the pipe again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(128 + _signals_received[0] if _signals_received else status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    try:
+        status = _invoke(list(arguments) or ["--help"])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        return BROKEN_PIPE
+    except (KeyboardInterrupt, Exception) as error:
+        return _explain(error)
+    return status
+
+
+def _invoke(arguments: list[str]) -> int:
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("tabletwin", arguments) as context:
+            command.invoke(context)
+    except typer.Exit as request:
+        return request.exit_code
+    return 0
+
+
+def _explain(error: BaseException) -> int:
+    # Native code turns an interrupt into an error of its own, so the signal decides.
+    if _signals_received or isinstance(error, KeyboardInterrupt):
+        say("Stopped. No file was left half written.")
+        return INTERRUPTED
+    if isinstance(error, InputError):
+        say(f"error: {error}")
+        return BAD_INPUT
+    if isinstance(error, typer.TyperException):
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "tabletwin"
+        say(f"error: {' '.join(error.format_message().split())} (see '{command} --help')")
+        return BAD_INPUT
+    sys.stderr.write(hide_passwords("".join(traceback.format_exception(error))))
+    say("error: this is a fault in tabletwin. Please report it with the lines above.")
+    return INTERNAL_ERROR
+
+
+def _unwind(number: int, frame: FrameType | None) -> None:
+    """Leave through every `finally`, which removes the drafts of unfinished files."""
+    _signals_received.append(number)
+    raise KeyboardInterrupt

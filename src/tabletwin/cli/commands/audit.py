@@ -1,0 +1,68 @@
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from tabletwin.cli import options
+from tabletwin.cli.gate import Gate, objections
+from tabletwin.cli.outputs import check_outputs
+from tabletwin.cli.progress import showing_progress
+from tabletwin.cli.reading import Reading, reads_tables
+from tabletwin.cli.streams import announce, say, say_notes, show, write_json
+
+GATE_TRIPPED = 1
+
+
+@reads_tables
+def audit(
+    real: options.Real,
+    synthetic: Annotated[
+        list[str], Argument(metavar="SYNTHETIC", help="Tables made from REAL, by any tool.")
+    ],
+    *,
+    holdout: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Real rows that the generator never saw: the yardstick."),
+    ] = None,
+    target: options.Target = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="CHECK,...", help="Run only these checks.")
+    ] = None,
+    out: options.ReportPath = None,
+    json: options.JsonPath = None,
+    fail_on: Annotated[
+        Gate | None, Option(help="Exit with status 1 on this verdict or a worse one.")
+    ] = None,
+    seed: options.Seed = 0,
+    reading: Reading,
+) -> None:
+    """Say whether synthetic tables are valid, faithful, useful and safe."""
+    check_outputs([real, *synthetic, holdout, reading.schema], [out, json])
+    checks = options.listed(only)
+    with showing_progress("Auditing"):
+        from tabletwin.api import auditing
+        from tabletwin.report.terminal import audit_view
+
+        result = auditing.audit(
+            real,
+            synthetic,
+            holdout,
+            target,
+            only=checks,
+            schema=reading.schema,
+            options=reading.options,
+            seed=seed,
+        )
+        if out:
+            result.to_html(out)
+    data = result.to_dict()
+    if json:
+        write_json(data, json)
+    say_notes(data["notes"])
+    show(audit_view(data), json)
+    announce({"the report": out, "the JSON": json}, json)
+    if not (out or json):
+        say("For every figure and chart, add --out report.html.")
+    reasons = list(objections(data, fail_on, is_partial=bool(checks))) if fail_on else []
+    if reasons:
+        say(f"--fail-on {fail_on} tripped. {'; '.join(reasons)}.")
+        raise Exit(GATE_TRIPPED)

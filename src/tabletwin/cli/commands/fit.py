@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tabletwin.cli import options
+from tabletwin.cli.outputs import check_outputs
+from tabletwin.cli.progress import showing_progress
+from tabletwin.cli.reading import Reading, reads_tables
+from tabletwin.cli.streams import announce, say_notes
+from tabletwin.errors import InputError
+
+_OWN_FLAGS = ("generator", "schema", "seed", "target")
+
+
+@reads_tables
+def fit(
+    real: options.Real,
+    *,
+    out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
+    generator: Annotated[
+        str, Option(metavar="NAME", help=f"{options.GENERATOR_NAMES}.", show_default=False)
+    ] = "trees",
+    target: options.Target = None,
+    option: options.GeneratorOptions = None,
+    seed: options.Seed = 0,
+    reading: Reading,
+) -> None:
+    """Learn a table, and save the model.
+
+    The model file holds no real row. `sample` draws rows from it.
+    """
+    settings = options.assignments("--option", option)
+    for name in _OWN_FLAGS:
+        if name in settings:
+            raise InputError(f"{name!r} is no option of a generator. Use --{name}.")
+    check_outputs([real, reading.schema], [out])
+    with showing_progress("Learning the table"):
+        from tabletwin.api import fitting
+
+        table = reading.load(real, seed)
+        model = fitting.fit(table, generator, seed=seed, schema=None, target=target, **settings)
+        model.save(out)
+    say_notes(dict.fromkeys([*table.notes, *model.notes]))
+    announce({"the model": out})

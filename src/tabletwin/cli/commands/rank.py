@@ -1,0 +1,70 @@
+from typing import Annotated
+
+from typer import Option
+
+from tabletwin.cli import options
+from tabletwin.cli.outputs import check_outputs
+from tabletwin.cli.progress import showing_progress
+from tabletwin.cli.reading import Reading, reads_tables
+from tabletwin.cli.streams import announce, say_notes, show, write_json
+
+
+@reads_tables
+def rank(
+    table: options.AnyTable,
+    *,
+    target: Annotated[str, Option(metavar="COLUMN", help="The column to explain.")],
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="MEASURE", help="What to rank by. Several are combined into one ranking."),
+    ] = None,
+    select: Annotated[
+        str | None,
+        Option(
+            metavar="K|PERCENT%|auto",
+            help="Select the best K, a share, or those that beat shuffled columns (auto). "
+            "Or search: forward, backward, recursive-elimination.",
+        ),
+    ] = None,
+    combine: Annotated[
+        str | None, Option(metavar="HOW", help="How to combine measures: borda, robust or best.")
+    ] = None,
+    resamples: Annotated[
+        int | None, Option(metavar="N", min=0, help="Resamples behind each rank's interval.")
+    ] = None,
+    compare: Annotated[
+        bool | None,
+        Option(
+            help="Score each measure as features are added in its order. On with --out.",
+            show_default=False,
+        ),
+    ] = None,
+    out: options.ReportPath = None,
+    json: options.JsonPath = None,
+    seed: options.Seed = 0,
+    reading: Reading,
+) -> None:
+    """Rank a table's features by what they say about a target."""
+    check_outputs([table, reading.schema], [out, json])
+    with showing_progress("Ranking"):
+        from tabletwin.api import ranking
+        from tabletwin.report.terminal import rank_view
+
+        result = ranking.rank(
+            reading.load(table, seed),
+            target,
+            options.listed(by),
+            select=select,
+            compare=bool(out) if compare is None else compare,
+            combine=combine,
+            resamples=resamples,
+            seed=seed,
+        )
+        if out:
+            result.to_html(out)
+    data = result.to_dict()
+    if json:
+        write_json(data, json)
+    say_notes(data["notes"])
+    show(rank_view(data), json)
+    announce({"the report": out, "the JSON": json}, json)

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tabletwin.cli import options
+from tabletwin.cli.outputs import check_outputs
+from tabletwin.cli.progress import showing_progress
+from tabletwin.cli.streams import announce
+
+
+def sample(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model file from `fit` or `synth`.")],
+    out: Annotated[
+        Path, Option(metavar="FILE", help="The table to write. Its suffix decides the format.")
+    ],
+    rows: options.Rows = None,
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Make only rows with this value. May be repeated."),
+    ] = None,
+    balance: Annotated[
+        str | None, Option(metavar="COLUMN", help="Make equally many rows of each of its labels.")
+    ] = None,
+    seed: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="Repeat a draw. Without it, each run gives new rows."),
+    ] = None,
+) -> None:
+    """Draw synthetic rows from a saved model."""
+    conditions = options.assignments("--where", where)
+    check_outputs([model], [out])
+    with showing_progress("Drawing rows"):
+        from tabletwin.api.fitting import load
+
+        loaded = load(model)
+        loaded.write(out, rows, seed, where=conditions or None, balance=balance)
+    announce({f"{rows or loaded.rows:,} rows": out})

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tabletwin.cli import options
+from tabletwin.cli.outputs import check_outputs
+from tabletwin.cli.progress import showing_progress
+from tabletwin.cli.reading import Reading, reads_tables
+from tabletwin.cli.streams import announce, say, say_notes, show, write_json
+
+
+@reads_tables
+def schema(
+    table: options.AnyTable,
+    *,
+    json: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write the schema, to edit and pass back with --schema."),
+    ] = None,
+    seed: options.Seed = 0,
+    reading: Reading,
+) -> None:
+    """Show what each column is taken to be, and why."""
+    check_outputs([table, reading.schema], [json])
+    with showing_progress("Reading"):
+        from tabletwin.report.terminal import schema_view
+        from tabletwin.tables.schema_file import schema_to_dict
+
+        loaded = reading.load(table, seed)
+    data = schema_to_dict(loaded.schema)
+    if json:
+        write_json(data, json, indent=2)
+    say_notes(loaded.notes)
+    show(schema_view(loaded.name, data), json)
+    announce({"the schema": json}, json)
+    if not json:
+        say("To change a guess: add --json schema.json, edit that file, and pass it with --schema.")

@@ -1,0 +1,52 @@
+"""Arguments that several commands share, each declared once."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tabletwin.errors import InputError
+
+GENERATOR_NAMES = "trees (the default), tabddpm, ctgan, copulagan, tvae or copula"
+
+# Tables are strings, not paths: one may be a database URL.
+Real = Annotated[str, Argument(metavar="REAL", help="The real table: a file or a database URL.")]
+AnyTable = Annotated[str, Argument(metavar="TABLE", help="A file or a database URL.")]
+Seed = Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same result.")]
+Rows = Annotated[
+    int | None,
+    Option(metavar="N", min=1, help="Rows to make. By default, as many as the real table has."),
+]
+Target = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column that people will want to predict.")
+]
+GeneratorOptions = Annotated[
+    list[str] | None,
+    Option("--option", metavar="NAME=VALUE", help="An option of the generator. May be repeated."),
+]
+ReportPath = Annotated[
+    Path | None, Option("--out", metavar="REPORT.html", help="Write the report, with its charts.")
+]
+JsonPath = Annotated[
+    Path | None,
+    Option("--json", metavar="FILE", help="Write the result as JSON; - is standard output."),
+]
+
+
+def assignments(flag: str, typed: list[str] | None) -> dict[str, str]:
+    """Read the values of a flag of the form NAME=VALUE."""
+    values: dict[str, str] = {}
+    for text in typed or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"{flag} {text!r} has no value. Write it as NAME=VALUE.")
+        if name in values:
+            raise InputError(f"{flag} sets {name!r} twice. Give it once.")
+        values[name] = value
+    return values
+
+
+def listed(typed: list[str] | None) -> list[str] | None:
+    """Read names that were given by repeating a flag, with commas, or both."""
+    names = [name.strip() for text in typed or () for name in text.split(",") if name.strip()]
+    return list(dict.fromkeys(names)) or None

@@ -1,0 +1,31 @@
+"""Refuses, before the work starts, outputs that would fail or lose something."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tabletwin.cli.streams import STANDARD_OUTPUT
+from tabletwin.errors import InputError
+from tabletwin.files import PathLike, refuse_overwriting
+
+
+def check_outputs(inputs: Iterable[PathLike | None], outputs: Iterable[Path | None]) -> None:
+    files = [path for path in outputs if path and path != STANDARD_OUTPUT]
+    refuse_overwriting([_file_behind(source) for source in inputs if source], files)
+    places = [path.resolve() for path in files]
+    for path, place in zip(files, places, strict=True):
+        if places.count(place) > 1:
+            raise InputError(f"{path}: two outputs would go to this file. Give each its own name.")
+        if place.is_dir():
+            raise InputError(f"{path}: this is a folder. Give the name of a file.")
+        if place.exists() and not place.is_file():
+            raise InputError(f"{path}: this is a device or a pipe. Give the name of a file.")
+        folder = next(parent for parent in place.parents if parent.exists())
+        if not folder.is_dir():
+            raise InputError(f"{path}: {folder} is a file, not a folder. Choose another place.")
+        if not os.access(folder, os.W_OK | os.X_OK):
+            raise InputError(f"{path}: {folder} is read-only. Choose another place.")
+
+
+def _file_behind(source: PathLike) -> str:
+    return os.fspath(source).removeprefix("sqlite://")

@@ -1,0 +1,60 @@
+"""The options that say how to read a table, for every command that reads one."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from tabletwin.tables.loading import ReadOptions
+    from tabletwin.tables.table import Table
+
+
+def _option(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text)
+
+
+@dataclass(frozen=True)
+class Reading:
+    schema: Annotated[
+        Path | None, _option("FILE", "Column kinds and rules: a schema file, or SDV metadata.")
+    ] = None
+    encoding: Annotated[str | None, _option("NAME", "The text encoding, such as cp1252.")] = None
+    separator: Annotated[str | None, _option("CHAR", "What separates the cells.")] = None
+    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
+    query: Annotated[str | None, _option("SQL", "The query, for a database URL.")] = None
+
+    @property
+    def options(self) -> "ReadOptions":
+        from tabletwin.tables.loading import ReadOptions
+
+        return ReadOptions(
+            **{name: typed for name, typed in vars(self).items() if name != "schema"}
+        )
+
+    def load(self, source: str, seed: int = 0) -> "Table":
+        from tabletwin.tables.loading import load_table
+
+        return load_table(source, schema=self.schema, options=self.options, seed=seed)
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer each field of `Reading` as an option, and pass them all as `reading`."""
+    own = dict(inspect.signature(command).parameters)
+    del own["reading"]
+    shared = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for parameter in inspect.signature(Reading).parameters.values()
+    ]
+
+    @functools.wraps(command)
+    def with_reading(**typed: Any) -> None:
+        reading = Reading(**{option.name: typed.pop(option.name, None) for option in shared})
+        command(reading=reading, **typed)
+
+    with_reading.__signature__ = inspect.Signature([*own.values(), *shared])  # type: ignore[attr-defined]
+    return with_reading

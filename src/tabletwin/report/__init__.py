@@ -1,0 +1,1 @@
+"""Results as HTML and terminal text. Reads their `to_dict()` form, and computes nothing."""

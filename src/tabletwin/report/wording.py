@@ -1,0 +1,60 @@
+"""Words and number formats that the terminal and the HTML report share."""
+
+import re
+from typing import Any
+
+QUESTIONS = {
+    "validity": "Could every row be real?",
+    "fidelity": "Does it look like the real table?",
+    "utility": "Does it lead to the same conclusions?",
+    "privacy": "Does it keep real people private?",
+}
+VERDICTS = {"pass": "Pass", "warn": "Warning", "fail": "Fail", "unknown": "Unknown"}
+STATUSES = {
+    "done": "Done",
+    "not applicable": "Not applicable",
+    "skipped": "Skipped",
+    "broke": "Broke",
+}
+
+# Control characters, line breaks, marks that reorder text, and halves of surrogate pairs.
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that a terminal or a browser would obey rather than show."""
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def number(value: Any, is_share: bool = False) -> str:
+    if value is None:
+        return "n/a"
+    if isinstance(value, str | bool):
+        return str(value)
+    if is_share:
+        return f"{value * 100:.2g}%" if abs(value) < 0.01 else f"{value:.1%}"
+    if abs(value) >= 1e12 or 0 < abs(value) < 1e-4:
+        return f"{value:.1e}"
+    if value == int(value) or abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.4f}" if abs(value) < 0.01 else f"{value:.3f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def not_checked(table: dict[str, Any]) -> dict[str, list[str]]:
+    """Return the titles of a table's checks that did not run, by their reason."""
+    titles: dict[str, list[str]] = {}
+    for check in table["checks"].values():
+        if check["status"] != "done":
+            reason = " ".join(check["notes"]) or f"{STATUSES[check['status']]}."
+            titles.setdefault(reason, []).append(check["title"])
+    return titles
