@@ -1,0 +1,1 @@
+"""Generators that need PyTorch, which the `neural` extra installs."""
