@@ -1,0 +1,95 @@
+"""How strongly columns go together: Pearson's r, the correlation ratio and Theil's U.
+
+A gap among labels is a label of its own. A gap among numbers leaves that row out of that pair.
+A measure that a constant or empty column makes undefined is NaN.
+"""
+
+import numpy as np
+
+from tabletwin.stats.counts import entropy
+from tabletwin.tables.encode import Encoded
+
+# Variance this small beside the sum of squares is rounding error.
+_ROUNDING = 1e-12
+# Pairs of columns with more labels than this are counted sparsely.
+_DENSE_LABELS = 64
+
+
+def matrix(table: Encoded) -> np.ndarray:
+    """Return every pair's measure. Between labels, [i, j] is how much of i is told by j."""
+    labels, numbers = np.flatnonzero(table.is_label), np.flatnonzero(~table.is_label)
+    found = np.empty((len(table.features),) * 2)
+    found[np.ix_(numbers, numbers)] = pearson(table.values[:, numbers])
+    codes = [_codes(table.values[:, j]) for j in labels]
+    found[np.ix_(labels, labels)] = _theils_u(codes)
+    centred, present = (np.ascontiguousarray(part) for part in _centre(table.values[:, numbers]))
+    for j, column in zip(labels, codes, strict=True):
+        found[j, numbers] = found[numbers, j] = _ratios(column, centred, present)
+    return found
+
+
+def pearson(values: np.ndarray) -> np.ndarray:
+    """Correlate the columns of a matrix, each pair on the rows where both have a value."""
+    centred, present = _centre(values)
+    products = centred.T @ centred
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if present.all():
+            spread = np.diag(products)[:, None]
+        else:
+            rows, sums, squares = (part.T @ present for part in (present, centred, centred**2))
+            products -= sums * sums.T / rows
+            spread = squares - sums**2 / rows
+            spread[spread <= _ROUNDING * squares] = np.nan
+        return np.clip(products / np.sqrt(spread) / np.sqrt(spread.T), -1, 1)
+
+
+def correlation_ratio(labels: np.ndarray, values: np.ndarray) -> float:
+    """Return eta: the root of the share of the values' variance that lies between the labels."""
+    return float(_ratios(_codes(labels), *_centre(values[:, None]))[0])
+
+
+def _codes(labels: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(labels + 1.0, nan=0).astype(np.int64)
+
+
+def _centre(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the values less their column's mean with zero for a gap, and 1.0 where present."""
+    present = np.isfinite(values)
+    # Taking one of the values away first leaves a constant column exactly zero.
+    lowest = np.min(values, axis=0, where=present, initial=np.finfo(float).max)
+    shifted = np.subtract(values, lowest, where=present, out=np.zeros_like(values, dtype=float))
+    shifted -= shifted.sum(0) / np.maximum(present.sum(0), 1)
+    return shifted * present, present.astype(float)
+
+
+def _ratios(codes: np.ndarray, centred: np.ndarray, present: np.ndarray) -> np.ndarray:
+    from scipy.sparse import csc_array
+
+    rows = len(codes)
+    shape = (codes.max(initial=0) + 1, rows)
+    members = csc_array((np.ones(rows), codes, np.arange(rows + 1)), shape=shape)
+    sizes = members @ present
+    between = ((members @ centred) ** 2 / np.maximum(sizes, 1)).sum(0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = np.sqrt(np.minimum(between / np.einsum("ij,ij->j", centred, centred), 1))
+    return np.where((sizes > 0).sum(0) > 1, ratios, np.nan)
+
+
+def _theils_u(codes: list[np.ndarray]) -> np.ndarray:
+    from tabletwin.stats.pairs import Pairs
+
+    sizes = np.array([column.max(initial=0) + 1 for column in codes], dtype=np.int64)
+    alone = np.array([entropy(np.bincount(column)) for column in codes])
+    joint = np.diag(alone)
+    first, second = np.triu_indices(len(codes), 1)
+    is_dense = np.maximum(sizes[first], sizes[second]) <= _DENSE_LABELS
+    if is_dense.any():
+        pairs = Pairs(sizes, first[is_dense], second[is_dense])
+        shares = pairs.count(np.array(codes, dtype=np.uint16).T) / max(len(codes[0]), 1)
+        surprise = -shares * np.log(np.where(shares > 0, shares, 1))
+        joint[pairs.first, pairs.second] = pairs.total(surprise)
+    for i, j in zip(first[~is_dense], second[~is_dense], strict=True):
+        joint[i, j] = entropy(np.unique(codes[i] * sizes[j] + codes[j], return_counts=True)[1])
+    information = np.maximum(alone[:, None] + alone - np.maximum(joint, joint.T), 0)
+    varies = np.where(alone > 0, alone, np.nan)
+    return np.where(alone > 0, np.minimum(information / varies[:, None], 1), np.nan)
