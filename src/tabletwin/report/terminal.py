@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from tabletwin.report.sheets import features_sheet, measures_sheet
 from tabletwin.report.wording import VERDICTS, counted, not_checked, number, visible
 
 _STYLES = {"pass": "bold green", "warn": "bold yellow", "fail": "bold red", "unknown": "bold"}
@@ -21,33 +22,19 @@ def audit_view(audit: dict[str, Any]) -> Group:
 
 def rank_view(ranking: dict[str, Any]) -> Group:
     features = ranking["features"]
-    selected = sum(feature["selected"] for feature in features)
-    shown = features[: max(_FEATURES_SHOWN, selected if selected < len(features) else 0)]
-    columns = {
-        ">Rank": [str(feature["rank"]) for feature in shown],
-        "Feature": [feature["name"] for feature in shown],
-        ">Score": [number(feature["score"]) for feature in shown],
-    }
-    if any(feature["interval"] for feature in shown):
-        columns["Likely rank"] = [
-            " to ".join(dict.fromkeys(map(number, feature["interval"] or ()))) for feature in shown
-        ]
-    if 0 < selected < len(features):
-        columns["Selected"] = ["yes" if feature["selected"] else "" for feature in shown]
+    is_selection = ranking["select"] is not None
+    shown = [
+        feature
+        for place, feature in enumerate(features)
+        if place < _FEATURES_SHOWN or (is_selection and feature["selected"])
+    ]
+    sheet = features_sheet(ranking | {"features": shown}, by_measure=False)
     about = f"{ranking['task']}, {counted(ranking['rows'], 'row')}, by {', '.join(ranking['by'])}"
-    parts = [*_heading(f"What explains {ranking['target']}", about), _listing(columns)]
+    parts = [*_heading(f"What explains {ranking['target']}", about), _listing(sheet)]
     if len(shown) < len(features):
         parts.append(_more(len(features) - len(shown)))
     if comparison := ranking["comparison"]:
-        measures = comparison["measures"]
-        baseline = f"{comparison['metric']} with all features: {number(comparison['baseline'])}"
-        compared = {
-            "Measure": [measure["name"] for measure in measures],
-            ">Suggested count": [number(measure["suggested"]) for measure in measures],
-            ">Best score": [number(max(measure["scores"])) for measure in measures],
-            ">Seconds": [f"{measure['seconds']:.2f}" for measure in measures],
-        }
-        parts += [*_heading("Measures compared", baseline), _listing(compared)]
+        parts += [*_heading("Measures compared"), _listing(measures_sheet(comparison))]
     return Group(*parts, "")
 
 
@@ -55,10 +42,11 @@ def schema_view(name: str, schema: dict[str, Any]) -> Group:
     columns = schema["columns"]
     size = f"{counted(schema['rows'], 'row')}, {counted(len(columns), 'column')}"
     guesses = {
-        "Column": [str(column["name"]) for column in columns],
-        "Kind": [column["kind"] for column in columns],
-        ">Missing": [number(column["missing"]) for column in columns],
-        "Why": [column.get("reason", "") for column in columns],
+        "header": ["Column", "Kind", "Missing", "Why"],
+        "rows": [
+            [str(column["name"]), column["kind"], column["missing"], column["reason"]]
+            for column in columns
+        ],
     }
     return Group(*_heading(name, size), _listing(guesses), "")
 
@@ -115,11 +103,11 @@ def _grid(rows: list[tuple[Text, ...]]) -> Padding:
     return Padding(grid, (0, 0, 0, 2), expand=False)
 
 
-def _listing(columns: dict[str, list[str]]) -> Padding:
-    """Lay out cells under their headings. A heading that starts with > aligns to the right."""
+def _listing(sheet: dict[str, Any]) -> Padding:
     table = Table(box=None, header_style="dim", pad_edge=False)
-    for heading in columns:
-        table.add_column(heading.lstrip(">"), justify="right" if heading[0] == ">" else "left")
-    for row in zip(*columns.values(), strict=True):
-        table.add_row(*map(_text, row))
+    for place, heading in enumerate(sheet["header"]):
+        is_text = any(isinstance(row[place], str) for row in sheet["rows"])
+        table.add_column(_text(heading), justify="left" if is_text else "right")
+    for row in sheet["rows"]:
+        table.add_row(*(_text(number(value)) for value in row))
     return Padding(table, (0, 0, 0, 2), expand=False)

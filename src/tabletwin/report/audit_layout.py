@@ -1,0 +1,98 @@
+"""Arranges an audit for its page: the headline, the anchors, and what is folded away."""
+
+from typing import Any
+
+from tabletwin.report.wording import counted, not_checked
+
+_CHARTS_SHOWN = 6
+_PREDICATES = {"fail": "fails on", "warn": "needs a look at", "unknown": "is not cleared on"}
+
+
+def audit_layout(audit: dict[str, Any]) -> dict[str, Any]:
+    tables = [_table(table, f"t{place}") for place, table in enumerate(audit["tables"])]
+    compared = f"{counted(len(tables), 'synthetic table')}, side by side"
+    return {
+        "title": tables[0]["headline"] if len(tables) == 1 else compared,
+        "audit": audit,
+        "tables": tables,
+        "side_by_side": _side_by_side(tables),
+        "charts": {
+            chart["anchor"]: chart
+            for table in tables
+            for check in table["checks"].values()
+            for chart in check["charts"]
+        },
+    }
+
+
+def _table(table: dict[str, Any], anchor: str) -> dict[str, Any]:
+    checks = {
+        name: _check(check, f"{anchor}-c{place}")
+        for place, (name, check) in enumerate(table["checks"].items())
+    }
+    findings = [_linked(finding, checks[finding["check"]]) for finding in table["findings"]]
+    return table | {
+        "anchor": anchor,
+        "headline": _headline(table),
+        "checks": checks,
+        "findings": findings,
+        "not_checked": not_checked(table),
+        "evidence": {
+            area: _evidence(area, findings, checks) or anchor for area in table["verdicts"]
+        },
+    }
+
+
+def _headline(table: dict[str, Any]) -> str:
+    clauses = []
+    for verdict, predicate in _PREDICATES.items():
+        if areas := [area for area, given in table["verdicts"].items() if given == verdict]:
+            clauses.append(f"{predicate} {_in_words(areas)}")
+    said = ", and ".join(clauses[:2]) or f"passes on {_in_words(list(table['verdicts']))}"
+    return f"{table['name']} {said}"
+
+
+def _in_words(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _check(check: dict[str, Any], anchor: str) -> dict[str, Any]:
+    charts = [
+        chart | {"anchor": f"{anchor}-k{place}"} for place, chart in enumerate(check["charts"])
+    ]
+    cited = {finding["chart"] for finding in check["findings"]}
+    charts.sort(key=lambda chart: chart["id"] not in cited)
+    severities = {finding["severity"] for finding in check["findings"]}
+    clean = "pass" if check["status"] == "done" else "unknown"
+    laid_out = check | {
+        "anchor": anchor,
+        "charts": charts,
+        "shown": charts[:_CHARTS_SHOWN],
+        "folded": charts[_CHARTS_SHOWN:],
+        "verdict": next((worst for worst in ("fail", "warn") if worst in severities), clean),
+    }
+    return laid_out | {"findings": [_linked(finding, laid_out) for finding in check["findings"]]}
+
+
+def _linked(finding: dict[str, Any], check: dict[str, Any]) -> dict[str, Any]:
+    charts = (chart["anchor"] for chart in check["charts"] if chart["id"] == finding["chart"])
+    chart = next(charts, None)
+    return finding | {"chart": chart, "link": chart or check["anchor"]}
+
+
+def _evidence(area: str, findings: list[dict[str, Any]], checks: dict[str, Any]) -> str | None:
+    """Return the anchor of the check behind an area's worst finding, or of its first check."""
+    names = [finding["check"] for finding in findings if finding["area"] == area]
+    names += [name for name, check in checks.items() if area in check["areas"][:1]]
+    return checks[names[0]]["anchor"] if names else None
+
+
+def _side_by_side(tables: list[dict[str, Any]]) -> dict[str, dict[str, list[Any]]]:
+    """Return each check's figures by name, with one figure or None for each table."""
+    groups: dict[str, dict[str, list[Any]]] = {}
+    for place, table in enumerate(tables):
+        for check in table["checks"].values():
+            for figure in check["figures"]:
+                rows = groups.setdefault(check["title"], {})
+                rows.setdefault(figure["name"], [None] * len(tables))[place] = figure
+    return groups
