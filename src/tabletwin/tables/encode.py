@@ -8,11 +8,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from tabletwin.tables.schema import Column, Kind
+from tabletwin.tables.precision import on_period
+from tabletwin.tables.schema import MIN_HOLDERS, Column, Kind, Period
 from tabletwin.tables.table import Table
 
-# A label or an extreme value held by fewer people than this never reaches an output.
-MIN_HOLDERS = 5
 OTHER = "(other)"
 
 
@@ -24,6 +23,8 @@ class Feature:
     kind: Kind
     step: float = 0.0
     labels: tuple[str, ...] = ()
+    period: Period | None = None
+    zone: str = "UTC"
 
     @property
     def is_label(self) -> bool:
@@ -55,11 +56,13 @@ class Feature:
 
     def rounded(self, values: np.ndarray) -> np.ndarray:
         """Put numbers on the column's own precision."""
+        if self.period:
+            return on_period(values, self.period, self.zone)
         if self.is_label or not self.step:
             return values
         steps = np.rint(values / self.step) + 0.0  # adding zero turns -0.0 into 0.0
         # Dividing by 100 gives the float that "0.07" reads as; multiplying by 0.01 may not.
-        return steps * self.step if self.step >= 1 else steps / round(1 / self.step, 6)
+        return steps * self.step if self.step >= 1 else steps / float(f"{1 / self.step:.12g}")
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,7 @@ def safe_range(values: np.ndarray, people: np.ndarray | None = None) -> tuple[fl
 
 def _learn_feature(table: Table, column: Column, min_holders: int) -> Feature:
     if not column.kind.is_label:
-        return Feature(column.name, column.kind, column.step)
+        return Feature(column.name, column.kind, column.step, (), column.period, column.zone)
     holders = table.frame[column.name].alias("label").to_frame()
     if table.schema.entity is not None:
         holders = holders.with_columns(person=table.people()).unique()

@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from tabletwin.errors import unknown
 
+# A label or an extreme value held by fewer people than this never reaches an output.
+MIN_HOLDERS = 5
+
 
 class Kind(StrEnum):
     NUMBER = "number"
@@ -40,6 +43,16 @@ class Role(StrEnum):
     ADDRESS = "address"
 
 
+class Period(StrEnum):
+    """A calendar grid that all of a column's datetimes lie on, which no step can express."""
+
+    DAY = "day"
+    MONTH = "month"
+    MONTH_END = "month-end"
+    QUARTER = "quarter"
+    YEAR = "year"
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -51,6 +64,9 @@ class Column:
     role: Role | None = None
     # Whether the source's type can hold a label that it has never seen, such as "(other)".
     takes_any_text: bool = True
+    period: Period | None = None
+    # The time zone whose calendar `period` follows.
+    zone: str = "UTC"
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """A table as every layer above sees it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
 from tabletwin.errors import unknown
+from tabletwin.tables.origin import Origin
 from tabletwin.tables.schema import Column, Schema
 
 Result = TypeVar("Result")
@@ -35,6 +36,11 @@ class Table:
     frame: pl.DataFrame
     notes: tuple[str, ...] = ()
     source: Source | None = None
+    origin: Origin = field(default_factory=Origin)
+    # For each column that has any, the cells that are not of its kind and were read as gaps.
+    unreadable: dict[str, int] = field(default_factory=dict)
+    # Reads the table again, giving each chunk as it was stored and in canonical form.
+    reread: Callable[[], Iterator[tuple[pl.DataFrame, pl.DataFrame]]] | None = None
 
     @property
     def rows(self) -> int:
@@ -50,7 +56,7 @@ class Table:
         return self.source.map(work) if self.source else iter([work(self.frame)])
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, frame=self.frame[rows], source=None)
+        return replace(self, frame=self.frame[rows], source=None, reread=None)
 
     def people(self) -> np.ndarray:
         """Number the rows of `frame` by whose they are. Without an entity, each is its own."""

@@ -1,0 +1,33 @@
+"""Reading a file as tabletwin reads it."""
+
+import polars as pl
+
+from tabletwin.files import PathLike
+from tabletwin.tables.formats.frames import to_polars
+from tabletwin.tables.loading import ReadOptions, load_table
+from tabletwin.tables.schema_file import SchemaLike
+from tabletwin.tables.writing import typed_rows
+
+
+def read(
+    path: PathLike,
+    *,
+    schema: SchemaLike | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    sheet: str | int | None = None,
+    query: str | None = None,
+    dates: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+) -> pl.DataFrame:
+    """Read every row of a file, or of a query at a database URL, into a typed Polars frame.
+
+    The options are those of the command line, and each overrides a guess. To fit or audit a file
+    that is larger than memory, pass its path to `fit` or `audit` instead.
+    """
+    options = ReadOptions(encoding, separator, sheet, query, dates, decimal, header)
+    table = load_table(path, schema=schema, options=options)
+    assert table.reread is not None
+    frame = pl.concat(typed_rows(stored, table) for stored, _ in table.reread())
+    return pl.DataFrame(list(map(to_polars, frame, table.origin.forms)))

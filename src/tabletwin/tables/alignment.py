@@ -1,0 +1,153 @@
+"""Reading a table in the terms of another: the same columns, kinds and labels."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import polars as pl
+
+from tabletwin.errors import InputError
+from tabletwin.tables.cells import GAP_WORDS, TRUTH, Reader
+from tabletwin.tables.dates import Dates
+from tabletwin.tables.inference import Learned, learn_column
+from tabletwin.tables.kinds import Guess
+from tabletwin.tables.options import ReadOptions
+from tabletwin.tables.origin import Form, Origin
+from tabletwin.tables.schema import Column, Kind
+from tabletwin.tables.spelling import Parsed, find_readings, settle
+from tabletwin.tables.table import Table
+
+
+def align_columns(
+    stored: pl.DataFrame, origin: Origin, real: Table, options: ReadOptions, table: str
+) -> tuple[list[Learned], list[str]]:
+    """Return the columns that `real` also has, in its order, and notes on what was done."""
+    sources, notes = _match_names(origin, real, table)
+    columns = [column for column in real.schema.columns if column.name in sources]
+    readings = [
+        _find(stored[sources[column.name]], origin.by_name[sources[column.name]], column, real)
+        for column in columns
+    ]
+    learned, respelled = [], []
+    settled = settle(readings, origin, options, table, like=real.origin)
+    for column, parsed in zip(columns, settled, strict=True):
+        one = learn_column(stored[parsed.form.name], parsed, Guess(column.kind, "", column.role))
+        reader = replace(one.reader, name=column.name)
+        canonical = one.canonical.alias(column.name)
+        extra = {}
+        if not column.kind.is_ordered:
+            extra = label_aliases(canonical, real.frame[column.name], column.kind)
+        if extra:
+            chained = {old: extra.get(new, new) for old, new in reader.aliases.items()}
+            reader = replace(reader, aliases=extra | chained)
+            canonical = reader(stored)
+        if extra or _is_respelled(reader.form, real.origin.by_name.get(column.name)):
+            respelled.append(column.name)
+        learned.append(Learned(replace(column, missing=canonical.null_count()), reader, canonical))
+    if respelled:
+        notes.append(f"Aligned to the types and spellings of {real.name}: {listed(respelled)}.")
+    return learned, notes
+
+
+def read_value(value: object, column: Column, origin: Origin, labels: Iterable[str]) -> str | float:
+    """Put one typed or spelled value into canonical form. `labels` are the column's known ones."""
+    cell = pl.Series(column.name, [value.item() if hasattr(value, "item") else value])
+    own = origin.by_name.get(column.name, Form(column.name))
+    if not column.kind.is_ordered:
+        label = Reader(column.name, column.kind, Form(column.name))(cell.to_frame())
+        known = pl.Series(list(labels), dtype=pl.String)
+        return label_aliases(label, known, column.kind).get(label[0]) or label[0]
+    forms = [own] if cell.dtype == pl.String and (own.dates or own.numerals) else []
+    forms += [parsed.form for parsed in find_readings(cell, Form(column.name), column.kind)]
+    for form in forms:
+        if (found := Reader(column.name, column.kind, form)(cell.to_frame())[0]) is not None:
+            return found
+    raise InputError(f"column {column.name!r} holds {column.kind}s, and {value!r} is not one.")
+
+
+def label_aliases(labels: pl.Series, real: pl.Series, kind: Kind) -> dict[str | None, str | None]:
+    """Map labels that `real` lacks to its labels of the same meaning."""
+    own, known = labels.unique(), real.unique()
+    new = own.filter(~own.is_in(known.implode())).drop_nulls()
+    aliases: dict[str | None, str | None] = {}
+    if len(new):
+        meanings = pl.DataFrame({"real": known, "key": _meaning(known, kind)}).drop_nulls()
+        pairs = pl.DataFrame({"own": new, "key": _meaning(new, kind)}).join(meanings, on="key")
+        aliases = dict(pairs.sort("own", "real").select("own", "real").iter_rows())
+    # pandas reads the label "NA" as a gap, and R writes a gap as "NA".
+    if known.has_nulls():
+        aliases |= dict.fromkeys(word for word in _gap_words(new) if word not in aliases)
+    elif own.has_nulls():
+        words = _gap_words(known)
+        if len(words) == 1 and words[0] not in own and words[0] not in aliases.values():
+            aliases[None] = words[0]
+    return aliases
+
+
+def listed(names: list[str], most: int = 6) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more
+
+
+def _meaning(labels: pl.Series, kind: Kind) -> pl.Series:
+    text = labels.str.strip_chars().str.normalize("NFC")
+    if kind is Kind.IDENTIFIER:
+        return text.str.replace(r"^0*(\d+)(?:\.0+)?$", "${1}")
+    text = text.str.replace(r"^(-?\d+),(\d+)$", "${1}.${2}")
+    meaning = text.cast(pl.Float64, strict=False).cast(pl.String).fill_null(text)
+    truths = {word: f"{truth:.1f}" for word, truth in TRUTH.items()}
+    if kind is not Kind.BOOLEAN:
+        truths = {word: word for word in ("true", "false")}
+    return text.str.to_lowercase().replace_strict(truths, default=None).fill_null(meaning)
+
+
+def _gap_words(labels: pl.Series) -> list[str]:
+    words = GAP_WORDS - {"unknown", "missing"}
+    return labels.filter(labels.str.strip_chars().str.to_lowercase().is_in(list(words))).to_list()
+
+
+def _find(cells: pl.Series, form: Form, column: Column, real: Table) -> list[Parsed]:
+    own = real.origin.by_name.get(column.name, Form(column.name))
+    found = find_readings(cells, form, column.kind)
+    if not column.kind.is_ordered:
+        # Where the real labels are text, these are too, and aliases do the rest.
+        is_coded = own.numerals is not None or own.dtype != "String"
+        return found[:1] if is_coded else [Parsed(form)]
+    first = found[0]
+    if first.values is not None and first.is_datetime == (column.kind is Kind.DATETIME):
+        return found
+    # Cells of another kind are read as dates, which they are not: they count as unreadable.
+    return find_readings(cells, replace(form, dates=own.dates or Dates(("%Y%m%d",))))
+
+
+def _is_respelled(form: Form, real: Form | None) -> bool:
+    if real is None:
+        return False
+    formats = [one.dates.formats[0] if one.dates else None for one in (form, real)]
+    return form.dtype != real.dtype or formats[0] != formats[1]
+
+
+def _match_names(origin: Origin, real: Table, table: str) -> tuple[dict[str, str], list[str]]:
+    """Return the stored name of each real column that is there."""
+    own, wanted = list(origin.by_name), real.schema.names
+    sources = {name: name for name in wanted if name in origin.by_name}
+    folded = {name.strip().casefold(): name for name in own if name not in sources}
+    notes = []
+    for name in wanted:
+        if name not in sources and (found := folded.pop(name.strip().casefold(), None)):
+            sources[name] = found
+    if renamed := [name for name, source in sources.items() if name != source]:
+        notes.append(f"Matched despite case or spaces: {listed(renamed)}.")
+    is_headless = any(one.dialect and not one.dialect.header for one in (origin, real.origin))
+    if not sources and is_headless and len(own) == len(wanted):
+        sources = dict(zip(wanted, own, strict=True))
+        notes.append(f"Columns were matched to those of {real.name} by position.")
+    if not sources:
+        raise InputError(
+            f"{table}: none of its columns is in {real.name}. Check the header and the file."
+        )
+    used = set(sources.values())
+    if extra := [name for name in own if name not in used]:
+        notes.append(f"Left out, as {real.name} has no such column: {listed(extra)}.")
+    if [name for name in own if name in used] != [sources[n] for n in wanted if n in sources]:
+        notes.append(f"Columns were put in the order of {real.name}.")
+    return sources, notes

@@ -1,0 +1,1 @@
+"""Each kind of file, frame and database, in and out."""

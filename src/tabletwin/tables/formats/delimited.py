@@ -1,0 +1,302 @@
+"""CSV and its relatives, plain or gzipped."""
+
+import codecs
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from tabletwin.errors import InputError
+from tabletwin.tables.formats.layout import HEAD_ROWS, Layout, find_layout, note_once, tidy
+from tabletwin.tables.options import MAX_CELL_BYTES, ReadOptions
+from tabletwin.tables.origin import Container, Dialect, Origin
+from tabletwin.tables.stored import Stored, chunk_rows
+
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".psv")
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_HEAD_BYTES = 2**21
+_BLOCK_BYTES = 2**22
+# chardet gives about 0.01 to a wrong guess from a few accents, and 0.28 to a page of Japanese.
+_SURE = 0.2
+
+
+def open_delimited(path: Path, name: str, options: ReadOptions) -> Stored:
+    with _explained(name), _open(path) as file:
+        start = file.read(_HEAD_BYTES)
+        encoding = options.encoding or _detect_encoding(start, name)
+        text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
+        if "\0" in text[:4096]:
+            raise InputError(f"{name}: this is not text. Save it as CSV, or give --encoding.")
+        lines = list(islice(io.StringIO(text, newline=""), 20 * HEAD_ROWS))
+        if len(start) == _HEAD_BYTES and len(lines) > 1:
+            lines.pop()
+        separator = options.separator or _detect_separator(lines, name)
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * _BLOCK_BYTES))
+        head = list(islice(_split(lines, separator), HEAD_ROWS))
+    layout = find_layout(head, options.header, name)
+    first = lines[min(layout.start, len(lines) - 1)]
+    dialect = Dialect(
+        separator,
+        codecs.lookup(encoding).name,
+        header=layout.header is not None,
+        line_end="\r\n" if first.endswith("\r\n") else "\n",
+        spaced=0 < first.count(separator) == first.count(f"{separator} "),
+    )
+    between = _SEPARATORS.get(separator, repr(separator))
+    notes = [f"Read as {dialect.encoding} text, separated by {between}.", *layout.notes]
+    text_file = _TextFile(path, name, dialect, layout, notes)
+    filled = [False] * layout.width
+    for row in [layout.header or [], *head[layout.start : layout.start + 10]]:
+        filled = [
+            was or bool(cell.strip())
+            for was, cell in zip(filled, chain(row, repeat("")), strict=False)
+        ]
+    if not all(filled):
+        counts = (chunk.count().row(0) for chunk in text_file.grid())
+        filled = [any(column) for column in zip(*counts, filled, strict=True)]
+    forms = layout.forms(filled, name)
+    if layout.header and max(forms) >= len(layout.header):
+        raise InputError(
+            f"{name}: the rows have more cells than the header's {len(layout.header)}. "
+            "Check the header, or give --separator or --decimal."
+        )
+    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
+    packed = ".gz" * (suffixes[-1:] == [".gz"])
+    own = next((suffix for suffix in reversed(suffixes) if suffix in SUFFIXES), ".csv")
+    origin = Origin(Container.TEXT, own + packed, tuple(forms.values()), dialect)
+
+    def chunks() -> Iterator[pl.DataFrame]:
+        for chunk in tidy(text_file.grid(), layout, notes):
+            yield pl.DataFrame([chunk.to_series(n).alias(form.name) for n, form in forms.items()])
+
+    return Stored(name, origin, chunks, notes)
+
+
+def write_delimited(
+    chunks: Iterable[pl.DataFrame], headings: list[str], dialect: Dialect, path: Path
+) -> None:
+    """Write chunks of text."""
+    encoder = codecs.getincrementalencoder(dialect.encoding)(errors="replace")
+    names = [str(place) for place in range(len(headings))]
+    top = [
+        pl.DataFrame(
+            [[name or None for name in headings]], dict.fromkeys(names, pl.String), orient="row"
+        )
+    ]
+    with path.open("wb") as raw:
+        # No name and no time go into the gzip header, so that equal rows give equal bytes.
+        is_packed = path.suffix.lower() == ".gz"
+        with gzip.GzipFile("", "wb", 4, raw, mtime=0) if is_packed else raw as file:
+            for chunk in chain(top * dialect.header, chunks):
+                file.write(encoder.encode(_lines(chunk, dialect)))
+
+
+def _lines(chunk: pl.DataFrame, dialect: Dialect) -> str:
+    if dialect.spaced and chunk.width > 1:
+        first, *rest = chunk.get_columns()
+        chunk = pl.DataFrame([first, *((" " + c.fill_null("")).alias(c.name) for c in rest)])
+    return chunk.write_csv(
+        include_header=False,
+        separator=dialect.separator,
+        line_terminator=dialect.line_end,
+        null_value='""' if chunk.width == 1 else "",
+    )
+
+
+@dataclass(frozen=True)
+class _TextFile:
+    path: Path
+    name: str
+    dialect: Dialect
+    layout: Layout
+    notes: list[str]
+
+    def grid(self) -> Iterator[pl.DataFrame]:
+        """Give the rows under the header as trimmed text, with null for an empty cell."""
+        held: list[pl.DataFrame] = []
+        size = chunk_rows(self.layout.width)
+        with _explained(self.name):
+            for block in self._blocks():
+                if sum(part.height for part in held) >= size and block.height > HEAD_ROWS:
+                    yield self._trimmed(pl.concat(held))
+                    held = []
+                held.append(block)
+        if held:
+            yield self._trimmed(pl.concat(held))
+
+    def _blocks(self) -> Iterator[pl.DataFrame]:
+        import pyarrow as pa
+        from pyarrow import csv as arrow_csv
+
+        names = [str(place) for place in range(self.layout.width)]
+        # Arrow passes over rows with too few or too many cells. They are put back in their place.
+        uneven: deque[tuple[int, str]] = deque()
+
+        def set_aside(row: Any) -> str:
+            uneven.append((row.number - 1, row.text))
+            return "skip"
+
+        encoding = self.dialect.encoding.replace("utf-8-sig", "utf-8")
+        with pa.input_stream(self.path, "gzip" if _is_packed(self.path) else None) as stream:
+            batches = arrow_csv.open_csv(
+                stream,
+                arrow_csv.ReadOptions(
+                    use_threads=False,
+                    block_size=_BLOCK_BYTES,
+                    column_names=names,
+                    encoding=encoding,
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=self.dialect.separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=set_aside,
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+            done = 0
+            empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+            for block in chain(map(pl.DataFrame, batches), [empty]):
+                block = self._with_uneven(block, uneven, done)
+                yield block.slice(max(self.layout.start - done, 0))
+                done += block.height
+
+    def _with_uneven(
+        self, block: pl.DataFrame, uneven: deque[tuple[int, str]], done: int
+    ) -> pl.DataFrame:
+        places, rows = [], []
+        while uneven and uneven[0][0] <= done + block.height + len(rows):
+            place, text = uneven.popleft()
+            cells = self._cells(text, place) if place >= self.layout.start else []
+            places.append(place - done)
+            rows.append([*cells, *[None] * block.width][: block.width])
+        if not rows:
+            return block
+        order = np.insert(
+            np.arange(block.height),
+            np.array(places) - np.arange(len(rows)),
+            block.height + np.arange(len(rows)),
+        )
+        return pl.concat([block, pl.DataFrame(rows, block.schema, orient="row")])[order]
+
+    def _cells(self, text: str, place: int) -> list[str]:
+        width = self.layout.width
+        cells = next(_split([text], self.dialect.separator), [])
+        if any(cell.strip() for cell in cells[width:]):
+            raise InputError(
+                f"{self.name}: row {place + 1:,} has {len(cells):,} cells, not {width:,}. "
+                "Put quotes around cells that hold the separator, or give --separator."
+            )
+        if text.count('"') % 2 and ("\n" in text or "\r" in text):
+            raise InputError(f"{self.name}: row {place + 1:,} opens a quote that never closes.")
+        if 1 < len(cells) < width:
+            note_once(self.notes, "Some rows end early. Their last cells were read as gaps.")
+        return cells
+
+    def _trimmed(self, chunk: pl.DataFrame) -> pl.DataFrame:
+        """Strip the cells. One search over all of them shows which columns need any work."""
+        cells = pl.concat(chunk.get_columns())
+        if (cells.str.len_bytes() > MAX_CELL_BYTES).any():
+            raise _too_long(self.name)
+        suspects = cells.str.contains(r"^\s|\s$|\n|^$|^=\"").arg_true() // max(chunk.height, 1)
+        for place in suspects.unique():
+            column = chunk.to_series(place)
+            self._check_quotes(column)
+            if self.dialect.spaced:
+                column = column.str.replace(r'^ +"(.*)"$', "${1}")
+            # Exports write ="00501" to keep a spreadsheet from dropping the zeros.
+            column = column.str.strip_chars().str.replace(r'^="([^"]*)"$', "${1}")
+            chunk = chunk.with_columns(column.replace("", None))
+        return chunk
+
+    def _check_quotes(self, column: pl.Series) -> None:
+        """An unclosed quote takes the following rows into its cell."""
+        separator = re.escape(self.dialect.separator).replace("\\\t", "\t")
+        row = rf"\n(?:[^\n{separator}]*{separator}){{{min(self.layout.width - 1, 200)}}}[^\n]*"
+        if self.layout.width > 2 and column.str.contains(rf"(?:{row}){{2}}\n").any():
+            raise InputError(
+                f"{self.name}: a cell in column {int(column.name) + 1} holds whole rows. "
+                "Close the quote that opens it."
+            )
+
+
+def _detect_encoding(start: bytes, name: str) -> str:
+    import chardet
+
+    found = chardet.detect(start, exclude_encodings=["utf-7", "hz"])
+    if found["confidence"] < _SURE:
+        raise InputError(
+            f"{name}: the text's encoding is unclear. Give it with --encoding: "
+            "cp1252 for most files from Western Windows."
+        )
+    # ASCII so far may be UTF-8 further on; so may text that control characters make look binary.
+    return "utf-8" if found["encoding"] in ("ascii", None) else str(found["encoding"])
+
+
+def _detect_separator(lines: list[str], name: str) -> str:
+    lines = [line.rstrip("\r\n") for line in lines[:HEAD_ROWS] if line.strip()]
+    # Titles are at the top and notes at the bottom. The sniffer is slow on much text.
+    middle = lines[len(lines) // 3 : len(lines) - len(lines) // 6]
+    sample = "\n".join(middle[: max(3, 8000 // max(map(len, middle), default=1))])[:100_000]
+    if not any(separator in sample for separator in _SEPARATORS):
+        return ","
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff(sample, "".join(_SEPARATORS)).delimiter
+    except csv.Error:
+        raise InputError(
+            f"{name}: the separator is unclear, as rows differ in length. Give it with --separator."
+        ) from None
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+
+
+def _is_packed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
+    return gzip.open(path) if _is_packed(path) else path.open("rb")
+
+
+def _too_long(name: str) -> InputError:
+    return InputError(
+        f"{name}: a cell is longer than the limit of {MAX_CELL_BYTES:,} bytes. "
+        "Look for an unclosed quote, or drop that column."
+    )
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    """Turn the readers' errors, which may quote rows, into ours."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, OSError, EOFError, zlib.error, csv.Error) as error:
+        if isinstance(error, UnicodeError) or "UTF8" in str(error):
+            raise InputError(
+                f"{name}: some text is in another encoding. Give it with --encoding, such as cp1252."
+            ) from None
+        if "straddl" in str(error):
+            raise _too_long(name) from None
+        raise InputError(f"{name}: the file is damaged or cut short. Save it again.") from None

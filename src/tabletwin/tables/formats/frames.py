@@ -1,0 +1,132 @@
+"""Polars frames and Arrow tables, in and out."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from tabletwin.errors import InputError
+from tabletwin.tables.cells import to_labels
+from tabletwin.tables.options import MAX_CELL_BYTES, check_names
+from tabletwin.tables.origin import Form, parse_type, type_name
+
+
+def from_polars(frame: pl.DataFrame, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
+    """Return the frame in plain types, and the form of each column."""
+    check_names(frame.columns, table)
+    plain = plain_types(frame)
+    forms = []
+    for column, dtype in zip(plain, frame.dtypes, strict=True):
+        form = _form(column, table)
+        if isinstance(dtype, pl.Enum):
+            form = replace(form, native="Enum", levels=tuple(dtype.categories), ordered=True)
+        elif dtype == pl.Categorical:
+            form = replace(form, native="Categorical", levels=())
+        forms.append(form)
+    return plain, tuple(forms)
+
+
+def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
+    wider = {pl.Categorical: pl.String, pl.Enum: pl.String, pl.Float16: pl.Float32}
+    if not any(dtype.base_type() in wider for dtype in frame.dtypes):
+        return frame
+    return pl.DataFrame([c.cast(wider.get(c.dtype.base_type(), c.dtype)) for c in frame])
+
+
+def to_polars(column: pl.Series, form: Form) -> pl.Series:
+    if form.native == "Enum":
+        return column.cast(pl.Enum(all_levels(column, form)))
+    return column.cast(pl.Categorical) if form.native == "Categorical" else column
+
+
+def all_levels(column: pl.Series, form: Form) -> list[str]:
+    """Return the form's levels, then any other labels that the column holds."""
+    held = to_labels(column.drop_nulls().unique().sort(), Form(form.name))
+    return list(dict.fromkeys([*(form.levels or ()), *held]))
+
+
+def from_arrow(data: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
+    import pyarrow as pa
+
+    check_names(data.schema.names, table)
+    frame, forms = from_polars(arrow_rows(data), table)
+    described = []
+    for form, field, column in zip(forms, data.schema, data.columns, strict=True):
+        if form.native != "Enum":
+            form = replace(form, native=str(field.type))
+        if pa.types.is_dictionary(field.type) and form.native != "Enum":
+            parts = [pl.Series(part.dictionary) for part in getattr(column, "chunks", [column])]
+            levels = dict.fromkeys(level for part in parts for level in to_labels(part, form))
+            levels.pop(None, None)
+            form = replace(form, levels=tuple(levels), ordered=field.type.ordered)
+        described.append(form)
+    return frame, tuple(described)
+
+
+def arrow_rows(data: Any) -> pl.DataFrame:
+    """Convert an Arrow table or batch. Extension types, such as UUID, go by their storage."""
+    frame = pl.DataFrame(data)
+    if any(isinstance(dtype, pl.BaseExtension) for dtype in frame.dtypes):
+        stored = (c.ext.storage() if isinstance(c.dtype, pl.BaseExtension) else c for c in frame)
+        return pl.DataFrame(list(stored))
+    return frame
+
+
+def to_arrow(frame: pl.DataFrame, forms: list[Form]) -> Any:
+    import pyarrow as pa
+
+    fields, arrays = [], []
+    for column, form in zip(frame, forms, strict=True):
+        if form.native in ("Enum", "Categorical"):
+            # The field's metadata tells Polars that it is an Enum.
+            part = to_polars(column, form).to_frame().to_arrow()
+            fields.append(part.field(0))
+            arrays.append(part.column(0))
+        else:
+            arrays.append(arrow_array(column, form))
+            fields.append(pa.field(column.name, arrays[-1].type))
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+
+
+def arrow_array(column: pl.Series, form: Form) -> Any:
+    import pyarrow as pa
+
+    coded = re.fullmatch(r"dictionary<values=(.+), indices=(\w+), ordered=.>", form.native)
+    if coded:
+        levels = all_levels(column, form)
+        codes = to_labels(column, Form(form.name)).cast(pl.Enum(levels)).to_physical()
+        values = pl.Series(levels, dtype=pl.String).cast(column.dtype, strict=False)
+        return pa.DictionaryArray.from_arrays(
+            _cast(codes.cast(pl.Int32).to_arrow(), coded[2]),
+            _cast(values.to_arrow(), coded[1]),
+            ordered=form.ordered,
+        )
+    return _cast(column.to_arrow(), form.native)
+
+
+def _cast(array: Any, native: str) -> Any:
+    """Cast to the Arrow type of that name, if there is one and it can hold the values."""
+    import pyarrow as pa
+
+    zoned = re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", native)
+    try:
+        return array.cast(pa.timestamp(*zoned.groups()) if zoned else pa.type_for_alias(native))
+    except (ValueError, NotImplementedError):
+        return array
+
+
+def _form(column: pl.Series, table: str) -> Form:
+    try:
+        parse_type(dtype := type_name(column.dtype))
+    except ValueError:
+        raise InputError(
+            f"{table}: column {column.name!r} holds {column.dtype.base_type()} values. "
+            "Flatten it into plain columns, or drop it."
+        ) from None
+    if dtype == "String" and (column.str.len_bytes() > MAX_CELL_BYTES).any():
+        raise InputError(
+            f"{table}: column {column.name!r} has a cell longer than the limit of "
+            f"{MAX_CELL_BYTES:,} bytes. Drop that column."
+        )
+    return Form(column.name, dtype, is_text=dtype == "String")

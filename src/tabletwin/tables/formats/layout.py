@@ -1,0 +1,267 @@
+"""Finding the table in a grid of text: title rows, the header, empty rows and footnotes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import polars as pl
+
+from tabletwin.errors import InputError
+from tabletwin.tables.cells import GAP_WORDS
+from tabletwin.tables.dates import looks_like_date
+from tabletwin.tables.options import check_names
+from tabletwin.tables.origin import Form
+
+# The rows that a layout is judged by.
+HEAD_ROWS = 120
+_MOST_TITLES = 40
+_JUDGED_COLUMNS = 60
+_NUMBER = re.compile(r"[-+\u2212($\u20ac\u00a3 ]*[.,]?\d[\d.,' \u00a0]*([eE][-+]?\d+)?[%\u20ac) ]*")
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    # The number of rows above the first row of data.
+    start: int
+    width: int
+    # None where there is no header. It is shorter than `width` if rows have more cells.
+    header: Row | None
+    notes: list[str]
+
+    def forms(self, filled: list[bool], table: str) -> dict[int, Form]:
+        """Name the columns, by their place. One with neither a name nor a value is left out."""
+        headings = [*(self.header or []), *[""] * self.width]
+        places = [place for place in range(self.width) if headings[place] or filled[place]]
+        names = [headings[place] or f"column_{n + 1}" for n, place in enumerate(places)]
+        check_names(names, table)
+        return {
+            place: Form(
+                name, is_text=True, label=None if headings[place] or not self.header else ""
+            )
+            for place, name in zip(places, names, strict=True)
+        }
+
+
+def find_layout(head: list[Row], has_header: bool | None, table: str) -> Layout:
+    rows = [[cell.strip() for cell in row] for row in head]
+    used = [place for place, row in enumerate(rows) if any(row)]
+    if not used:
+        raise InputError(f"{table}: the file is empty. Check that it was saved whole.")
+    top = _find_top(rows, used)
+    body = [rows[place] for place in used if place > top]
+    is_header = _is_header(rows[top], body) if has_header is None else has_header
+    notes = []
+    if titles := used.index(top):
+        notes.append(f"Skipped {_count(titles, 'line')} above the table.")
+    width = max(len(rows[top]), Counter(map(len, body)).most_common(1)[0][0] if body else 0)
+    if not is_header:
+        if has_header is None:
+            notes.append("The first row looks like data, so columns are numbered (see --header).")
+        return Layout(top, width, None, notes)
+    header, start = rows[top], top + 1
+    if body and len(header) == width - 1 and all(len(row) == width and row[-1] for row in body):
+        header = ["", *header]  # R writes no heading over its row names
+    if len(body) > 5 and body[0] != header and _is_units(body[0], body[1:]):
+        start = used[used.index(top) + 1] + 1
+        notes.append("Skipped the row under the header, which holds units or a second header.")
+    return Layout(start, width, header, notes)
+
+
+def tidy(
+    chunks: Iterator[pl.DataFrame], layout: Layout, notes: list[str]
+) -> Iterator[pl.DataFrame]:
+    """Drop empty rows, repeats of the header, and totals or footnotes under the table."""
+    chunk = next(chunks, None)
+    while chunk is not None:
+        following = next(chunks, None)
+        if following is None:
+            chunk = _without_footer(chunk, layout, notes)
+        yield chunk.filter(_is_data(chunk, layout))
+        chunk = following
+
+
+def note_once(notes: list[str], note: str) -> None:
+    if note not in notes:
+        notes.append(note)
+
+
+def _is_data(chunk: pl.DataFrame, layout: Layout) -> pl.Series:
+    columns = chunk.get_columns()[: layout.width]
+    keep = pl.repeat(True, chunk.height, eager=True)
+    # With one column, an empty row is a gap.
+    if layout.width > 1 and all(column.has_nulls() for column in columns):
+        keep = ~chunk.select(pl.all_horizontal(pl.nth(range(layout.width)).is_null())).to_series()
+    named = [
+        (column, name) for column, name in zip(columns, layout.header or [], strict=False) if name
+    ]
+    if len(named) > 1 and not any(_is_value(name) for _, name in named[:2]):
+        repeats = pl.repeat(True, chunk.height, eager=True)
+        for column, name in named:
+            repeats &= column.eq_missing(name)
+            if not repeats.any():
+                break
+        keep &= ~repeats
+    return keep
+
+
+def _without_footer(chunk: pl.DataFrame, layout: Layout, notes: list[str]) -> pl.DataFrame:
+    if layout.width == 1:
+        present = chunk.to_series().is_not_null().arg_true()
+        return chunk.head(present[-1] + 1 if len(present) else 0)
+    grid = chunk[:, : min(layout.width, _JUDGED_COLUMNS)]
+    rows = [[cell or "" for cell in row] for row in grid.tail(_MOST_TITLES).iter_rows()]
+    if not any(map(any, rows)) and chunk.height > len(rows):
+        present = _is_data(chunk, layout).arg_true()
+        last = present[-1] + 1 if len(present) else 0
+        return (
+            chunk
+            if last > chunk.height - len(rows)
+            else _without_footer(chunk.head(last), layout, notes)
+        )
+    end = len(rows)
+    while end and (not any(rows[end - 1]) or _is_footer(rows[end - 1], rows[: end - 1])):
+        end -= 1
+    if dropped := sum(map(any, rows[end:])):
+        note_once(notes, f"Skipped {_count(dropped, 'line')} of totals or notes under the table.")
+        return chunk.head(chunk.height - len(rows) + end)
+    return chunk
+
+
+def _is_footer(row: Row, above: list[Row]) -> bool:
+    place, first = next((place, cell) for place, cell in enumerate(row) if cell)
+    data = [other for other in above if sum(map(bool, other)) > 1]
+    if not data or any(other[place] == first for other in data):
+        return False
+    if _TOTAL.fullmatch(first):
+        return True
+    if sum(map(bool, row)) > 1 or place > min(_first_filled(other) for other in data):
+        return False
+    if _is_value(first) and not first.startswith("("):
+        return False
+    is_set_apart = not all(map(any, above[above.index(data[-1]) :]))
+    longest = max(len(other[place].split()) for other in data)
+    is_prose = len(first.split()) > longest + 1 or first.startswith(("#", "*", "(", "Source"))
+    return is_set_apart or is_prose or _holds_values([other[place] for other in data])
+
+
+def _first_filled(row: Row) -> int:
+    return next(place for place, cell in enumerate(row) if cell)
+
+
+def _find_top(rows: list[Row], used: list[int]) -> int:
+    """Return the place of the header, or of the first row of data where there is none."""
+    later = [rows[place] for place in used[len(used) // 2 :]]
+    spans = Counter(place for row in later for place, cell in enumerate(row) if cell)
+    wide, left = len(spans), min(spans)
+    enough = wide if wide <= 3 else 0.75 * wide
+    candidates = used[:_MOST_TITLES]
+    for order, place in enumerate(candidates):
+        row = rows[place]
+        # pandas writes no heading over its index.
+        filled = sum(map(bool, row)) + (wide > 1 and len(row) > left + 1 and not row[left])
+        is_short_by_one = len(row) == wide - 1 > 1 and all(row)
+        if filled < enough and not is_short_by_one:
+            continue
+        body = [rows[other] for other in used[order + 1 :]]
+        if not body or not _is_header(row, body):
+            break
+        # A title such as "Exported, 1 May" is as wide as a narrow table, but a header follows it.
+        below = next((n for n, other in enumerate(body[:5]) if sum(map(bool, other)) >= wide), 0)
+        is_apart = used[order + 1 + below] > place + 1 + below or filled < wide or wide == 1
+        is_comment = row[0].startswith("#") and len(row[0]) > 1
+        if (is_apart or is_comment) and _heads_values(body[below], body[below + 1 :]):
+            continue
+        return place
+    usual = Counter(map(len, later)).most_common(1)[0][0]
+    fitting = (p for p in candidates if len(rows[p]) >= usual and _could_be_row(rows[p], later))
+    return next(fitting, used[0])
+
+
+def _could_be_row(row: Row, later: list[Row]) -> bool:
+    return sum(map(bool, row)) >= min(2, *(sum(map(bool, other)) for other in later))
+
+
+def _is_header(row: Row, body: list[Row]) -> bool:
+    if not body or _heads_values(row, body):
+        return True
+    columns = _columns(row, [other for other in body if other != row])
+    numbers = [cell for cell, _ in columns if _is_value(cell)]
+    if _are_headings(numbers, columns):
+        return True
+    if any(_is_value(cell) and _holds_values(below) for cell, below in columns):
+        return False
+    recurring = sum(cell in below or "@" in cell for cell, below in columns if cell)
+    return recurring < len(columns) / 2 and not any("@" in cell[1:] and "." in cell for cell in row)
+
+
+def _heads_values(row: Row, body: list[Row]) -> bool:
+    """Whether a word stands over a column of numbers or dates, and not by a slip."""
+    over = [(cell, below) for cell, below in _columns(row, body) if _holds_values(below)]
+    words = [(cell, below) for cell, below in over if _is_word(cell)]
+    values = sum(_is_value(cell) for cell, _ in over)
+    if len(words) > values:
+        return True
+    strange = [cell for cell, below in words if not any(map(_is_word, below))]
+    return bool(strange) and _is_word(row[0]) and not any(map(str.isdigit, strange[0]))
+
+
+def _is_units(row: Row, body: list[Row]) -> bool:
+    over = [
+        cell for cell, below in _columns(row, body) if _holds_values(below) and cell not in below
+    ]
+    return sum(map(_is_word, over)) >= 2 and not any(map(_is_value, row))
+
+
+def _are_headings(numbers: Row, columns: list[tuple[str, Row]]) -> bool:
+    """Whether numbers in the first row count the columns, or name years or dates."""
+    if len(numbers) > 2 and len(numbers) >= len(columns) - 2:
+        dated = [
+            cell
+            for cell, below in columns
+            if looks_like_date(cell) and not any(map(looks_like_date, below))
+        ]
+        if len(dated) == len(numbers):
+            return True
+    if not numbers or not all(
+        cell.isascii() and cell.isdigit() and len(cell) < 9 for cell in numbers
+    ):
+        return False
+    values = list(map(int, numbers))
+    steps = {b - a for a, b in pairwise(values)}
+    under = [cell for heading, below in columns if heading in numbers for cell in below]
+    if all(1800 <= value <= 2100 for value in values) and min(steps, default=1) > 0:
+        years = sum(bool(re.fullmatch(r"(1[5-9]|2[0-4])\d\d", cell)) for cell in under)
+        return years <= 0.1 * len(under) and (len(values) > 1 or years == 0)
+    is_counted = values[0] <= 1 and steps == {1}
+    if len(values) >= 5:
+        return is_counted
+    return is_counted and len(values) == len(columns) and not all(len(cell) <= 1 for cell in under)
+
+
+def _columns(row: Row, body: list[Row]) -> list[tuple[str, Row]]:
+    return [
+        (cell, [other[place] for other in body if place < len(other) and other[place]])
+        for place, cell in enumerate(row[:_JUDGED_COLUMNS])
+    ]
+
+
+def _holds_values(cells: Row) -> bool:
+    present = [cell for cell in cells[:30] if cell.lower() not in GAP_WORDS]
+    return bool(present) and sum(map(_is_value, present)) >= 0.8 * len(present)
+
+
+def _is_value(cell: str) -> bool:
+    return len(cell) < 64 and (bool(_NUMBER.fullmatch(cell)) or looks_like_date(cell))
+
+
+def _is_word(cell: str) -> bool:
+    return cell.lower() not in GAP_WORDS and not _is_value(cell)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

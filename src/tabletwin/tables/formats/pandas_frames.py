@@ -1,0 +1,153 @@
+"""pandas frames, in and out. pandas is imported only when the caller has brought one."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabletwin.errors import InputError
+from tabletwin.tables.cells import as_typed, to_labels
+from tabletwin.tables.formats.frames import all_levels, arrow_array, from_polars
+from tabletwin.tables.options import check_names
+from tabletwin.tables.origin import Form
+
+# Marks an object column in which numbers and strings are mixed.
+_MIXED = "mixed"
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(?P<fraction>\.\d+(e-?\d+)?)?")
+_INTERVAL = re.compile(r"([(\[])(\S+), (\S+)([)\]])")
+
+
+def from_pandas(frame: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
+    import pandas as pd
+
+    names = [str(label) for label in frame.columns]
+    check_names(names, table)
+    columns, details = [], []
+    for name, (label, series) in zip(names, frame.items(), strict=True):
+        detail: dict[str, Any] = {}
+        if isinstance(label, Real) and not isinstance(label, bool):
+            detail["label"] = int(label) if isinstance(label, Integral) else float(label)
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            values, native = _plain(series.cat.categories.to_series(), name, table)
+            column = values.gather(pl.Series(series.cat.codes.to_numpy()).replace(-1, None))
+            levels = tuple(to_labels(values, Form(name)))
+            detail |= {"levels": levels, "ordered": bool(series.cat.ordered)}
+        else:
+            column, native = _plain(series, name, table)
+        columns.append(column.alias(name))
+        details.append(detail | {"native": native})
+    plain, forms = from_polars(pl.DataFrame(columns), table)
+    return plain, tuple(replace(form, **more) for form, more in zip(forms, details, strict=True))
+
+
+def to_pandas(frame: pl.DataFrame, forms: list[Form]) -> Any:
+    import pandas as pd
+
+    columns = {}
+    for column, form in zip(frame, forms, strict=True):
+        if form.levels is None:
+            columns[form.heading] = _series(column, form)
+            continue
+        levels = all_levels(column, form)
+        codes = to_labels(column, Form(form.name)).cast(pl.Enum(levels)).to_physical()
+        values = pl.Series(levels, dtype=pl.String)
+        if column.dtype != pl.String:
+            values = as_typed(values, form)
+        categories = _series(values, form)
+        columns[form.heading] = pd.Categorical.from_codes(
+            codes.cast(pl.Int64).fill_null(-1).to_numpy(),
+            pd.Index(categories, dtype=categories.dtype),
+            ordered=form.ordered,
+        )
+    return pd.DataFrame(columns)
+
+
+def _plain(series: Any, name: str, table: str) -> tuple[pl.Series, str]:
+    """Return the values, and the name of their pandas type."""
+    import pandas as pd
+    import pyarrow as pa
+
+    dtype, native = series.dtype, str(series.dtype)
+    if isinstance(dtype, pd.ArrowDtype):
+        native = f"arrow {dtype.pyarrow_dtype}"
+    elif isinstance(dtype, pd.StringDtype) and native == "string":
+        native = f"string[{dtype.storage}]"
+    elif isinstance(dtype, pd.PeriodDtype):
+        series = series.dt.to_timestamp()
+    elif isinstance(dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
+    elif isinstance(dtype, pd.IntervalDtype):
+        series = series.astype(object).map(str, na_action="ignore")
+    elif native == "object":
+        held = pd.api.types.infer_dtype(series)
+        if held in ("mixed", "mixed-integer"):
+            return _mixed(series, name, table), _MIXED
+    try:
+        return pl.Series(pa.array(series, from_pandas=True)), native
+    except (ValueError, TypeError, OverflowError, NotImplementedError):
+        return _mixed(series, name, table), _MIXED
+
+
+def _mixed(series: Any, name: str, table: str) -> pl.Series:
+    if any(isinstance(cell, list | dict | set | tuple | np.ndarray | complex) for cell in series):
+        raise InputError(
+            f"{table}: column {name!r} holds lists or other compound values. "
+            "Flatten it into plain columns, or drop it."
+        )
+    cells = zip(series, series.isna(), strict=True)
+    text = [
+        None if is_gap else str(cell).encode(errors="replace").decode() for cell, is_gap in cells
+    ]
+    return pl.Series(text, dtype=pl.String)
+
+
+def _series(column: pl.Series, form: Form) -> Any:
+    import pandas as pd
+
+    native = form.native
+    if native.startswith("arrow "):
+        array = arrow_array(column, replace(form, native=native.removeprefix("arrow ")))
+        return pd.Series(pd.arrays.ArrowExtensionArray(array))
+    if native == _MIXED:
+        return pd.Series([_unmixed(cell) for cell in column], dtype=object)
+    if native == "object":
+        return pd.Series(column.to_list(), dtype=object)
+    if native.startswith("interval"):
+        series = pd.Series([_interval(cell) for cell in column])
+    elif column.dtype.is_integer() or column.dtype == pl.Boolean:
+        # The nullable type holds gaps and keys that have outgrown `native`.
+        nullable = "boolean" if column.dtype == pl.Boolean else str(column.dtype)
+        series = pd.Series(pd.arrays.ArrowExtensionArray(column.to_arrow())).astype(nullable)
+        if column.has_nulls() and native.islower():
+            return series
+        if str(column.dtype) != form.dtype:
+            native = nullable.lower() if native.islower() else nullable
+    else:
+        series = column.to_arrow().to_pandas()
+    with suppress(TypeError, ValueError):
+        series = series.astype(native)
+    return series
+
+
+def _unmixed(cell: str | None) -> object:
+    if cell in ("True", "False"):
+        return cell == "True"
+    if cell is None or not (number := _NUMBER.fullmatch(cell)):
+        return cell
+    return float(cell) if number["fraction"] else int(cell)
+
+
+def _interval(cell: str | None) -> object:
+    import pandas as pd
+
+    if cell is None or not (found := _INTERVAL.fullmatch(cell)):
+        return cell
+    closed = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}[found[1] + found[4]]
+    try:
+        return pd.Interval(pd.to_numeric(found[2]), pd.to_numeric(found[3]), closed)
+    except ValueError:
+        return cell

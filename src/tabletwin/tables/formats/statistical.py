@@ -1,0 +1,79 @@
+"""SAS, SPSS and Stata files, through pyreadstat."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tabletwin.errors import InputError, missing_extra
+from tabletwin.tables.cells import to_labels
+from tabletwin.tables.formats.frames import from_polars
+from tabletwin.tables.options import ReadOptions
+from tabletwin.tables.origin import Container, Form, Origin
+from tabletwin.tables.stored import Stored, in_memory
+
+# Each suffix, and pyreadstat's name for the format.
+READ = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".xpt": "xport", ".sas7bdat": "sas7bdat"}
+# SAS cannot open a .sas7bdat that another program wrote; its exchange format is .xpt.
+WRITTEN = (".sav", ".dta", ".xpt")
+
+
+def open_statistical(path: Path, name: str, options: ReadOptions) -> Stored:
+    library, suffix = _library(name), path.suffix.lower()
+    read = getattr(library, f"read_{READ[suffix]}")
+    try:
+        frame, about = read(str(path), encoding=options.encoding, output_format="polars")
+    except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
+        raise InputError(
+            f"{name}: cannot be read ({str(error)[:80]}). Save it again, or give --encoding."
+        ) from None
+    # These packages have no gap among strings but the empty one.
+    frame = pl.DataFrame([c.replace("", None) if c.dtype == pl.String else c for c in frame])
+    frame, forms = from_polars(frame, name)
+    captions = about.variable_value_labels
+    forms = tuple(_captioned(frame[form.name], form, captions.get(form.name)) for form in forms)
+    suffix = {".zsav": ".sav", ".sas7bdat": ".xpt"}.get(suffix, suffix)
+    return in_memory(name, Origin(Container.TYPED, suffix, forms), frame, [])
+
+
+def write_statistical(
+    chunks: Iterable[pl.DataFrame], forms: list[Form], path: Path, name: str
+) -> None:
+    library, suffix = _library(name), path.suffix.lower()
+    frame = pl.concat(chunks, how="vertical_relaxed")
+    captions = {
+        form.name: dict(zip(map(int, form.levels or ()), form.captions, strict=True))
+        for form in forms
+        if form.captions
+    }
+    extra = {} if suffix == ".xpt" else {"variable_value_labels": captions}
+    try:
+        getattr(library, f"write_{READ[suffix]}")(frame, str(path), **extra)
+    except (library.ReadstatError, library.PyreadstatError) as error:
+        raise InputError(
+            f"{name}: cannot be written ({str(error)[:120]!r}). Write .csv or .parquet instead."
+        ) from None
+
+
+def _captioned(column: pl.Series, form: Form, captions: dict[Any, str] | None) -> Form:
+    """Make a column categorical if each of its codes has a value label."""
+    if not captions or not column.dtype.is_numeric():
+        return form
+    named = {
+        str(int(code)): text
+        for code, text in captions.items()
+        if isinstance(code, int | float) and float(code).is_integer()
+    }
+    if not set(to_labels(column.unique(), form).drop_nulls()) <= set(named):
+        return form
+    return replace(form, levels=tuple(named), captions=tuple(named.values()))
+
+
+def _library(name: str) -> Any:
+    try:
+        import pyreadstat
+    except ImportError:
+        raise missing_extra(f"{name}: a SAS, SPSS or Stata file", "formats") from None
+    return pyreadstat

@@ -1,0 +1,169 @@
+"""Spreadsheets: Excel and OpenDocument in, .xlsx out."""
+
+import datetime as dt
+import re
+import zipfile
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tabletwin.errors import InputError, unknown
+from tabletwin.tables.cells import plain_text
+from tabletwin.tables.formats.layout import HEAD_ROWS, find_layout, tidy
+from tabletwin.tables.options import MAX_WORKBOOK_BYTES, ReadOptions
+from tabletwin.tables.origin import Container, Dialect, Form, Origin, type_name
+from tabletwin.tables.stored import Stored, in_memory
+
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_576, 16_384, 32_767
+_DATE_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt.time: "hh:mm:ss"}
+
+
+def open_workbook(path: Path, name: str, options: ReadOptions) -> Stored:
+    import fastexcel
+
+    try:
+        _check_size(path, name)
+        book = fastexcel.read_excel(path.read_bytes())
+        sheet, text = _choose_sheet(book, options.sheet, name)
+        head = [[cell or "" for cell in row] for row in text.head(HEAD_ROWS).iter_rows()]
+        layout = find_layout(head, options.header, name)
+        notes = [f"Read the sheet {sheet!r}."] * (len(book.sheet_names) > 1) + layout.notes
+        body = text.slice(layout.start).select(pl.all().str.strip_chars().replace("", None))
+        [body] = tidy(iter([body.with_columns(row=pl.int_range(pl.len()))]), layout, notes)
+        rows = body["row"] + layout.start
+        # As text, floats lose digits. Where a column's cells are of one type, that is read.
+        wanted = set(rows)
+        typed = _load(book, sheet, skip_rows=lambda row: row not in wanted, schema_sample_rows=None)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile):
+        raise InputError(
+            f"{name}: this is no workbook, or it is damaged or has a password. "
+            "Unpack it, or save it again as .xlsx or CSV."
+        ) from None
+    forms, columns = [], []
+    for place, form in layout.forms([column.count() > 0 for column in body], name).items():
+        column = body.to_series(place)
+        own = typed.get_column(column.name, default=column)
+        if own.dtype not in (pl.String, pl.Null) and len(own) == len(column):
+            column = _narrowed(own) if own.count() == column.count() else column
+        columns.append(column.alias(form.name))
+        forms.append(
+            replace(form, dtype=type_name(column.dtype), is_text=column.dtype == pl.String)
+        )
+    dialect = Dialect(header=layout.header is not None)
+    origin = Origin(Container.WORKBOOK, ".xlsx", tuple(forms), dialect, sheet)
+    return in_memory(name, origin, pl.DataFrame(columns), notes)
+
+
+def write_workbook(
+    chunks: Iterable[pl.DataFrame], forms: list[Form], origin: Origin, path: Path, name: str
+) -> None:
+    """Write typed chunks. Text is written as text, so nothing becomes a formula or a link."""
+    import xlsxwriter
+
+    if len(forms) > _MOST_COLUMNS:
+        raise _too_large(name, f"{_MOST_COLUMNS:,} columns")
+    book = xlsxwriter.Workbook(path, {"in_memory": True})
+    title = re.sub(r"[\[\]:*?/\\]", "_", origin.sheet)[:31].strip("'")
+    sheet = book.add_worksheet(title or None)
+    styles = {kind: book.add_format({"num_format": form}) for kind, form in _DATE_FORMATS.items()}
+    top = 1 if origin.dialect is None or origin.dialect.header else 0
+    for place, form in enumerate(forms):
+        sheet.set_column(place, place, 19 if form.dtype.startswith("Date") else 12)
+        if top and form.heading != "":
+            _write_cell(sheet, 0, place, form.heading, styles, name)
+    for chunk in chunks:
+        if top + chunk.height > _MOST_ROWS:
+            raise _too_large(name, f"{_MOST_ROWS:,} rows")
+        for place, (column, form) in enumerate(zip(chunk, forms, strict=True)):
+            gap = form.gap if form.is_text else None
+            for row, cell in enumerate(_storable(column), top):
+                _write_cell(sheet, row, place, gap if cell is None else cell, styles, name)
+        top += chunk.height
+    try:
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None
+
+
+def _write_cell(sheet: Any, row: int, place: int, cell: Any, styles: dict, name: str) -> None:
+    if isinstance(cell, str):
+        if len(cell) > _LONGEST_TEXT:
+            raise _too_large(name, f"{_LONGEST_TEXT:,} characters in a cell")
+        if cell.startswith("<r>") and cell.endswith("</r>"):
+            # XlsxWriter would take this for its own markup. In two runs it is escaped.
+            sheet.write_rich_string(row, place, cell[:1], cell[1:2], cell[2:])
+        else:
+            sheet.write_string(row, place, cell)
+    elif isinstance(cell, bool):
+        sheet.write_boolean(row, place, cell)
+    elif type(cell) in styles:
+        sheet.write_datetime(row, place, cell, styles[type(cell)])
+    elif cell is not None:
+        sheet.write_number(row, place, cell)
+
+
+def _storable(column: pl.Series) -> pl.Series:
+    """Spell out what a cell cannot hold: zones, dates before 1900 and integers of 16 digits."""
+    dtype = column.dtype
+    if dtype.is_float():
+        return column.set(~column.is_finite().fill_null(True), None)
+    if dtype.is_integer():
+        fits = (column.cast(pl.Float64).abs() < 1e15).all()
+    elif dtype in (pl.Date, pl.Datetime):
+        fits = not getattr(dtype, "time_zone", None) and (column.dt.year() > 1900).all()
+    else:
+        fits = dtype not in (pl.Binary, pl.Duration)
+    return column if fits else plain_text(column)
+
+
+def _choose_sheet(book: Any, wanted: str | int | None, name: str) -> tuple[str, pl.DataFrame]:
+    names = book.sheet_names
+    if wanted is not None:
+        numbered = {str(place + 1): sheet for place, sheet in enumerate(names)}
+        sheet = str(wanted) if str(wanted) in names else numbered.get(str(wanted))
+        if sheet is None:
+            raise unknown("sheet", wanted, names, name)
+        return sheet, _load(book, sheet, dtypes="string")
+    sheets = {sheet: book.load_sheet(sheet, header_row=None, dtypes="string") for sheet in names}
+    used = [key for key, sheet in sheets.items() if sheet.height and sheet.visible == "visible"]
+    # A cover sheet or a page of notes is no table.
+    tables = [key for key in used if sheets[key].width > 1 and sheets[key].height > 1] or used
+    if len(tables) > 1:
+        listed = ", ".join(map(repr, tables[:12]))
+        raise InputError(f"{name}: there are several sheets ({listed}). Choose one with --sheet.")
+    sheet = (tables or names)[0]
+    return sheet, pl.DataFrame(sheets[sheet]) if sheets[sheet].height else pl.DataFrame()
+
+
+def _load(book: Any, sheet: str, **how: Any) -> pl.DataFrame:
+    loaded = book.load_sheet(sheet, header_row=None, **how)
+    return pl.DataFrame(loaded) if loaded.height else pl.DataFrame()
+
+
+def _narrowed(column: pl.Series) -> pl.Series:
+    """A workbook has only floats and datetimes. Find the integers, dates and times of day."""
+    if column.dtype == pl.Float64 and ((column == column.round()) & (column.abs() < 2**53)).all():
+        return column.cast(pl.Int64)
+    if column.dtype == pl.Datetime:
+        if (column.dt.year() < 1900).all():
+            return column.dt.time()
+        if (column.dt.time() == dt.time()).all():
+            return column.dt.date()
+    return column
+
+
+def _check_size(path: Path, name: str) -> None:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                raise InputError(
+                    f"{name}: unpacked, it is over the limit of {MAX_WORKBOOK_BYTES >> 30} GiB. "
+                    "Save the sheet as CSV."
+                )
+
+
+def _too_large(name: str, limit: str) -> InputError:
+    return InputError(f"{name}: a workbook holds at most {limit}. Write .csv or .parquet instead.")

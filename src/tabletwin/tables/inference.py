@@ -1,0 +1,209 @@
+"""Learning a table's schema and forms from its stored rows and the user's word."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from tabletwin.errors import InputError, unknown
+from tabletwin.tables.cells import SURE_GAPS, Reader, strays, to_labels
+from tabletwin.tables.dates import Dates
+from tabletwin.tables.headers import Header
+from tabletwin.tables.kinds import Guess, guess_kind
+from tabletwin.tables.options import ReadOptions
+from tabletwin.tables.origin import Form, Origin, parse_type
+from tabletwin.tables.precision import find_period, number_step, time_step
+from tabletwin.tables.schema import MIN_HOLDERS, Column, Kind, Role
+from tabletwin.tables.schema_file import Declared
+from tabletwin.tables.spelling import Parsed, find_readings, gap_spelling, settle
+
+
+@dataclass(frozen=True)
+class Learned:
+    """One column: what it is, how it is read, and the rows at hand in canonical form."""
+
+    column: Column
+    reader: Reader
+    canonical: pl.Series
+
+
+def learn_columns(
+    stored: pl.DataFrame, origin: Origin, declared: Declared, options: ReadOptions, table: str
+) -> list[Learned]:
+    for name in [*declared.columns, *filter(None, [declared.entity])]:
+        if name not in origin.by_name:
+            raise unknown("column", name, stored.columns, f"{declared.name} against {table}")
+    readings = [
+        _find_declared(cells, form, declared)
+        for cells, form in zip(stored, origin.forms, strict=True)
+    ]
+    learned = []
+    for cells, parsed in zip(stored, settle(readings, origin, options, table), strict=True):
+        given = declared.columns.get(cells.name)
+        guess = guess_kind(cells, parsed)
+        if given:
+            _check_declared(cells, parsed, given.kind, declared.name)
+            role = given.role or guess.role or Role.KEY
+            guess = Guess(given.kind, "set in the schema", role)
+        if cells.name == declared.entity and guess.kind is not Kind.IDENTIFIER:
+            guess = Guess(Kind.IDENTIFIER, "the schema's entity", Role.KEY)
+        one = learn_column(cells, parsed, guess)
+        if given and given.step and guess.kind.is_ordered:
+            one = replace(one, column=replace(one.column, step=given.step))
+        learned.append(one)
+    return learned
+
+
+def learn_column(cells: pl.Series, parsed: Parsed, guess: Guess) -> Learned:
+    kind, form, values = guess.kind, parsed.form, parsed.values
+    column = Column(form.name, kind, guess.reason)
+    aliases: dict[str | None, str | None] = {}
+    if kind.is_ordered:
+        canonical = (
+            pl.repeat(None, len(cells), dtype=pl.Float64, eager=True) if values is None else values
+        )
+        column = _with_precision(column, canonical, form)
+    else:
+        if values is None or form.dates or not _are_plain_codes(cells, values):
+            form = replace(form, numerals=None, dates=None)
+        canonical = to_labels(cells, form)
+        aliases = _aliases(canonical, kind)
+        if aliases:
+            canonical = canonical.replace(list(aliases), list(aliases.values()))
+    form = replace(form, gap=gap_spelling(cells, canonical))
+    if form.is_text:
+        form = replace(form, dtype=_natural_type(column, form, canonical))
+    takes_text = form.dtype == "String" and kind is not Kind.BOOLEAN
+    column = replace(
+        column,
+        missing=canonical.null_count(),
+        role=guess.role if kind is Kind.IDENTIFIER else None,
+        takes_any_text=takes_text and (form.levels is None or not kind.is_label),
+    )
+    return Learned(column, Reader(form.name, kind, form, aliases), canonical.alias(form.name))
+
+
+def find_entity(learned: list[Learned]) -> str | None:
+    """Return the identifier that plainly names a person who has several rows."""
+    found = []
+    for one in learned:
+        if one.column.kind is not Kind.IDENTIFIER:
+            continue
+        header = Header.of(one.column.name)
+        if header.is_person or header.words in (("email",), ("e", "mail"), ("username",)):
+            people = one.canonical.drop_nulls().n_unique()
+            if people >= 2 * MIN_HOLDERS:
+                found.append((people < one.canonical.count(), header.is_person, people, one))
+    # Where a person's key never repeats, a shared e-mail address is no second entity.
+    keys = [entry for entry in found if entry[1]] or found
+    repeating = [entry for entry in keys if entry[0]]
+    return max(repeating, key=lambda entry: entry[2])[3].column.name if repeating else None
+
+
+def shareable(one: Learned, people: pl.Series | None, is_sample: bool) -> Form:
+    """Return the column's form without the levels of its type that few people hold."""
+    form = one.reader.form
+    if not form.levels:
+        return form
+    if not one.column.kind.is_modelled:
+        return replace(form, levels=(), captions=())
+    holders = one.canonical.alias("level").to_frame()
+    if one.column.kind.is_ordered:
+        holders = to_labels(one.canonical, Form("")).alias("level").to_frame()
+    if people is not None:
+        holders = holders.with_columns(person=people).unique()
+    counts = dict(holders["level"].value_counts().iter_rows())
+    # A level that a sample lacks may be held by a few of the other rows.
+    unseen = 0 if is_sample else MIN_HOLDERS
+    kept = [i for i, level in enumerate(form.levels) if counts.get(level, unseen) >= MIN_HOLDERS]
+    captions = tuple(form.captions[i] for i in kept) if form.captions else ()
+    return replace(form, levels=tuple(form.levels[i] for i in kept), captions=captions)
+
+
+def _find_declared(cells: pl.Series, form: Form, declared: Declared) -> list[Parsed]:
+    given = declared.columns.get(form.name)
+    if given is None:
+        return find_readings(cells, form)
+    if given.kind is Kind.DATETIME and form.name in declared.formats:
+        if cells.dtype.is_temporal():
+            return find_readings(cells, form)
+        try:
+            dates = Dates((declared.formats[form.name],))
+            dates.spell(pl.Series([0.0]))
+            return find_readings(cells, replace(form, dates=dates))
+        except pl.exceptions.PolarsError:
+            raise InputError(
+                f"{declared.name}: column {form.name!r}: 'format' is no strftime format of dates."
+            ) from None
+    found = find_readings(cells, form, given.kind)
+    return found if given.kind.is_ordered else found[:1]
+
+
+def _check_declared(cells: pl.Series, parsed: Parsed, kind: Kind, where: str) -> None:
+    problem = None
+    if kind is Kind.BOOLEAN:
+        labels = to_labels(cells, parsed.form).drop_nulls().unique()
+        if len({label.lower() for label in labels.head(100) if label not in SURE_GAPS}) > 2:
+            problem = "has more than two values"
+    elif kind.is_ordered:
+        is_right = parsed.values is not None and parsed.is_datetime == (kind is Kind.DATETIME)
+        values = parsed.values if is_right else None
+        if values is None:
+            values = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+        if len(strays(cells, values)) > values.count():
+            problem = f"mostly holds no {kind}s"
+    if problem:
+        hint = "its kind, or give a 'format'" if kind is Kind.DATETIME else "its kind"
+        raise InputError(f"{where}: column {cells.name!r} {problem}. Change {hint}.")
+
+
+def _are_plain_codes(cells: pl.Series, values: pl.Series) -> bool:
+    """Whether labels can go by their numbers. "250.10" and "250.1" may be different codes."""
+    return bool((values == values.round()).all()) and strays(cells, values).is_empty()
+
+
+def _aliases(labels: pl.Series, kind: Kind) -> dict[str | None, str | None]:
+    if kind is Kind.CATEGORY:
+        return {}
+    gaps = labels.filter(labels.is_in(SURE_GAPS)).unique()
+    aliases: dict[str | None, str | None] = dict.fromkeys(gaps.sort())
+    if kind is Kind.BOOLEAN:
+        counts = labels.drop_nulls().alias("label").value_counts()
+        usual: dict[str, str] = {}
+        for label in counts.sort(["count", "label"], descending=True)["label"]:
+            if label not in aliases and usual.setdefault(label.strip().lower(), label) != label:
+                aliases[label] = usual[label.strip().lower()]
+    return aliases
+
+
+def _with_precision(column: Column, canonical: pl.Series, form: Form) -> Column:
+    values = canonical.drop_nulls().to_numpy()
+    if not len(values):
+        return column
+    if column.kind is Kind.NUMBER:
+        return replace(column, step=number_step(values))
+    step = time_step(values)
+    zone = getattr(parse_type(form.dtype), "time_zone", None) or "UTC"
+    if form.dates and form.dates.shift and form.dates.shift % 3600 == 0:
+        zone = f"Etc/GMT{-form.dates.shift // 3600:+d}" if abs(form.dates.shift) < 46800 else zone
+    period = find_period(values, step, zone)
+    return replace(column, step=step, period=period, zone=zone if period else "UTC")
+
+
+def _natural_type(column: Column, form: Form, canonical: pl.Series) -> str:
+    """Choose the type for values that were spelled as text."""
+    if form.dates:
+        if not form.dates.has_time:
+            return "Date"
+        zone = " UTC" if form.dates.offset else ""
+        return f"Datetime us{zone}" if form.dates.has_date else "Time"
+    if column.kind is Kind.NUMBER:
+        is_whole = column.step >= 1 and not (form.numerals and form.numerals.decimals)
+        return "Int64" if is_whole and (canonical.abs() < 2**63).all() else "Float64"
+    if column.kind is Kind.DATETIME:
+        return "Datetime us"
+    if form.numerals:
+        return "Float64" if form.numerals.decimals else "Int64"
+    if column.kind is Kind.BOOLEAN:
+        words = {label.lower() for label in canonical.drop_nulls().unique()}
+        return "Boolean" if words <= {"true", "false"} else "String"
+    return "String"

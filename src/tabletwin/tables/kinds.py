@@ -1,0 +1,152 @@
+"""Guessing a column's kind. A reason never quotes a value: schemas are handed on."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tabletwin.tables.cells import SURE_GAPS, TRUTHS, to_labels
+from tabletwin.tables.headers import NOTES, Header
+from tabletwin.tables.personal import may_be_personal, personal_role
+from tabletwin.tables.schema import MIN_HOLDERS, Kind, Role
+from tabletwin.tables.spelling import Parsed
+
+_MOST_CODES = 10
+_SAMPLE = 120
+# Fewer values than this are all different by chance.
+_FEW = 8
+
+
+class Guess(NamedTuple):
+    kind: Kind
+    reason: str
+    role: Role | None = None
+
+
+def guess_kind(cells: pl.Series, parsed: Parsed) -> Guess:
+    header = Header.of(parsed.form.name)
+    if (cells if parsed.values is None else parsed.values).count() == 0:
+        return Guess(Kind.CATEGORY, "no values")
+    if cells.dtype == pl.Boolean:
+        return Guess(Kind.BOOLEAN, "stored as true or false")
+    if parsed.values is None:
+        return _guess_labels(header, to_labels(cells, parsed.form), parsed.form.levels is not None)
+    if parsed.is_datetime:
+        if parsed.form.levels is not None:
+            return Guess(Kind.CATEGORY, "stored as categories")
+        return Guess(Kind.DATETIME, "every value is a date or a time")
+    values = parsed.values.drop_nulls().to_numpy()
+    numerals = parsed.form.numerals
+    has_unit = cells.dtype == pl.Duration or bool(numerals and (numerals.prefix or numerals.suffix))
+    if has_unit or (values != np.rint(values)).any():
+        guess = Guess(Kind.NUMBER, "numbers with a unit" if has_unit else "numbers with decimals")
+    elif values.min() >= 1000 and (may_be_personal(header) or values.min() >= 1e14):
+        labels = to_labels(cells, parsed.form).drop_nulls().unique().sort()
+        guess = _guess_personal(header, labels) or _guess_integers(header, values)
+    else:
+        guess = _guess_integers(header, values)
+    if guess.kind is Kind.NUMBER and parsed.form.levels is not None:
+        return Guess(Kind.CATEGORY, "stored as categories")
+    return guess
+
+
+def _guess_integers(header: Header, values: np.ndarray) -> Guess:
+    distinct, counts = np.unique(values, return_counts=True)
+    low, high, many = distinct[0], distinct[-1], len(distinct)
+    if many == 1:
+        return Guess(Kind.NUMBER, "one number throughout")
+    if many == 2 and (low, high) == (0, 1):
+        return Guess(Kind.BOOLEAN, "only 0 and 1")
+    if header.is_measure:
+        return Guess(Kind.NUMBER, "whole numbers, named as a count or a measure")
+    if reason := _named_key(header, counts) or _unnamed_key(values, distinct):
+        return Guess(Kind.IDENTIFIER, reason, Role.KEY)
+    if header.is_code and (many <= len(values) / 2 or header.has({"zip", "zipcode", "code"})):
+        return Guess(Kind.CATEGORY, f"named as a code, with {many:,} values")
+    if many <= _MOST_CODES and many <= len(values) / 3 and low >= -1 and high < 100:
+        common = counts[counts >= MIN_HOLDERS]
+        dwindles = many > 4 and low == 0 and counts[-1] * 10 < counts.max() and len(common) > 1
+        if dwindles and (np.diff(common[common.argmax() :]) <= 0.02 * len(values)).all():
+            return Guess(Kind.NUMBER, "whole numbers that thin out like counts")
+        if high - low < 2 * _MOST_CODES or distinct[-2] < _MOST_CODES:
+            return Guess(Kind.CATEGORY, f"{many} small whole numbers, like codes")
+    return Guess(Kind.NUMBER, f"whole numbers, with {many:,} values")
+
+
+def _named_key(header: Header, counts: np.ndarray) -> str | None:
+    many, rows = len(counts), counts.sum()
+    if header.is_person and many >= (2 if header.is_numbered else 20) * MIN_HOLDERS:
+        return "named as a person's key"
+    if header.is_numbered and many == rows:
+        return "named as a key, and every value is different"
+    if many < _FEW:
+        return None
+    is_thin = counts[counts < MIN_HOLDERS].sum() > rows / 2
+    if (header.is_key and is_thin) or (header.is_numbered and many > 0.7 * rows):
+        return "named as a key, and few rows share a value"
+    return None
+
+
+def _unnamed_key(values: np.ndarray, distinct: np.ndarray) -> str | None:
+    low, high, many = distinct[0], distinct[-1], len(distinct)
+    if many < max(_FEW, 0.98 * len(values)) or low < 0 or (low >= 1800 and high <= 2100):
+        return None
+    is_epoch = any(6e8 * unit < low and high < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+    if is_epoch:
+        return None
+    # Measurements drawn from a range collide about rows² / (2 * range) times; keys never do.
+    collisions = len(values) ** 2 / (2 * (high - low + 1))
+    if many == len(values) and (high - low + 1 == many or collisions > 15):
+        return "every value is different, like a row counter"
+    if many >= 30 and low >= 1e7 and len(f"{low:.0f}") == len(f"{high:.0f}"):
+        return "long numbers of one length, nearly all different"
+    return None
+
+
+def _guess_labels(header: Header, labels: pl.Series, is_categorical: bool) -> Guess:
+    tally = labels.drop_nulls().alias("label").value_counts()
+    if tally.height <= 12 and (reason := _two_valued(tally["label"], labels.has_nulls())):
+        return Guess(Kind.BOOLEAN, reason)
+    category = Guess(Kind.CATEGORY, f"{tally.height:,} label{'s' * (tally.height > 1)}")
+    tally = tally.filter(~tally["label"].is_in(SURE_GAPS)).sort("label")
+    if tally.is_empty():
+        return category
+    if personal := _guess_personal(header, tally["label"]):
+        return personal
+    counts = tally["count"].to_numpy()
+    many, rows, singles = len(counts), counts.sum(), (counts == 1).sum()
+    sample = _spread(tally["label"])
+    # Scripts without spaces have about two characters to a word.
+    words = np.mean([len(cell.split()) + sum(c > "\u2e7f" for c in cell) / 2 for cell in sample])
+    if header.has(NOTES) and words >= 2.5 and singles > 0.25 * many:
+        return Guess(Kind.TEXT, "named as notes, and the values are phrases")
+    if words >= 4 and singles > 0.7 * many and singles > max(0.1 * rows, 3):
+        return Guess(Kind.TEXT, "sentences, most of them written once")
+    has_digits = sum(any(map(str.isdigit, cell)) for cell in sample) > len(sample) / 2
+    if (has_digits or header.is_key) and (reason := _named_key(header, counts)):
+        return Guess(Kind.IDENTIFIER, reason, Role.KEY)
+    if many >= _FEW and many > (0.95 if is_categorical or header.is_code else 0.7) * rows:
+        if words >= 2 and not has_digits:
+            return Guess(Kind.TEXT, "phrases, nearly all different")
+        return Guess(Kind.IDENTIFIER, "nearly every value is different", Role.KEY)
+    return category
+
+
+def _two_valued(labels: pl.Series, has_gaps: bool) -> str | None:
+    gaps = [label for label in labels if label in SURE_GAPS]
+    words = {label.strip().lower() for label in labels if label not in gaps}
+    # Two kinds of gap are two answers, and both must come back.
+    if len(gaps) + has_gaps <= 1:
+        for no, yes in TRUTHS:
+            if words == {no, yes} or (words and words < {no, yes} and no in ("false", "no")):
+                return f"only {yes} and {no}"
+    return None
+
+
+def _guess_personal(header: Header, distinct: pl.Series) -> Guess | None:
+    found = personal_role(header, _spread(distinct))
+    return Guess(Kind.IDENTIFIER, found[1], found[0]) if found else None
+
+
+def _spread(distinct: pl.Series) -> list[str]:
+    return [cell[:400] for cell in distinct.gather_every(len(distinct) // _SAMPLE + 1)]

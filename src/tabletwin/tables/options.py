@@ -1,0 +1,59 @@
+"""What a user can say about a file, and the limits on what is read."""
+
+from dataclasses import dataclass
+
+from tabletwin.errors import InputError
+
+MAX_COLUMNS = 25_000
+MAX_CELL_BYTES = 1_000_000
+MAX_WORKBOOK_BYTES = 2 * 2**30  # unpacked
+
+DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each option overrides a guess, and is ignored by sources that it does not apply to."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | int | None = None
+    query: str | None = None
+    dates: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator is not None:
+            separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
+            if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+                raise InputError(f"--separator is one character or 'tab', not {separator!r}.")
+            object.__setattr__(self, "separator", separator)
+        if self.dates not in (None, DAY_FIRST, MONTH_FIRST):
+            raise InputError(f"--dates is {DAY_FIRST} or {MONTH_FIRST}, not {self.dates!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise InputError(
+                    f"--encoding {self.encoding!r} is unknown. Try utf-8, cp1252 or utf-16."
+                ) from None
+
+
+def check_names(names: list[str], table: str) -> None:
+    """Refuse a header with no column, too many, or two of one name."""
+    if not names:
+        raise InputError(f"{table}: there are no columns. Check that this is the right table.")
+    if len(names) > MAX_COLUMNS:
+        raise InputError(
+            f"{table}: {len(names):,} columns are more than the limit of {MAX_COLUMNS:,}. "
+            "Keep the ones you need."
+        )
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise InputError(f"{table}: two columns are named {name[:80]!r}. Rename one.")
+        seen.add(name)

@@ -1,0 +1,140 @@
+"""How a table was stored, so that rows can be given back the same way.
+
+An Origin goes into model files. It holds no real row, identifier or rare label.
+"""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, Self
+
+import polars as pl
+
+from tabletwin.errors import InputError
+from tabletwin.tables.dates import Dates
+from tabletwin.tables.numbers import Numerals
+from tabletwin.tables.records import from_data, to_data
+
+_PLAIN_TYPE = re.compile(r"U?Int(8|16|32|64)|Int128|Float(32|64)|Boolean|String|Date|Time|Null")
+
+
+class Container(StrEnum):
+    TEXT = "text"
+    WORKBOOK = "workbook"
+    # Parquet, a statistics package's file or a database.
+    TYPED = "typed"
+    POLARS = "polars"
+    PANDAS = "pandas"
+    ARROW = "arrow"
+    SPARK = "spark"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str = ","
+    encoding: str = "utf-8"
+    header: bool = True
+    line_end: str = "\n"
+    # Whether a space follows each separator.
+    spaced: bool = False
+
+    def __post_init__(self) -> None:
+        "a".encode(self.encoding)
+        if len(self.separator.encode()) != 1:
+            raise ValueError("a separator is one byte")
+
+
+@dataclass(frozen=True)
+class Form:
+    """How one column was stored."""
+
+    name: str
+    # The Polars type of its values, as `type_name` writes it.
+    dtype: str = "String"
+    # Whether the values were spelled out as text.
+    is_text: bool = False
+    numerals: Numerals | None = None
+    dates: Dates | None = None
+    # How a gap was spelled. None is the container's own gap: null, or an empty cell.
+    gap: str | None = None
+    # The type in the source's own library, where `dtype` does not say it all.
+    native: str = ""
+    # The labels of a categorical type, in its order, and what SPSS or Stata calls each.
+    levels: tuple[str, ...] | None = None
+    captions: tuple[str, ...] = ()
+    ordered: bool = False
+    # The source's name for the column, where that is not `name`: an integer, or blank.
+    label: str | int | float | None = None
+
+    def __post_init__(self) -> None:
+        parse_type(self.dtype)
+
+    @property
+    def heading(self) -> str | int | float:
+        return self.name if self.label is None else self.label
+
+
+@dataclass(frozen=True)
+class Origin:
+    container: Container = Container.POLARS
+    # The suffix of a file of the same format.
+    suffix: str = ".csv"
+    forms: tuple[Form, ...] = ()
+    dialect: Dialect | None = None
+    sheet: str = ""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"(\.\w{1,12}){1,2}", self.suffix):
+            raise ValueError("not a suffix")
+
+    @property
+    def is_spark(self) -> bool:
+        return self.container is Container.SPARK
+
+    @property
+    def is_untyped(self) -> bool:
+        """Whether the container has no column types, so that text stands for values."""
+        return self.container in (Container.TEXT, Container.WORKBOOK)
+
+    @cached_property
+    def by_name(self) -> dict[str, Form]:
+        return {form.name: form for form in self.forms}
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_data(self)
+
+    @classmethod
+    def from_dict(cls, data: object) -> Self:
+        where = "the description of the table's format"
+        try:
+            return from_data(cls, data, where)
+        except InputError:
+            raise
+        except (ValueError, LookupError, pl.exceptions.PolarsError):
+            raise InputError(f"{where} is damaged. Fit the model again.") from None
+
+
+def type_name(dtype: pl.DataType) -> str:
+    if isinstance(dtype, pl.Datetime):
+        return f"Datetime {dtype.time_unit} {dtype.time_zone or ''}".strip()
+    if isinstance(dtype, pl.Duration):
+        return f"Duration {dtype.time_unit}"
+    if isinstance(dtype, pl.Decimal):
+        return f"Decimal {dtype.precision} {dtype.scale}"
+    return str(dtype)
+
+
+def parse_type(name: str) -> pl.DataType:
+    if _PLAIN_TYPE.fullmatch(name) or name == "Binary":
+        return getattr(pl, name)()
+    match name.split(" "):
+        case ["Datetime", "ms" | "us" | "ns" as unit]:
+            return pl.Datetime(unit)
+        case ["Datetime", "ms" | "us" | "ns" as unit, zone]:
+            return pl.Series(dtype=pl.Datetime(unit)).dt.replace_time_zone(zone).dtype
+        case ["Duration", "ms" | "us" | "ns" as unit]:
+            return pl.Duration(unit)
+        case ["Decimal", precision, scale] if 0 <= int(scale) <= int(precision) <= 38:
+            return pl.Decimal(int(precision), int(scale))
+    raise ValueError(f"no column type is called {name!r}")

@@ -1,0 +1,80 @@
+"""Rows as their source holds them, and the seeded sample that stands for a large table."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from tabletwin import progress
+from tabletwin.tables.origin import Origin
+
+Result = TypeVar("Result")
+
+# A table within both limits is held whole.
+WHOLE_ROWS, WHOLE_CELLS = 1_200_000, 32_000_000
+SAMPLE_ROWS, SAMPLE_CELLS = 250_000, 16_000_000
+CHUNK_ROWS, CHUNK_CELLS = 250_000, 4_000_000
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An opened source. Its chunks have plain Polars types: categories are held as their values."""
+
+    name: str
+    origin: Origin
+    chunks: Callable[[], Iterator[pl.DataFrame]]
+    # Reading may add to these.
+    notes: list[str]
+    rows: int | None = None
+
+    def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
+        return map(work, self.chunks())
+
+    def take(self, seed: int) -> tuple[pl.DataFrame, int]:
+        """Return all the rows, or a uniform sample in their order, and how many there are.
+
+        Each row draws a lot and the lowest lots are kept, so the sample does not depend on the
+        format or on where chunks end.
+        """
+        rng = np.random.default_rng(seed)
+        width = max(len(self.origin.forms), 1)
+        whole, size = min(WHOLE_ROWS, WHOLE_CELLS // width), sample_rows(width)
+        # With the count known, most rows can be passed over from the start.
+        bar = 1.0 if (self.rows or 0) <= whole else (size + 8 * size**0.5) / (self.rows or 1)
+        held, lots, rows = [], [], 0
+        with progress.task(f"Reading {self.name}", self.rows) as advance:
+            for chunk in self.chunks():
+                drawn = rng.random(chunk.height)
+                held.append(chunk if bar >= 1 else chunk.filter(drawn < bar))
+                lots.append(drawn[drawn < bar])
+                rows += chunk.height
+                if rows > whole and sum(map(len, lots)) > 2 * size:
+                    held, lots = _lowest(held, lots, size)
+                    bar = lots[0].max()
+                advance(chunk.height)
+        if rows > whole:
+            held, _ = _lowest(held, lots, size)
+        return (pl.concat(held, rechunk=True) if held else pl.DataFrame()), rows
+
+
+def in_memory(name: str, origin: Origin, frame: pl.DataFrame, notes: list[str]) -> Stored:
+    size = chunk_rows(frame.width)
+    return Stored(name, origin, lambda: frame.iter_slices(size), notes, frame.height)
+
+
+def sample_rows(width: int) -> int:
+    return min(SAMPLE_ROWS, SAMPLE_CELLS // width)
+
+
+def chunk_rows(width: int) -> int:
+    return min(CHUNK_ROWS, CHUNK_CELLS // max(width, 1))
+
+
+def _lowest(
+    held: list[pl.DataFrame], lots: list[np.ndarray], size: int
+) -> tuple[list[pl.DataFrame], list[np.ndarray]]:
+    drawn = np.concatenate(lots)
+    is_kept = drawn <= np.partition(drawn, min(size, len(drawn)) - 1)[min(size, len(drawn)) - 1]
+    return [pl.concat(held).filter(is_kept)], [drawn[is_kept]]
