@@ -81,6 +81,10 @@ class Schema:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def canonical_types(self) -> dict[str, type]:
+        return {column.name: float if column.kind.is_ordered else str for column in self.columns}
+
     def __getitem__(self, name: str) -> Column:
         for column in self.columns:
             if column.name == name:

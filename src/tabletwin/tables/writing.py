@@ -47,8 +47,7 @@ def write_table(
 ) -> None:
     """Write canonical chunks to one file, whole or not at all. The suffix chooses the format."""
     forms = forms_of(schema, origin)
-    types = {c.name: pl.Float64 if c.kind.is_ordered else pl.String for c in schema.columns}
-    chunks = _at_least_one(chunks, pl.DataFrame(schema=types))
+    chunks = _at_least_one(chunks, pl.DataFrame(schema=schema.canonical_types))
     if output_format(path) == _TEXT:
         names = schema.names
         rows = (pl.DataFrame(list(map(as_text, (c[n] for n in names), forms))) for c in chunks)
