@@ -1,0 +1,1 @@
+"""Ranks and selects features: measures score, the evaluator feeds them, selectors choose."""

@@ -1,0 +1,96 @@
+"""One ranking from several measures, and how far each rank moves when the rows are resampled."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tabletwin import progress, threads
+from tabletwin.errors import unknown
+from tabletwin.ranking.counting import Joints
+from tabletwin.ranking.evaluator import SEARCHED, Scoring, evaluate
+from tabletwin.ranking.measures.base import Measure
+from tabletwin.ranking.order import order_of, ranks_of, rounded
+from tabletwin.ranking.problem import Problem
+from tabletwin.stats.scores import midranks
+
+# Takes ranks[measure, feature] as shares of the feature count, and gives higher to better.
+Combiner = Callable[[np.ndarray], np.ndarray]
+
+
+def borda(ranks: np.ndarray) -> np.ndarray:
+    """The mean share of the features that rank lower."""
+    return 1 - ranks.mean(0)
+
+
+def robust(ranks: np.ndarray) -> np.ndarray:
+    """Kolde et al. (2012): -log10 of the least chance of so good a k-th best rank at random."""
+    from scipy.special import betainc
+
+    k = np.arange(1, len(ranks) + 1)[:, None]
+    return np.abs(np.log10(betainc(k, len(ranks) + 1 - k, np.sort(ranks, axis=0)).min(0)))
+
+
+COMBINERS: dict[str, Combiner] = {"borda": borda, "robust": robust}
+DEFAULT_COMBINER = "robust"
+
+
+def combiner(name: str | None) -> Combiner:
+    if name is not None and name not in COMBINERS:
+        raise unknown("way to combine measures called", name, COMBINERS)
+    return COMBINERS[name or DEFAULT_COMBINER]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    scorings: list[Scoring]
+    scores: np.ndarray
+    order: np.ndarray
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Measures, and how their rankings are combined."""
+
+    measures: Sequence[Measure]
+    combine: Combiner
+    # How many features a search must place.
+    wanted: int = SEARCHED
+
+    def rank(self, problem: Problem, joints: Joints | None = None) -> Ranking:
+        return self.agree(evaluate(problem, self.measures, self.wanted, joints))
+
+    def agree(self, scorings: list[Scoring]) -> Ranking:
+        scores = rounded(np.array([scoring.scores for scoring in scorings]))
+        if len(scorings) == 1:
+            return Ranking(scorings, scores[0], order_of(scores[0]))
+        is_scored = ~np.isnan(scores).all(0)
+        combined, tie_break = np.full((2, len(is_scored)), np.nan)
+        if is_scored.any():
+            worst_last = np.where(np.isnan(scores), np.inf, -scores)[:, is_scored]
+            ranks = np.array([midranks(row) for row in worst_last]) / is_scored.sum()
+            combined[is_scored], tie_break[is_scored] = self.combine(ranks), borda(ranks)
+        return Ranking(scorings, rounded(combined), order_of(combined, tie_break))
+
+    def intervals(self, problem: Problem, ranking: Ranking, resamples: int) -> np.ndarray:
+        """Return each feature's [best, worst] rank over the middle 90% of the resamples.
+
+        A resample is a random half of the rows, which varies as much as a bootstrap sample does
+        but has no repeated row to fool a neighbour search or a cross-validation.
+        """
+        halved = [replace(m, most_rows=m.rows_for(problem.width) // 2) for m in self.measures]
+        panel = replace(self, measures=halved)
+        sample = problem.at_most(2 * max(measure.most_rows for measure in halved))
+
+        with progress.task("Resampling", resamples) as advance:
+
+            def ranks(draw: int) -> np.ndarray:
+                half = sample.take(np.flatnonzero(sample.split(2, draw // 2) == draw % 2))
+                found = panel.rank(replace(half, seed=problem.seed + draw + 1))
+                advance(1)
+                return ranks_of(found.order)
+
+            resampled = np.array(threads.each(ranks, range(resamples)))
+        low, high = np.quantile(resampled, [0.05, 0.95], axis=0, method="nearest")
+        own = ranks_of(ranking.order)
+        return np.c_[np.minimum(low, own), np.maximum(high, own)]

@@ -1,0 +1,57 @@
+"""Hands each measure what it takes: counts, a column, or a sample of the table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabletwin.ranking.counting import Joints, count
+from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.problem import Problem
+from tabletwin.ranking.spread import over_features
+
+# How many features a search places one by one, where no selection says.
+SEARCHED = 50
+
+
+@dataclass(frozen=True)
+class Scoring:
+    measure: Measure
+    scores: np.ndarray
+    rows: int
+
+
+def evaluate(
+    problem: Problem,
+    measures: Sequence[Measure],
+    wanted: int = SEARCHED,
+    joints: Joints | None = None,
+) -> list[Scoring]:
+    """Score the features by each measure. `joints` are counts over more rows than are at hand."""
+    if joints is None and any(measure.takes is Takes.COUNTS for measure in measures):
+        joints = count(problem)
+    return [_evaluate(problem, measure, wanted, joints or []) for measure in measures]
+
+
+def _evaluate(problem: Problem, measure: Measure, wanted: int, joints: Joints) -> Scoring:
+    scores = np.full(problem.width, np.nan)
+    if measure.takes is Takes.COUNTS:
+        for j, joint in enumerate(joints):
+            if min(np.count_nonzero(joint.sum(0)), np.count_nonzero(joint.sum(1))) > 1:
+                scores[j] = measure.score(joint)
+        return Scoring(measure, scores, int(joints[0].sum()) if joints else len(problem))
+    sample = problem.at_most(measure.rows_for(problem.width))
+    usable = sample.varies
+    if sample.target.varies and usable.any():
+        varying = sample if usable.all() else sample.keep(np.flatnonzero(usable))
+        scores[usable] = _scores(varying, measure, wanted)
+    return Scoring(measure, np.where(np.isinf(scores), np.nan_to_num(scores), scores), len(sample))
+
+
+def _scores(problem: Problem, measure: Measure, wanted: int) -> np.ndarray:
+    if measure.takes is Takes.COLUMN:
+        return over_features(lambda j: measure.score(problem, j), problem)
+    if measure.takes is Takes.TABLE:
+        return measure.score(problem)
+    # A search gives only an order: the score falls evenly from 1.
+    return 1 - np.argsort(measure.score(problem, wanted)) / problem.width

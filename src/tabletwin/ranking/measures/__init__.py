@@ -1,0 +1,1 @@
+"""One module a measure or a family. `ranking.registry` lists them."""

@@ -1,0 +1,35 @@
+"""What a measure is. A higher score is a better feature, and NaN means "not applicable"."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+# However wide the table, a sample keeps this many rows.
+_FEWEST_ROWS = 2_000
+
+
+class Takes(Enum):
+    """What the evaluator hands to a measure's `score`."""
+
+    # score(joint) -> float, with joint[feature's cell, target's cell] counted over every row.
+    COUNTS = auto()
+    # score(problem, j) -> float, for feature j alone.
+    COLUMN = auto()
+    # score(problem) -> one float a feature.
+    TABLE = auto()
+    # score(problem, wanted) -> the features in the order chosen; only the first `wanted` matter.
+    SEARCH = auto()
+
+
+@dataclass(frozen=True)
+class Measure:
+    takes: Takes
+    score: Callable[..., Any]
+    # Beyond either limit, the measure sees a sample of the rows.
+    most_rows: int = 1_000_000
+    most_values: int = 50_000_000
+    name: str = ""
+
+    def rows_for(self, features: int) -> int:
+        return min(self.most_rows, max(self.most_values // max(features, 1), _FEWEST_ROWS))

@@ -1,0 +1,61 @@
+"""What boosted trees, given all the features, make of each."""
+
+import numpy as np
+
+from tabletwin import threads
+from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.problem import Problem, side_by_side
+from tabletwin.stats import boosting, scores
+
+# Offering each split half of the columns lets a feature's near copies share its credit.
+_EFFORT = boosting.Effort(rounds=40, leaves=16, rate=0.2, bins=31, column_share=0.5)
+
+
+def _fit(problem: Problem, values: np.ndarray) -> boosting.Booster:
+    is_label = problem.table.is_label
+    return boosting.fit(values, is_label, problem.target, seed=problem.seed, effort=_EFFORT)
+
+
+def gains(problem: Problem) -> np.ndarray:
+    """Each feature's share of the loss that the splits removed.
+
+    Trees can sort a column's labels to suit any target, so a label is first replaced by its mean
+    target in the other folds.
+    """
+    blocks = [
+        problem.numbers(j) if is_label else problem.table.values[:, j, None]
+        for j, is_label in enumerate(problem.table.is_label)
+    ]
+    values, owners = side_by_side(blocks)
+    is_label = np.zeros(len(owners), dtype=bool)
+    model = boosting.fit(values, is_label, problem.target, seed=problem.seed, effort=_EFFORT)
+    return np.bincount(owners, model.gains)
+
+
+def _permutation(problem: Problem) -> np.ndarray:
+    """The rise in held-out loss when a feature is shuffled, as a share of a constant's loss."""
+    folds = problem.split(3)
+
+    def rises(fold: int) -> np.ndarray:
+        training, held = (problem.take(np.flatnonzero(r)) for r in (folds != fold, folds == fold))
+        model = _fit(training, training.table.values)
+        values = np.array(held.table.values, order="C")
+        shuffled = problem.rng(fold).permutation(len(held))
+
+        def loss() -> float:
+            return scores.losses(held.target, model.predict(values)).sum()
+
+        found, before = np.zeros(problem.width), loss()
+        for j in np.flatnonzero(model.gains):
+            values[:, j] = held.table.values[shuffled, j]
+            found[j] = loss() - before
+            values[:, j] = held.table.values[:, j]
+        return found
+
+    nothing = problem.table.values[:, :0]
+    constant = scores.losses(problem.target, _fit(problem, nothing).predict(nothing)).sum()
+    return np.sum(threads.each(rises, np.unique(folds)), axis=0) / constant
+
+
+BOOSTING = Measure(Takes.TABLE, gains, most_rows=50_000, most_values=3_000_000)
+PERMUTATION = Measure(Takes.TABLE, _permutation, most_rows=30_000, most_values=2_000_000)

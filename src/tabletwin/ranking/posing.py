@@ -1,0 +1,75 @@
+"""From a table to a problem: which columns are features, and which rows have a target."""
+
+from dataclasses import dataclass, replace
+
+from tabletwin.errors import InputError
+from tabletwin.ranking.problem import Problem
+from tabletwin.stats.targets import Task
+from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature, encode, learn_features
+from tabletwin.tables.schema import Column, Kind, Schema
+from tabletwin.tables.table import Table
+
+_FEWEST_ROWS = 4
+# Below this many rows, pooling the labels that fewer than MIN_HOLDERS hold would leave too few.
+_SMALL = 100
+
+
+@dataclass(frozen=True)
+class Posed:
+    problem: Problem
+    target: Feature
+    task: Task
+    # Why each column that is no feature is left out.
+    left_out: dict[str, str]
+
+
+def pose(table: Table, target: str, seed: int) -> Posed:
+    outcome = _target_feature(table, table.column(target))
+    values = outcome.encode(table.frame[target])
+    task = Task.infer(outcome, values)
+    rows, known = task.target(values)
+    if len(rows) < _FEWEST_ROWS or not known.varies:
+        fault = "has one value only" if len(rows) >= _FEWEST_ROWS else f"has {len(rows)} values"
+        raise InputError(
+            f"{table.name}: the target {target!r} {fault}, so nothing can be ranked. "
+            "Choose another target, or give more rows."
+        )
+    features, left_out = features_of(table, target)
+    if not features.features:
+        raise InputError(
+            f"{table.name}: there is no number, date or category to rank beside {target!r}. "
+            "If a column was misjudged, set its kind in a schema file."
+        )
+    people = None if table.schema.entity is None else table.people()[rows]
+    features = features if len(rows) == len(features) else features.take(rows)
+    return Posed(Problem(features, known, people, seed), outcome, task, left_out)
+
+
+def features_of(table: Table, target: str | None = None) -> tuple[Encoded, dict[str, str]]:
+    """Encode the features in order of name, so that the order of the columns changes nothing."""
+    others = sorted((c for c in table.schema.columns if c.name != target), key=lambda c: c.name)
+    left_out = {c.name: reason for c in others if (reason := _reason_to_leave(table, c))}
+    kept = tuple(column for column in others if column.name not in left_out)
+    holders = MIN_HOLDERS if table.frame.height >= _SMALL else 2
+    features = learn_features(replace(table, schema=replace(table.schema, columns=kept)), holders)
+    return encode(table.frame, features), left_out
+
+
+def _reason_to_leave(table: Table, column: Column) -> str | None:
+    if column.name == table.schema.entity or column.kind is Kind.IDENTIFIER:
+        return "an identifier"
+    if column.kind is Kind.TEXT:
+        return "free text"
+    if column.kind.is_label and 2 < table.frame[column.name].n_unique() == table.frame.height:
+        return "an identifier"
+    return None
+
+
+def _target_feature(table: Table, column: Column) -> Feature:
+    if reason := _reason_to_leave(table, column):
+        raise InputError(
+            f"{table.name}: the target {column.name!r} is taken for {reason}. "
+            "Choose another target, or set its kind in a schema file."
+        )
+    # No label reaches a ranking's output, so even the rarest class can be kept apart.
+    return learn_features(replace(table, schema=Schema((column,))), min_holders=1)[0]

@@ -1,0 +1,162 @@
+"""Features beside a target, and the forms in which measures take them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from tabletwin.stats.targets import Target
+from tabletwin.tables.bins import Cells, Grid, cut_points
+from tabletwin.tables.encode import Encoded
+
+FOLDS = 5
+_MOST_BINS = 32
+_MOST_LABELS = 4_000
+# How many rows' worth of the overall mean is mixed into each label's mean target.
+_SMOOTHING = 5
+
+
+@dataclass(frozen=True)
+class Problem:
+    table: Encoded
+    target: Target
+    # Whose each row is, where a person has several.
+    people: np.ndarray | None = None
+    seed: int = 0
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    @property
+    def width(self) -> int:
+        return len(self.table.features)
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *purpose])
+
+    def take(self, rows: np.ndarray) -> Self:
+        people = None if self.people is None else self.people[rows]
+        table, target = self.table.take(rows), self.target.take(rows)
+        return replace(self, table=table, target=target, people=people)
+
+    def keep(self, features: Sequence[int] | np.ndarray) -> Self:
+        kept = tuple(self.table.features[j] for j in features)
+        return replace(self, table=Encoded(kept, np.asfortranarray(self.table.values[:, features])))
+
+    def at_most(self, rows: int) -> Self:
+        """Sample the rows, keeping their order. A rare class is thinned less, or not at all."""
+        if len(self) <= rows:
+            return self
+        keys = self.rng().random(len(self))
+        if self.target.classes:
+            shares = np.bincount(self.target.values) / len(self)
+            keys *= np.minimum(shares * 10 * self.target.classes, 1)[self.target.values]
+        return self.take(np.sort(np.argpartition(keys, rows)[:rows]))
+
+    def split(self, count: int, *purpose: int) -> np.ndarray:
+        """Give each row one of `count` folds."""
+        folds = self.target.folds(count, self.rng(count, *purpose), self.people)
+        # With one person there is no splitting by person.
+        return folds if folds.any() else self.target.folds(count, self.rng(count, *purpose))
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        return self.split(FOLDS)
+
+    @cached_property
+    def varies(self) -> np.ndarray:
+        """Whether each feature takes two values, a gap being one."""
+        values = self.table.values
+        differs = np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0)
+        gaps = np.isnan(values[:, ~differs])
+        differs[~differs] = gaps.any(0) & ~gaps.all(0)
+        return differs
+
+    @property
+    def bins(self) -> int:
+        """Few enough that a bin has rows to count: 3 at 60 rows, 8 at 1,000, 32 at 100,000."""
+        return int(np.clip(round(len(self) ** 0.3), 3, _MOST_BINS))
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.learn(self.table, self.bins, _MOST_LABELS)
+
+    def target_cells(self, bins: int) -> Cells:
+        if self.target.classes:
+            return Cells(self.target.classes + 1)
+        cuts = cut_points(self.target.values, bins, least=1)
+        return Cells(len(cuts) + 2, cuts)
+
+    @cached_property
+    def outcomes(self) -> np.ndarray:
+        """The target as columns of numbers: itself, or one indicator a class (one for two)."""
+        values, classes = self.target.values, self.target.classes
+        if classes <= 2:
+            return values.astype(float)[:, None]
+        return (values[:, None] == np.arange(classes)).astype(float)
+
+    @cached_property
+    def outcome_variation(self) -> float:
+        """The squared error of predicting the `outcomes` by their means."""
+        return float(self.outcomes.var(0).sum() * len(self))
+
+    def groups(self, j: int) -> tuple[np.ndarray, int]:
+        """Number a label column's values from 0, a gap being one more label. Also count them."""
+        codes = np.nan_to_num(self.table.values[:, j] + 1).astype(np.int64)
+        numbers = np.cumsum(np.bincount(codes) > 0) - 1
+        return numbers[codes], int(numbers[-1]) + 1
+
+    def numbers(self, j: int) -> np.ndarray:
+        """Return a feature as columns of numbers without gaps.
+
+        A number's gaps take its mean. Two labels are 0 and 1. Among more, a label stands for its
+        mean of each of the `outcomes` in the other folds, so that a row never sees its own target.
+        """
+        if not self.table.features[j].is_label:
+            return filled(self.table.values[:, j])[:, None]
+        groups, count = self.groups(j)
+        if count <= 2:
+            return groups.astype(float)[:, None]
+        rows, sums = self.training_sums(groups, count)
+        overall = sums.sum(1, keepdims=True) / np.maximum(rows.sum(1), 1)[:, None, None]
+        excess = (sums - rows[..., None] * overall) / (rows[..., None] + _SMOOTHING)
+        return self.outcomes.mean(0) + excess[self.folds, groups]
+
+    def matrix(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return every feature's `numbers` side by side, and which feature owns each column."""
+        return side_by_side([self.numbers(j) for j in range(self.width)])
+
+    def fold_sums(self, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return rows[fold, cell], and sums[fold, cell, outcome] of the `outcomes`."""
+        places = self.folds * size + cells
+        rows = np.bincount(places, minlength=FOLDS * size)
+        sums = [np.bincount(places, outcome, FOLDS * size) for outcome in self.outcomes.T]
+        return rows.reshape(FOLDS, size), np.stack(sums, axis=-1).reshape(FOLDS, size, -1)
+
+    def training_sums(self, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """As `fold_sums`, over the rows outside each fold."""
+        rows, sums = self.fold_sums(cells, size)
+        return rows.sum(0) - rows, sums.sum(0) - sums
+
+
+def side_by_side(blocks: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Join blocks of columns, and say which block each column came from."""
+    owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+    return np.vstack([block.T for block in blocks]).T, owners
+
+
+def filled(values: np.ndarray) -> np.ndarray:
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return values
+    return np.where(gaps, 0.0 if gaps.all() else values[~gaps].mean(), values)
+
+
+def standardised(columns: np.ndarray) -> np.ndarray:
+    """Give each column mean 0 and variance 1; a constant one becomes 0."""
+    centred = columns - columns[0]
+    centred = centred - centred.mean(0)
+    spread = centred.std(0)
+    return centred / np.where(spread > 0, spread, 1)

@@ -1,0 +1,47 @@
+"""Mutual information from counts, less what chance alone gives a table with the same margins.
+
+Counted information grows with the number of cells, so that without the correction a column of
+many labels would seem to say more about anything.
+"""
+
+from functools import cache
+
+import numpy as np
+
+_LOG_MEANS = np.linspace(-16, 4, 321)
+
+
+def net_information(joints: np.ndarray) -> np.ndarray:
+    """In nats, for each table of `joints[..., row, column]`. Near zero, it may be negative."""
+    rows, columns = joints.sum(-1, keepdims=True), joints.sum(-2, keepdims=True)
+    total = np.maximum(rows.sum(-2, keepdims=True), 1)
+    means = np.maximum(rows * (columns / total), 1e-300)
+    counted = joints * np.log(np.maximum(joints, 1) / means)
+    # A cell is hypergeometric: Poisson, less a second-order term for its smaller variance.
+    poisson, curvature = _poisson_terms(np.log(means))
+    narrowing = 1 - (1 - rows / total) * (1 - columns / total)
+    return ((counted - poisson + narrowing * curvature / 2) / total).sum((-2, -1))
+
+
+def _poisson_terms(log_means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For N ~ Poisson(m): E[N log(N / m)], and m times E[second difference of N log N]."""
+    place = (log_means - _LOG_MEANS[0]) / (_LOG_MEANS[1] - _LOG_MEANS[0])
+    place = np.clip(place, 0, len(_LOG_MEANS) - 1)
+    below = place.astype(np.int64)
+    poisson, curvature = (
+        values[below] + (place - below) * slopes[below] for values, slopes in _poisson_tables()
+    )
+    return poisson, curvature
+
+
+@cache
+def _poisson_tables() -> list[tuple[np.ndarray, np.ndarray]]:
+    means, counts = np.exp(_LOG_MEANS), np.arange(200)
+    log_counts = np.log(np.maximum(counts, 1))
+    chances = np.exp(np.outer(_LOG_MEANS, counts) - means[:, None] - np.cumsum(log_counts))
+    terms = counts * log_counts
+    poisson = (chances * terms).sum(1) - means * _LOG_MEANS
+    curvature = means * (chances[:, :-2] * np.diff(terms, 2)).sum(1)
+    # The ends are the limits: an empty cell adds nothing, and a full one is as chi-square says.
+    poisson[[0, -1]], curvature[[0, -1]] = (0, 0.5), (0, 1)
+    return [(values, np.diff(values, append=values[-1])) for values in (poisson, curvature)]
