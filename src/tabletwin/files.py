@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,11 +18,15 @@ def atomic(path: PathLike) -> Iterator[Path]:
     final = Path(path)
     draft = final.with_name(f".{secrets.token_hex(4)}.{final.name}")
     try:
+        if final.exists() and not final.is_file():
+            raise InputError(f"{final}: this is a folder or a device. Name a file instead.")
         final.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
+            if final.exists():
+                shutil.copymode(final, draft)
             draft.replace(final)
         finally:
             draft.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ import polars as pl
 from tabletwin.files import PathLike
 from tabletwin.tables.formats.frames import to_polars
 from tabletwin.tables.loading import ReadOptions, load_table
+from tabletwin.tables.opening import open_source
 from tabletwin.tables.schema_file import SchemaLike
 from tabletwin.tables.writing import typed_rows
 
@@ -27,7 +28,9 @@ def read(
     that is larger than memory, pass its path to `fit` or `audit` instead.
     """
     options = ReadOptions(encoding, separator, sheet, query, dates, decimal, header)
-    table = load_table(path, schema=schema, options=options)
+    stored = open_source(path, None, options)
+    table = load_table(stored, schema=schema, options=options)
     assert table.reread is not None
-    frame = pl.concat(typed_rows(stored, table) for stored, _ in table.reread())
-    return pl.DataFrame(list(map(to_polars, frame, table.origin.forms)))
+    frame = pl.concat(typed_rows(chunk, table) for chunk, _ in table.reread())
+    # The table's own origin has lost its rare levels, and these rows are the real ones.
+    return pl.DataFrame(list(map(to_polars, frame, stored.origin.forms)))

@@ -8,6 +8,7 @@ import polars as pl
 from tabletwin.errors import InputError
 from tabletwin.tables.cells import GAP_WORDS, TRUTH, Reader
 from tabletwin.tables.dates import Dates
+from tabletwin.tables.formats.layout import trimmed
 from tabletwin.tables.inference import Learned, learn_column
 from tabletwin.tables.kinds import Guess
 from tabletwin.tables.options import ReadOptions
@@ -89,7 +90,7 @@ def listed(names: list[str], most: int = 6) -> str:
 
 
 def _meaning(labels: pl.Series, kind: Kind) -> pl.Series:
-    text = labels.str.strip_chars().str.normalize("NFC")
+    text = trimmed(labels)
     if kind is Kind.IDENTIFIER:
         return text.str.replace(r"^0*(\d+)(?:\.0+)?$", "${1}")
     text = text.str.replace(r"^(-?\d+),(\d+)$", "${1}.${2}")

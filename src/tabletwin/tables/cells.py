@@ -13,6 +13,7 @@ from tabletwin.tables.schema import Kind
 GAP_WORDS = frozenset(
     {"", "?", "-", "--", "\u2013", "\u2014", ".", "..", "...", "na", "n/a", "n.a.", "#n/a", "<na>"}
     | {"nan", "nat", "null", "(null)", "\\n", "none", "nil", "missing", "unknown", "0000-00-00"}
+    | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 # Those that are nobody's name and no answer to a question.
 SURE_GAPS = ("", "?", "-", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tabletwin.tables.precision import from_seconds, to_seconds
+from tabletwin.tables.numbers import number_labels
+from tabletwin.tables.precision import DAY, from_seconds, to_seconds
 
 _MOST_FORMATS = 8
 _MONTH = (
@@ -40,6 +41,11 @@ _DOTTED_CLOCK = re.compile(r"(?P<H>\d\d)\.(?P<M>\d\d)\.(?P<S>\d\d)")
 _OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)?")
 
 
+# Formats for a spreadsheet's day numbers, in which 1970 began on day 25,569.
+SERIAL_DAYS, SERIAL_TIMES = "serial days", "serial times"
+_SERIAL_1970 = 25569
+
+
 @dataclass(frozen=True)
 class Dates:
     """How a column spells its datetimes. All `formats` are read, and the first is written."""
@@ -54,11 +60,11 @@ class Dates:
 
     @property
     def has_date(self) -> bool:
-        return bool(re.search("%[YyFDs]", self.formats[0]))
+        return bool(re.search("%[YyFDs]|^serial", self.formats[0]))
 
     @property
     def has_time(self) -> bool:
-        return any(re.search("%-?[HITRs]", form) for form in self.formats)
+        return any(re.search("%-?[HITRs]|^serial times", form) for form in self.formats)
 
     @property
     def is_day_first(self) -> bool | None:
@@ -75,6 +81,8 @@ class Dates:
         return seconds
 
     def spell(self, seconds: pl.Series) -> pl.Series:
+        if self.formats[0] in (SERIAL_DAYS, SERIAL_TIMES):
+            return number_labels((seconds / DAY + _SERIAL_1970).round(10))
         form = self.formats[0].replace("%z", self.offset or "+00:00")
         return from_seconds(seconds + self.shift).dt.to_string(form)
 
@@ -151,6 +159,11 @@ def _format(match: re.Match[str], order: str) -> str:
 
 
 def _parse(text: pl.Series, form: str) -> pl.Series:
+    if form in (SERIAL_DAYS, SERIAL_TIMES):
+        days = text.cast(pl.Float64, strict=False)
+        return (
+            (days.set(~days.is_between(0, 1e6).fill_null(True), None) - _SERIAL_1970) * DAY
+        ).round()
     form = re.sub(r"%\.\df", "%.f", form).replace("%-", "%")
     if "%z" in form:
         text, form = text.str.replace("(UTC|GMT)$", "Z"), form.replace("%z", "%#z")

@@ -24,9 +24,16 @@ STAFF = _words(
 NOTES = _words("comment comments note notes remark remarks description text feedback review memo")
 _KEYS = _words("id ids uuid guid key pk uid identifier seqn rowid rownames mrn ssn")
 _NUMBERED = _words("no nr nbr num number # ref reference serial index idx row ticket invoice")
-_THINGS = _words("order record case visit encounter transaction session item product store movie")
+_EVENTS = _words(
+    "order record case visit encounter transaction session invoice ticket claim sample"
+)
+_THINGS = _EVENTS | _words("item product store movie")
+_PLAINLY_PEOPLE = _words(
+    "patient person individual subject participant respondent customer client user member employee "
+    "student"
+)
 _CODES = _words(
-    "code cd type category cat class label group status zip zipcode postcode postal fips region "
+    "code cd type category cat class group status zip zipcode postcode postal fips region "
     "state county country district city department dept store branch site ward sku product browser "
     "race ethnicity occupation industry icd drg cluster segment channel"
 )
@@ -76,8 +83,17 @@ class Header:
         """Named like "patient_nbr" or "customer", but not "customer_type_id"."""
         rest = [word for word in self.words if word not in _KEYS | _NUMBERED | {"code", "unique"}]
         return (bool(rest) and rest[-1] in PEOPLE and len(rest) <= 2 and self.is_numbered) or (
-            self.words in (("mrn",), ("ssn",)) or (len(rest) == 1 and rest[0] in PEOPLE)
+            self.words in (("mrn",), ("ssn",)) or (len(rest) == 1 and rest[0] in _PLAINLY_PEOPLE)
         )
+
+    @property
+    def is_event(self) -> bool:
+        """Named like "order_id" or "invoice_no"."""
+        return self.is_numbered and not _EVENTS.isdisjoint(self.words[-2:])
+
+    @property
+    def is_date(self) -> bool:
+        return self.has({"date", "datetime", "dob", "birthdate", "datum"})
 
     @property
     def is_code(self) -> bool:
@@ -85,7 +101,15 @@ class Header:
 
     @property
     def is_measure(self) -> bool:
-        if self.is_key or self.last in ("code", "type", "class", "group", "category"):
+        if self.is_key or self.last in (
+            "code",
+            "type",
+            "class",
+            "group",
+            "category",
+            "range",
+            "band",
+        ):
             return False
         counts = self.has(_COUNTS - _NUMBERED) or (len(self.words) > 1 and self.words[0] in _COUNTS)
         return counts or self.has(_MEASURES)

@@ -12,6 +12,9 @@ from tabletwin.tables.schema import MIN_HOLDERS, Kind, Role
 from tabletwin.tables.spelling import Parsed
 
 _MOST_CODES = 10
+_DECIMAL_CODES = ("code", "icd", "diag", "diagnosis", "dx", "version")
+# What surveys write for "refused" and "don't know".
+_SURVEY_CODES = (-99, -9, -8, -7, 77, 88, 97, 98, 99, 777, 888, 999)
 _SAMPLE = 120
 # Fewer values than this are all different by chance.
 _FEW = 8
@@ -24,7 +27,7 @@ class Guess(NamedTuple):
 
 
 def guess_kind(cells: pl.Series, parsed: Parsed) -> Guess:
-    header = Header.of(parsed.form.name)
+    header = Header.of("unnamed" if parsed.form.label == "" else parsed.form.name)
     if (cells if parsed.values is None else parsed.values).count() == 0:
         return Guess(Kind.CATEGORY, "no values")
     if cells.dtype == pl.Boolean:
@@ -38,11 +41,16 @@ def guess_kind(cells: pl.Series, parsed: Parsed) -> Guess:
     values = parsed.values.drop_nulls().to_numpy()
     numerals = parsed.form.numerals
     has_unit = cells.dtype == pl.Duration or bool(numerals and (numerals.prefix or numerals.suffix))
-    if has_unit or (values != np.rint(values)).any():
+    has_decimals = (values != np.rint(values)).any()
+    if has_decimals and header.last in _DECIMAL_CODES and len(np.unique(values)) < len(values) / 2:
+        guess = Guess(Kind.CATEGORY, "named as a code, and the values repeat")
+    elif cells.dtype.is_integer() and np.abs(values).max() >= 2**53 and not header.is_measure:
+        guess = _guess_labels(header, to_labels(cells, parsed.form), is_categorical=False)
+    elif has_unit or has_decimals:
         guess = Guess(Kind.NUMBER, "numbers with a unit" if has_unit else "numbers with decimals")
     elif values.min() >= 1000 and (may_be_personal(header) or values.min() >= 1e14):
         labels = to_labels(cells, parsed.form).drop_nulls().unique().sort()
-        guess = _guess_personal(header, labels) or _guess_integers(header, values)
+        guess = _guess_personal(header, labels, len(values)) or _guess_integers(header, values)
     else:
         guess = _guess_integers(header, values)
     if guess.kind is Kind.NUMBER and parsed.form.levels is not None:
@@ -63,22 +71,34 @@ def _guess_integers(header: Header, values: np.ndarray) -> Guess:
         return Guess(Kind.IDENTIFIER, reason, Role.KEY)
     if header.is_code and (many <= len(values) / 2 or header.has({"zip", "zipcode", "code"})):
         return Guess(Kind.CATEGORY, f"named as a code, with {many:,} values")
-    if many <= _MOST_CODES and many <= len(values) / 3 and low >= -1 and high < 100:
-        common = counts[counts >= MIN_HOLDERS]
-        dwindles = many > 4 and low == 0 and counts[-1] * 10 < counts.max() and len(common) > 1
-        if dwindles and (np.diff(common[common.argmax() :]) <= 0.02 * len(values)).all():
+    answers = distinct[~np.isin(distinct, _SURVEY_CODES)] if many <= 2 * _MOST_CODES else distinct
+    if (
+        0 < len(answers) <= min(_MOST_CODES, len(values) / 3)
+        and -1 <= answers[0] <= answers[-1] <= 20
+    ):
+        if _thin_out(distinct, counts):
             return Guess(Kind.NUMBER, "whole numbers that thin out like counts")
-        if high - low < 2 * _MOST_CODES or distinct[-2] < _MOST_CODES:
-            return Guess(Kind.CATEGORY, f"{many} small whole numbers, like codes")
+        return Guess(Kind.CATEGORY, f"{many} small whole numbers, like codes")
     return Guess(Kind.NUMBER, f"whole numbers, with {many:,} values")
+
+
+def _thin_out(distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Counts start at a well-filled zero, and fall from their peak to a thin tail."""
+    peak = counts.argmax()
+    if len(distinct) < 5 or distinct[0] != 0 or distinct[-1] > 20:
+        return False
+    is_falling = (np.diff(counts[peak:]) <= 0.02 * counts.sum()).all()
+    return bool(is_falling and counts[-1] < counts[peak] / 10 < counts[0])
 
 
 def _named_key(header: Header, counts: np.ndarray) -> str | None:
     many, rows = len(counts), counts.sum()
-    if header.is_person and many >= (2 if header.is_numbered else 20) * MIN_HOLDERS:
+    if header.is_person and (header.is_numbered or many >= 2 * MIN_HOLDERS):
         return "named as a person's key"
     if header.is_numbered and many == rows:
         return "named as a key, and every value is different"
+    if header.is_event and many > 100:
+        return "named as the key of an event"
     if many < _FEW:
         return None
     is_thin = counts[counts < MIN_HOLDERS].sum() > rows / 2
@@ -111,7 +131,7 @@ def _guess_labels(header: Header, labels: pl.Series, is_categorical: bool) -> Gu
     tally = tally.filter(~tally["label"].is_in(SURE_GAPS)).sort("label")
     if tally.is_empty():
         return category
-    if personal := _guess_personal(header, tally["label"]):
+    if personal := _guess_personal(header, tally["label"], labels.count()):
         return personal
     counts = tally["count"].to_numpy()
     many, rows, singles = len(counts), counts.sum(), (counts == 1).sum()
@@ -129,6 +149,9 @@ def _guess_labels(header: Header, labels: pl.Series, is_categorical: bool) -> Gu
         if words >= 2 and not has_digits:
             return Guess(Kind.TEXT, "phrases, nearly all different")
         return Guess(Kind.IDENTIFIER, "nearly every value is different", Role.KEY)
+    folded = tally["label"].str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
+    if folded.n_unique() < many:
+        return Guess(Kind.CATEGORY, f"{category.reason}; some differ only in case or punctuation")
     return category
 
 
@@ -143,8 +166,8 @@ def _two_valued(labels: pl.Series, has_gaps: bool) -> str | None:
     return None
 
 
-def _guess_personal(header: Header, distinct: pl.Series) -> Guess | None:
-    found = personal_role(header, _spread(distinct))
+def _guess_personal(header: Header, distinct: pl.Series, rows: int) -> Guess | None:
+    found = personal_role(header, _spread(distinct), len(distinct) > max(0.3 * rows, _FEW))
     return Guess(Kind.IDENTIFIER, found[1], found[0]) if found else None
 
 

@@ -1,6 +1,6 @@
 """From a file, a frame or a query to a Table."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,12 +12,13 @@ from tabletwin import progress
 from tabletwin.errors import InputError
 from tabletwin.tables.alignment import align_columns, listed
 from tabletwin.tables.cells import Reading, strays
+from tabletwin.tables.dates import SERIAL_DAYS, SERIAL_TIMES
 from tabletwin.tables.inference import Learned, find_entity, learn_columns, shareable
 from tabletwin.tables.opening import open_source
 from tabletwin.tables.options import ReadOptions as ReadOptions
 from tabletwin.tables.schema import Schema
 from tabletwin.tables.schema_file import SchemaLike, declare
-from tabletwin.tables.stored import Stored
+from tabletwin.tables.stored import CHUNK_CELLS, Stored, in_memory
 from tabletwin.tables.table import Table
 
 Result = TypeVar("Result")
@@ -103,6 +104,7 @@ def _build(
     notes: list[str],
 ) -> Table:
     frame = pl.DataFrame([one.canonical for one in learned])
+    notes = [*_spelling_notes(learned), *notes]
     reading = Reading(tuple(one.reader for one in learned))
     is_sample = rows > held.height
     columns = [one.column for one in learned]
@@ -117,11 +119,13 @@ def _build(
         unreadable = _count_unreadable(reading, held, frame)
     if unreadable:
         notes.append(
-            f"Read as gaps: {unreadable.total():,} cells that are no finite number or date, in "
-            f"{listed(list(unreadable))}."
+            f"Read as gaps: cells that are no finite number or date, {unreadable.total():,} in all, "
+            f"in {listed(list(unreadable))}."
         )
     people = frame[about.entity] if about.entity is not None else None
     forms = {one.reader.form.name: shareable(one, people, is_sample) for one in learned}
+    if not is_sample and held.height * held.width <= CHUNK_CELLS and not stored.origin.is_spark:
+        stored = in_memory(stored.name, stored.origin, held, stored.notes)
     origin = replace(stored.origin, forms=tuple((stored.origin.by_name | forms).values()))
     return Table(
         stored.name,
@@ -133,6 +137,20 @@ def _build(
         dict(unreadable),
         partial(_reread, stored, reading),
     )
+
+
+def _spelling_notes(learned: list[Learned]) -> list[str]:
+    """Say what was decided where another reading is common."""
+    found = defaultdict(list)
+    for one in learned:
+        dates, numerals = one.reader.form.dates, one.reader.form.numerals
+        if dates and dates.is_day_first is not None:
+            found[f"{'day' if dates.is_day_first else 'month'}-first dates"].append(one.column.name)
+        elif dates and dates.formats[0] in (SERIAL_DAYS, SERIAL_TIMES):
+            found["a spreadsheet's day numbers"].append(one.column.name)
+        elif numerals and numerals.mark == ",":
+            found["numbers with a decimal comma"].append(one.column.name)
+    return [f"Read as {what}: {listed(names)}." for what, names in found.items()]
 
 
 def _count_all(stored: Stored, reading: Reading, rows: int) -> tuple[Counter[str], Counter[str]]:

@@ -58,7 +58,7 @@ class Numerals:
         cell = pl.first()
         for affix in filter(None, (self.prefix.strip(), self.suffix.strip())):
             cell = cell.str.replace(rf"\s*{pl.escape_regex(affix)}\s*", "")
-        cell = cell.str.strip_chars().str.replace("\u2212", "-", literal=True)
+        cell = cell.str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-", literal=True)
         cells = text.to_frame().select(cell.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}"))
         is_number = pl.first().str.contains(rf"^[-+]?{whole}(?:[{self.mark}]\d*)?(?:[eE].+)?$")
         bare = pl.first().str.replace_all(groupers, "").str.replace(",", ".", literal=True)

@@ -69,6 +69,8 @@ class Form:
 
     def __post_init__(self) -> None:
         parse_type(self.dtype)
+        if self.captions and len(self.captions) != len(self.levels or ()):
+            raise ValueError("each level has one caption")
 
     @property
     def heading(self) -> str | int | float:
@@ -108,7 +110,10 @@ class Origin:
     def from_dict(cls, data: object) -> Self:
         where = "the description of the table's format"
         try:
-            return from_data(cls, data, where)
+            origin = from_data(cls, data, where)
+            for dates in {form.dates for form in origin.forms if form.dates}:
+                dates.spell(pl.Series([0.0]))
+            return origin
         except InputError:
             raise
         except (ValueError, LookupError, pl.exceptions.PolarsError):

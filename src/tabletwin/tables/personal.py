@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from tabletwin.tables.headers import PEOPLE, STAFF, Header
 from tabletwin.tables.schema import Role
 
@@ -75,14 +77,14 @@ _ADDRESS = {"address", "addr", "street", "adresse", "strasse", "direccion"}
 _SECRET = {"ssn", "iban", "passport", "mrn", "nino", "username", "login", "password", "imei"}
 
 
-def personal_role(header: Header, sample: list[str]) -> tuple[Role, str] | None:
+def personal_role(header: Header, sample: list[str], is_varied: bool) -> tuple[Role, str] | None:
     """Judge a sample of a column's distinct values. Return the role and the reason."""
     sample = [cell.strip()[:200] for cell in sample]
     if any(character.isdigit() or character == "@" for cell in sample for character in cell):
         for role, what, pattern in _PATTERNS:
             if _share(pattern, sample) >= (0.2 if role is Role.EMAIL else 0.5):
                 return role, f"the values look like {what}"
-    return _named_role(header, sample) or _name_role(header, sample)
+    return _named_role(header, sample) or _name_role(header, sample, is_varied)
 
 
 def may_be_personal(header: Header) -> bool:
@@ -104,7 +106,7 @@ def _named_role(header: Header, sample: list[str]) -> tuple[Role, str] | None:
     return None
 
 
-def _name_role(header: Header, sample: list[str]) -> tuple[Role, str] | None:
+def _name_role(header: Header, sample: list[str], is_varied: bool) -> tuple[Role, str] | None:
     if _share(_NAME, sample) < 0.8:
         return None
     if header.has(_FIRST) or header.has(_LAST):
@@ -123,9 +125,8 @@ def _name_role(header: Header, sample: list[str]) -> tuple[Role, str] | None:
     )
     hints = is_bare or header.last in PEOPLE | STAFF
     known = given + family + titled
-    if says_name or (hints and known >= 0.15) or (is_bare and len(sample) > 30):
-        return role, "named as a person, and the values look like names"
-    if hints and is_full and len(sample) > 30 and all(cell.istitle() for cell in sample[:30]):
+    is_like_names = is_full and len(sample) > 30 and np.mean([c.istitle() for c in sample]) > 0.8
+    if says_name or (is_bare and is_varied) or (hints and (known >= 0.15 or is_like_names)):
         return role, "named as a person, and the values look like names"
     if len(sample) >= 4 and known >= (0.35 if is_full else 0.4 if len(sample) < 50 else 0.25):
         return role, "the values look like people's names"

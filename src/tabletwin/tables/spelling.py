@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,13 @@ import polars as pl
 from tabletwin.errors import InputError
 from tabletwin.tables import dates, numbers
 from tabletwin.tables.cells import GAP_WORDS, finite, strays, to_values
+from tabletwin.tables.headers import Header
 from tabletwin.tables.options import DAY_FIRST, ReadOptions
 from tabletwin.tables.origin import Form, Origin
 from tabletwin.tables.precision import from_seconds
 from tabletwin.tables.schema import MIN_HOLDERS, Kind
+
+Vote = TypeVar("Vote")
 
 _SAMPLE = 200
 # A column with more values than this stays numbers or dates despite a few stray words.
@@ -105,17 +109,27 @@ def _read_typed(cells: pl.Series, form: Form, kind: Kind | None) -> Parsed:
     if not (cells.dtype.is_numeric() or cells.dtype.is_temporal()):
         return Parsed(form, to_values(cells, form) if kind is Kind.NUMBER else None)
     values = to_values(cells, form)
-    if cells.dtype.is_numeric() and kind is not Kind.NUMBER:
-        return _read_compact_dates(cells, form, values) or Parsed(form, values)
+    if cells.dtype.is_numeric():
+        return _read_numbered_dates(cells, form, values, kind) or Parsed(form, values)
     return Parsed(form, values)
 
 
-def _read_compact_dates(cells: pl.Series, form: Form, values: pl.Series) -> Parsed | None:
-    """Read integers such as 20240131, if every one is a date."""
+def _read_numbered_dates(
+    cells: pl.Series, form: Form, values: pl.Series, kind: Kind | None
+) -> Parsed | None:
+    """Read 20240131, or a spreadsheet's day number 45322 in a column of dates."""
     low, high = values.min(), values.max()
-    if not (isinstance(low, float) and isinstance(high, float) and 19e6 < low < high < 21e6):
+    if kind not in (None, Kind.DATETIME) or not (
+        isinstance(low, float) and isinstance(high, float)
+    ):
         return None
-    form = replace(form, dates=dates.Dates(("%Y%m%d",)), numerals=None)
+    if 19e6 < low <= high < 21e6 and (low < high or kind):
+        spelled = "%Y%m%d"
+    elif low > 0 and 20_000 < high < 80_000 and (kind or Header.of(form.name).is_date):
+        spelled = dates.SERIAL_DAYS if (values % 1 == 0).all() else dates.SERIAL_TIMES
+    else:
+        return None
+    form = replace(form, dates=dates.Dates((spelled,)), numerals=None)
     seconds = to_values(cells, form)
     return Parsed(form, seconds) if seconds.null_count() == values.null_count() else None
 
@@ -123,7 +137,7 @@ def _read_compact_dates(cells: pl.Series, form: Form, values: pl.Series) -> Pars
 def _read_plain(
     cells: pl.Series, form: Form, values: pl.Series, sample: list[str], kind: Kind | None
 ) -> list[Parsed]:
-    if kind is not Kind.NUMBER and (dated := _read_compact_dates(cells, form, values)):
+    if dated := _read_numbered_dates(cells, form, values, kind):
         return [dated]
     plain, *others = (replace(form, numerals=way) for way in numbers.plain_spellings(sample))
     return _best([Parsed(plain, values), *(Parsed(way, to_values(cells, way)) for way in others)])
@@ -140,12 +154,16 @@ def _read_spelled(cells: pl.Series, form: Form, kind: Kind | None) -> list[Parse
         forms = [replace(form, numerals=way) for way in ways]
     if not forms:
         return []
-    found = _best([Parsed(way, to_values(cells, way)) for way in forms])
+    every = [Parsed(way, to_values(cells, way)) for way in forms]
+    found = _best(every)
     values = found[0].values
     assert values is not None
-    if (kind and kind.is_ordered) or _are_few(strays(cells, values), values):
-        return found
-    return []
+    words = strays(cells, values)
+    if forms[0].dates and len(every) == 2 and len(words) > 0.02 * len(cells):
+        other = forms[1] if found[0] is every[0] else forms[0]
+        if not to_values(words, other).has_nulls():
+            return every  # day-first and month-first in one column: the user must choose
+    return found if (kind and kind.is_ordered) or _are_few(words, values) else []
 
 
 def _best(found: list[Parsed]) -> list[Parsed]:
@@ -174,18 +192,11 @@ def _are_few(words: pl.Series, values: pl.Series) -> bool:
 
 
 def _are_codes(present: pl.Series, parsed: Parsed) -> bool:
-    if (
-        parsed.form.dates
-        or "." in present[0][:3]
-        or (parsed.form.numerals or numbers.Numerals()).decimals
-    ):
+    numerals = parsed.form.numerals
+    if numerals is None or numerals.decimals or not present.str.contains(_CODE).any():
         return False
-    if not present.str.contains(_CODE).any():
-        return False
-    # Among decimals, a long or padded integer is only a number.
-    return (
-        not present.str.contains(r"^-?[1-9]\d*[.,]\d").any() or present.str.contains(r"^0\d").any()
-    )
+    # Among decimals, a long integer is only a number.
+    return present.str.contains(r"^0\d").any() or not present.str.contains(r"[.,]\d").any()
 
 
 def _mark_shown(parsed: Parsed) -> str | None:
@@ -196,7 +207,7 @@ def _mark_shown(parsed: Parsed) -> str | None:
     return numerals.mark if is_shown else None
 
 
-def _agreed(votes: list):  # type: ignore[no-untyped-def]
+def _agreed(votes: list[Vote | None]) -> Vote | None:
     cast = set(votes) - {None}
     return cast.pop() if len(cast) == 1 else None
 
@@ -225,7 +236,7 @@ def _choose_order(found: list[Parsed], day_first: bool | None, table: str) -> Pa
         if (days.dt.day() == 1).all() and len(days) > 12:
             return parsed
     raise InputError(
-        f"{table}: in column {found[0].form.name!r}, nothing shows whether the day or the month "
+        f"{table}: in column {found[0].form.name!r}, nothing settles whether the day or the month "
         "comes first. Give --dates day-first or --dates month-first, or a format in the schema."
     )
 

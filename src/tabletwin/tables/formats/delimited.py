@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats.layout import HEAD_ROWS, Layout, find_layout, note_once, tidy
+from tabletwin.tables.formats.layout import HEAD_ROWS, UNTIDY, Layout, find_layout, tidy, trimmed
 from tabletwin.tables.options import MAX_CELL_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Origin
 from tabletwin.tables.stored import Stored, chunk_rows
@@ -29,6 +29,7 @@ _HEAD_BYTES = 2**21
 _BLOCK_BYTES = 2**22
 # chardet gives about 0.01 to a wrong guess from a few accents, and 0.28 to a page of Japanese.
 _SURE = 0.2
+_SHORT_ROWS = "Some rows end early. Their last cells were read as gaps."
 
 
 def open_delimited(path: Path, name: str, options: ReadOptions) -> Stored:
@@ -36,7 +37,7 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Stored:
         start = file.read(_HEAD_BYTES)
         encoding = options.encoding or _detect_encoding(start, name)
         text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
-        if "\0" in text[:4096]:
+        if "\0" in text[:8]:
             raise InputError(f"{name}: this is not text. Save it as CSV, or give --encoding.")
         lines = list(islice(io.StringIO(text, newline=""), 20 * HEAD_ROWS))
         if len(start) == _HEAD_BYTES and len(lines) > 1:
@@ -204,8 +205,8 @@ class _TextFile:
             )
         if text.count('"') % 2 and ("\n" in text or "\r" in text):
             raise InputError(f"{self.name}: row {place + 1:,} opens a quote that never closes.")
-        if 1 < len(cells) < width:
-            note_once(self.notes, "Some rows end early. Their last cells were read as gaps.")
+        if 1 < len(cells) < width and _SHORT_ROWS not in self.notes:
+            self.notes.append(_SHORT_ROWS)
         return cells
 
     def _trimmed(self, chunk: pl.DataFrame) -> pl.DataFrame:
@@ -213,16 +214,15 @@ class _TextFile:
         cells = pl.concat(chunk.get_columns())
         if (cells.str.len_bytes() > MAX_CELL_BYTES).any():
             raise _too_long(self.name)
-        suspects = cells.str.contains(r"^\s|\s$|\n|^$|^=\"").arg_true() // max(chunk.height, 1)
+        suspects = cells.str.contains(UNTIDY).arg_true() // max(chunk.height, 1)
+        columns = chunk.get_columns()
         for place in suspects.unique():
-            column = chunk.to_series(place)
+            column = columns[place]
             self._check_quotes(column)
             if self.dialect.spaced:
                 column = column.str.replace(r'^ +"(.*)"$', "${1}")
-            # Exports write ="00501" to keep a spreadsheet from dropping the zeros.
-            column = column.str.strip_chars().str.replace(r'^="([^"]*)"$', "${1}")
-            chunk = chunk.with_columns(column.replace("", None))
-        return chunk
+            columns[place] = trimmed(column)
+        return pl.DataFrame(columns)
 
     def _check_quotes(self, column: pl.Series) -> None:
         """An unclosed quote takes the following rows into its cell."""
@@ -239,13 +239,9 @@ def _detect_encoding(start: bytes, name: str) -> str:
     import chardet
 
     found = chardet.detect(start, exclude_encodings=["utf-7", "hz"])
-    if found["confidence"] < _SURE:
-        raise InputError(
-            f"{name}: the text's encoding is unclear. Give it with --encoding: "
-            "cp1252 for most files from Western Windows."
-        )
-    # ASCII so far may be UTF-8 further on; so may text that control characters make look binary.
-    return "utf-8" if found["encoding"] in ("ascii", None) else str(found["encoding"])
+    # Anything else is decoded strictly as UTF-8, and the first byte that is not asks for --encoding.
+    is_sure = found["confidence"] >= _SURE and found["encoding"] not in ("ascii", None)
+    return str(found["encoding"]) if is_sure else "utf-8"
 
 
 def _detect_separator(lines: list[str], name: str) -> str:
@@ -295,7 +291,8 @@ def _explained(name: str) -> Iterator[None]:
     except (ValueError, OSError, EOFError, zlib.error, csv.Error) as error:
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise InputError(
-                f"{name}: some text is in another encoding. Give it with --encoding, such as cp1252."
+                f"{name}: the text's encoding is unclear. Give it with --encoding: "
+                "cp1252 for most files from Western Windows."
             ) from None
         if "straddl" in str(error):
             raise _too_long(name) from None

@@ -35,7 +35,7 @@ def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def to_polars(column: pl.Series, form: Form) -> pl.Series:
-    if form.native == "Enum":
+    if form.native == "Enum" or (form.native.startswith("dictionary") and form.is_text):
         return column.cast(pl.Enum(all_levels(column, form)))
     return column.cast(pl.Categorical) if form.native == "Categorical" else column
 
@@ -66,7 +66,16 @@ def from_arrow(data: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
 
 def arrow_rows(data: Any) -> pl.DataFrame:
     """Convert an Arrow table or batch. Extension types, such as UUID, go by their storage."""
-    frame = pl.DataFrame(data)
+    import pyarrow as pa
+
+    # Polars has no zone for an offset such as +05:30. The form's native type brings it back.
+    fields = [
+        field.with_type(pa.timestamp(field.type.unit, "UTC"))
+        if (getattr(field.type, "tz", None) or "").startswith(("+", "-"))
+        else field
+        for field in data.schema
+    ]
+    frame = pl.DataFrame(data if fields == list(data.schema) else data.cast(pa.schema(fields)))
     if any(isinstance(dtype, pl.BaseExtension) for dtype in frame.dtypes):
         stored = (c.ext.storage() if isinstance(c.dtype, pl.BaseExtension) else c for c in frame)
         return pl.DataFrame(list(stored))

@@ -1,6 +1,7 @@
 """Finding the table in a grid of text: title rows, the header, empty rows and footnotes."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from tabletwin.tables.origin import Form
 
 # The rows that a layout is judged by.
 HEAD_ROWS = 120
+# Cells that `trimmed` may change, or that span lines.
+UNTIDY = r'^ | $|[^ -~]|^$|^="'
 _MOST_TITLES = 40
 _JUDGED_COLUMNS = 60
 _NUMBER = re.compile(r"[-+\u2212($\u20ac\u00a3 ]*[.,]?\d[\d.,' \u00a0]*([eE][-+]?\d+)?[%\u20ac) ]*")
@@ -48,7 +51,7 @@ class Layout:
 
 
 def find_layout(head: list[Row], has_header: bool | None, table: str) -> Layout:
-    rows = [[cell.strip() for cell in row] for row in head]
+    rows = [[_trimmed_cell(cell) for cell in row] for row in head]
     used = [place for place, row in enumerate(rows) if any(row)]
     if not used:
         raise InputError(f"{table}: the file is empty. Check that it was saved whole.")
@@ -64,7 +67,8 @@ def find_layout(head: list[Row], has_header: bool | None, table: str) -> Layout:
             notes.append("The first row looks like data, so columns are numbered (see --header).")
         return Layout(top, width, None, notes)
     header, start = rows[top], top + 1
-    if body and len(header) == width - 1 and all(len(row) == width and row[-1] for row in body):
+    is_keyed = len({row[0] for row in body if len(row) == width and row[-1]}) == len(body)
+    if 1 < len(header) == width - 1 and is_keyed:
         header = ["", *header]  # R writes no heading over its row names
     if len(body) > 5 and body[0] != header and _is_units(body[0], body[1:]):
         start = used[used.index(top) + 1] + 1
@@ -85,9 +89,11 @@ def tidy(
         chunk = following
 
 
-def note_once(notes: list[str], note: str) -> None:
-    if note not in notes:
-        notes.append(note)
+def trimmed(cells: pl.Series) -> pl.Series:
+    """Remove the differences between cells that nobody can see. An empty cell becomes null."""
+    cells = cells.str.replace_many(["\u00a0", "\0"], [" ", ""]).str.normalize("NFC")
+    # Exports write ="00501" to keep a spreadsheet from dropping the zeros.
+    return cells.str.strip_chars().str.replace(r'^="([^"]*)"$', "${1}").replace("", None)
 
 
 def _is_data(chunk: pl.DataFrame, layout: Layout) -> pl.Series:
@@ -127,7 +133,8 @@ def _without_footer(chunk: pl.DataFrame, layout: Layout, notes: list[str]) -> pl
     while end and (not any(rows[end - 1]) or _is_footer(rows[end - 1], rows[: end - 1])):
         end -= 1
     if dropped := sum(map(any, rows[end:])):
-        note_once(notes, f"Skipped {_count(dropped, 'line')} of totals or notes under the table.")
+        note = f"Skipped {_count(dropped, 'line')} of totals or notes under the table."
+        notes += [note] * (note not in notes)
         return chunk.head(chunk.height - len(rows) + end)
     return chunk
 
@@ -145,7 +152,7 @@ def _is_footer(row: Row, above: list[Row]) -> bool:
         return False
     is_set_apart = not all(map(any, above[above.index(data[-1]) :]))
     longest = max(len(other[place].split()) for other in data)
-    is_prose = len(first.split()) > longest + 1 or first.startswith(("#", "*", "(", "Source"))
+    is_prose = len(first.split()) > longest + 1 or first.startswith(("#", "*", "(", "`", "Source"))
     return is_set_apart or is_prose or _holds_values([other[place] for other in data])
 
 
@@ -211,10 +218,16 @@ def _heads_values(row: Row, body: list[Row]) -> bool:
 
 
 def _is_units(row: Row, body: list[Row]) -> bool:
-    over = [
-        cell for cell, below in _columns(row, body) if _holds_values(below) and cell not in below
-    ]
-    return sum(map(_is_word, over)) >= 2 and not any(map(_is_value, row))
+    if any(map(_is_value, row)):
+        return False
+    columns = _columns(row, body)
+    over = [(cell, below) for cell, below in columns if _holds_values(below)]
+    strange = [cell for cell, below in over if cell and cell not in below]
+    if sum(map(_is_word, strange)) >= 2:
+        return True
+    # Nothing but dashes or one unit, over columns that are otherwise full.
+    is_full = sum(len(below) == len(body) for _, below in over) >= 2
+    return is_full and len(strange) == sum(bool(cell) for cell, _ in columns)
 
 
 def _are_headings(numbers: Row, columns: list[tuple[str, Row]]) -> bool:
@@ -261,6 +274,12 @@ def _is_value(cell: str) -> bool:
 
 def _is_word(cell: str) -> bool:
     return cell.lower() not in GAP_WORDS and not _is_value(cell)
+
+
+def _trimmed_cell(cell: str) -> str:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
+    return cell.strip()
 
 
 def _count(number: int, noun: str) -> str:

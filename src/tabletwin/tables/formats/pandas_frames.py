@@ -11,7 +11,7 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.tables.cells import as_typed, to_labels
-from tabletwin.tables.formats.frames import all_levels, arrow_array, from_polars
+from tabletwin.tables.formats.frames import all_levels, arrow_array, arrow_rows, from_polars
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import Form
 
@@ -87,7 +87,9 @@ def _plain(series: Any, name: str, table: str) -> tuple[pl.Series, str]:
         if held in ("mixed", "mixed-integer"):
             return _mixed(series, name, table), _MIXED
     try:
-        return pl.Series(pa.array(series, from_pandas=True)), native
+        return arrow_rows(
+            pa.table({"cells": pa.array(series, from_pandas=True)})
+        ).to_series(), native
     except (ValueError, TypeError, OverflowError, NotImplementedError):
         return _mixed(series, name, table), _MIXED
 

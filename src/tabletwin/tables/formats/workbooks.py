@@ -3,16 +3,18 @@
 import datetime as dt
 import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
 from tabletwin.errors import InputError, unknown
 from tabletwin.tables.cells import plain_text
-from tabletwin.tables.formats.layout import HEAD_ROWS, find_layout, tidy
+from tabletwin.tables.formats.layout import HEAD_ROWS, find_layout, tidy, trimmed
 from tabletwin.tables.options import MAX_WORKBOOK_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Form, Origin, type_name
 from tabletwin.tables.stored import Stored, in_memory
@@ -31,7 +33,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> Stored:
         head = [[cell or "" for cell in row] for row in text.head(HEAD_ROWS).iter_rows()]
         layout = find_layout(head, options.header, name)
         notes = [f"Read the sheet {sheet!r}."] * (len(book.sheet_names) > 1) + layout.notes
-        body = text.slice(layout.start).select(pl.all().str.strip_chars().replace("", None))
+        body = pl.DataFrame(list(map(trimmed, text.slice(layout.start))))
         [body] = tidy(iter([body.with_columns(row=pl.int_range(pl.len()))]), layout, notes)
         rows = body["row"] + layout.start
         # As text, floats lose digits. Where a column's cells are of one type, that is read.
@@ -65,27 +67,35 @@ def write_workbook(
 
     if len(forms) > _MOST_COLUMNS:
         raise _too_large(name, f"{_MOST_COLUMNS:,} columns")
-    book = xlsxwriter.Workbook(path, {"in_memory": True})
-    title = re.sub(r"[\[\]:*?/\\]", "_", origin.sheet)[:31].strip("'")
-    sheet = book.add_worksheet(title or None)
-    styles = {kind: book.add_format({"num_format": form}) for kind, form in _DATE_FORMATS.items()}
-    top = 1 if origin.dialect is None or origin.dialect.header else 0
-    for place, form in enumerate(forms):
-        sheet.set_column(place, place, 19 if form.dtype.startswith("Date") else 12)
-        if top and form.heading != "":
-            _write_cell(sheet, 0, place, form.heading, styles, name)
+    with TemporaryDirectory() as scratch:
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch})
+        title = re.sub(r"[\[\]:*?/\\]", "_", origin.sheet)[:31].strip("'")
+        sheet = book.add_worksheet(title or None)
+        styles = {kind: book.add_format({"num_format": how}) for kind, how in _DATE_FORMATS.items()}
+        for place, form in enumerate(forms):
+            sheet.set_column(place, place, 19 if form.dtype.startswith("Date") else 12)
+        gaps = [form.gap if form.is_text else None for form in forms]
+        has_header = origin.dialect is None or origin.dialect.header
+        header = [[None if form.heading == "" else form.heading for form in forms]] * has_header
+        try:
+            for row, cells in enumerate(chain(header, _rows(chunks, gaps, name))):
+                for place, cell in enumerate(cells):
+                    _write_cell(sheet, row, place, cell, styles, name)
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+        finally:
+            sheet.row_data_fh.close()
+
+
+def _rows(chunks: Iterable[pl.DataFrame], gaps: list[str | None], name: str) -> Iterator[list[Any]]:
+    rows = 1
     for chunk in chunks:
-        if top + chunk.height > _MOST_ROWS:
+        rows += chunk.height
+        if rows > _MOST_ROWS:
             raise _too_large(name, f"{_MOST_ROWS:,} rows")
-        for place, (column, form) in enumerate(zip(chunk, forms, strict=True)):
-            gap = form.gap if form.is_text else None
-            for row, cell in enumerate(_storable(column), top):
-                _write_cell(sheet, row, place, gap if cell is None else cell, styles, name)
-        top += chunk.height
-    try:
-        book.close()
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None
+        for cells in zip(*map(_storable, chunk), strict=True):
+            yield [gap if cell is None else cell for cell, gap in zip(cells, gaps, strict=True)]
 
 
 def _write_cell(sheet: Any, row: int, place: int, cell: Any, styles: dict, name: str) -> None:
