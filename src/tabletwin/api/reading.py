@@ -1,9 +1,11 @@
 """Reading a file as tabletwin reads it."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from tabletwin.files import PathLike
-from tabletwin.tables.formats.frames import to_polars
+from tabletwin.tables.formats.frames import polars_frame
 from tabletwin.tables.loading import ReadOptions, load_table
 from tabletwin.tables.opening import open_source
 from tabletwin.tables.schema_file import SchemaLike
@@ -33,4 +35,4 @@ def read(
     assert table.reread is not None
     frame = pl.concat(typed_rows(chunk, table) for chunk, _ in table.reread())
     # The table's own origin has lost its rare levels, and these rows are the real ones.
-    return pl.DataFrame(list(map(to_polars, frame, stored.origin.forms)))
+    return polars_frame(frame, [replace(form, label=None) for form in stored.origin.forms])

@@ -34,8 +34,8 @@ _PLAINLY_PEOPLE = _words(
 )
 _CODES = _words(
     "code cd type category cat class group status zip zipcode postcode postal fips region "
-    "state county country district city department dept store branch site ward sku product browser "
-    "race ethnicity occupation industry icd drg cluster segment channel"
+    "state county country district city department dept store branch site ward sku product "
+    "browser race ethnicity occupation industry icd drg cluster segment channel"
 )
 _COUNTS = _words("n num number nb count counts cnt qty quantity total times")
 _MEASURES = _words(

@@ -32,7 +32,7 @@ def load_table(
     name: str | None = None,
     seed: int = 0,
 ) -> Table:
-    """Read a path, a database URL, or a pandas, Polars, Arrow or Spark table, and infer its schema."""
+    """Read a path, a database URL or a frame, and infer what `schema` leaves open."""
     if isinstance(source, Table):
         return source
     options = options or ReadOptions()
@@ -119,7 +119,7 @@ def _build(
         unreadable = _count_unreadable(reading, held, frame)
     if unreadable:
         notes.append(
-            f"Read as gaps: cells that are no finite number or date, {unreadable.total():,} in all, "
+            f"Read as gaps, being no finite number or date: {unreadable.total():,} of the cells "
             f"in {listed(list(unreadable))}."
         )
     people = frame[about.entity] if about.entity is not None else None

@@ -87,11 +87,13 @@ def number_labels(numbers: pl.Series) -> pl.Series:
     """Spell numbers in the shortest way: 1.0 is "1"."""
     if numbers.dtype.is_integer():
         return numbers.cast(pl.String)
+    if numbers.dtype.is_decimal():
+        return numbers.cast(pl.String).str.replace(r"\.0+$", "")
     return numbers.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
 
 
 def plain_spellings(sample: list[str]) -> list[Numerals]:
-    """For cells that all read as plain floats: that spelling, and "1.234" as thousands if it fits."""
+    """For cells that are all plain floats: that spelling, and "1.234" as thousands if it fits."""
     plain = Numerals(decimals=_fewest_decimals(sample, "."))
     if all(map(_COULD_BE_GROUPED.fullmatch, sample)) and any("." in cell for cell in sample):
         return [plain, Numerals(",", ".")]

@@ -43,6 +43,12 @@ class ReadOptions:
                 ) from None
 
 
+def usable_name(heading: str, place: int) -> str:
+    """Polars takes "*" and "^...$" for patterns, and cannot keep a column unnamed."""
+    is_pattern = heading == "*" or (heading.startswith("^") and heading.endswith("$"))
+    return f"({heading})" if is_pattern else heading or f"column_{place + 1}"
+
+
 def check_names(names: list[str], table: str) -> None:
     """Refuse a header with no column, too many, or two of one name."""
     if not names:

@@ -10,7 +10,7 @@ import polars as pl
 
 from tabletwin import progress
 from tabletwin.errors import InputError, missing_extra
-from tabletwin.tables.formats.frames import arrow_rows, from_arrow
+from tabletwin.tables.formats.frames import arrow_rows, from_arrow, made_plain
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import Container, Origin
 from tabletwin.tables.schema import Kind, Schema
@@ -78,7 +78,7 @@ def generate(
 
 
 def _with_room_for_keys(origin: Origin, schema: Schema, last: Callable[[], pl.DataFrame]) -> Origin:
-    """Spark fixes types before any row exists. Widen the keys that the last chunk shows to need it."""
+    """Spark fixes types before any row exists, so the last chunk shows which keys must widen."""
     keys = {column.name for column in schema.columns if column.kind is Kind.IDENTIFIER}
     narrow = [form for form in origin.forms if form.name in keys and form.dtype in _SAFE_DIGITS]
     if not narrow:
@@ -116,7 +116,7 @@ def _regrouped(batches: Iterable[Any], size: int) -> Iterator[pl.DataFrame]:
     """Spark's batches are small, and every chunk sends a result back."""
     held, rows = [], 0
     for batch in batches:
-        held.append(arrow_rows(batch))
+        held.append(made_plain(arrow_rows(batch)))
         rows += batch.num_rows
         if rows >= size:
             yield pl.concat(held, rechunk=True)

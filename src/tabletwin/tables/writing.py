@@ -39,7 +39,9 @@ def restore(canonical: pl.DataFrame, schema: Schema, origin: Origin) -> Any:
         return pandas_frames.to_pandas(frame, forms)
     if origin.container in (Container.ARROW, Container.SPARK):
         return frames.to_arrow(frame, forms)
-    return pl.DataFrame(list(map(frames.to_polars, frame, forms)))
+    if origin.container is Container.POLARS:
+        return frames.polars_frame(frame, forms)
+    return frames.polars_frame(frame, [replace(form, label=None) for form in forms])
 
 
 def write_table(

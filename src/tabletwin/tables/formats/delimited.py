@@ -4,7 +4,6 @@ import codecs
 import csv
 import gzip
 import io
-import re
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -225,10 +224,16 @@ class _TextFile:
         return pl.DataFrame(columns)
 
     def _check_quotes(self, column: pl.Series) -> None:
-        """An unclosed quote takes the following rows into its cell."""
-        separator = re.escape(self.dialect.separator).replace("\\\t", "\t")
-        row = rf"\n(?:[^\n{separator}]*{separator}){{{min(self.layout.width - 1, 200)}}}[^\n]*"
-        if self.layout.width > 2 and column.str.contains(rf"(?:{row}){{2}}\n").any():
+        """An unclosed quote takes whole rows into its cell. Prose has spaces after its commas."""
+        mark, gaps = pl.escape_regex(self.dialect.separator), self.layout.width - 1
+        space = " ?" * self.dialect.spaced
+        cell = rf"{mark}{space}(?:[^\n {mark}][^\n{mark}]*)?"
+        row = rf"\n[^\n{mark}]*(?:{cell}){{{gaps}}}\n" if gaps <= 100 else rf"\n.*(?:{cell}){{100}}"
+        if (
+            gaps > 1
+            and column.str.contains("\n", literal=True).any()
+            and column.str.contains(row).any()
+        ):
             raise InputError(
                 f"{self.name}: a cell in column {int(column.name) + 1} holds whole rows. "
                 "Close the quote that opens it."
@@ -239,26 +244,23 @@ def _detect_encoding(start: bytes, name: str) -> str:
     import chardet
 
     found = chardet.detect(start, exclude_encodings=["utf-7", "hz"])
-    # Anything else is decoded strictly as UTF-8, and the first byte that is not asks for --encoding.
+    # Anything else is decoded strictly as UTF-8: the first byte that is not asks for --encoding.
     is_sure = found["confidence"] >= _SURE and found["encoding"] not in ("ascii", None)
     return str(found["encoding"]) if is_sure else "utf-8"
 
 
 def _detect_separator(lines: list[str], name: str) -> str:
-    lines = [line.rstrip("\r\n") for line in lines[:HEAD_ROWS] if line.strip()]
-    # Titles are at the top and notes at the bottom. The sniffer is slow on much text.
-    middle = lines[len(lines) // 3 : len(lines) - len(lines) // 6]
-    sample = "\n".join(middle[: max(3, 8000 // max(map(len, middle), default=1))])[:100_000]
-    if not any(separator in sample for separator in _SEPARATORS):
-        return ","
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    try:
-        return sniffer.sniff(sample, "".join(_SEPARATORS)).delimiter
-    except csv.Error:
-        raise InputError(
-            f"{name}: the separator is unclear, as rows differ in length. Give it with --separator."
-        ) from None
+    longest = max(map(len, lines[:HEAD_ROWS]), default=1)
+    sample = "".join(lines[: min(HEAD_ROWS, max(10, 16_000 // longest))])[:100_000]
+    present = [separator for separator in _SEPARATORS if separator in sample]
+    if len(present) <= 1:
+        return present[0] if present else ","
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=present)
+    if dialect is None or dialect.delimiter not in present:
+        raise InputError(f"{name}: the separator is unclear. Give it with --separator.")
+    return str(dialect.delimiter)
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:

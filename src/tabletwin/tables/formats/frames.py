@@ -1,6 +1,7 @@
 """Polars frames and Arrow tables, in and out."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,17 +9,19 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.tables.cells import to_labels
-from tabletwin.tables.options import MAX_CELL_BYTES, check_names
+from tabletwin.tables.options import MAX_CELL_BYTES, check_names, usable_name
 from tabletwin.tables.origin import Form, parse_type, type_name
+
+_PLAINER = {pl.Categorical: pl.String, pl.Enum: pl.String, pl.Float16: pl.Float32}
 
 
 def from_polars(frame: pl.DataFrame, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
-    """Return the frame in plain types, and the form of each column."""
-    check_names(frame.columns, table)
-    plain = plain_types(frame)
+    """Return the frame with plain types and usable names, and the form of each column."""
+    check_names([usable_name(heading, n) for n, heading in enumerate(frame.columns)], table)
+    plain = made_plain(frame)
     forms = []
-    for column, dtype in zip(plain, frame.dtypes, strict=True):
-        form = _form(column, table)
+    for column, (heading, dtype) in zip(plain, frame.schema.items(), strict=True):
+        form = replace(_form(column, table), label=None if heading == column.name else heading)
         if isinstance(dtype, pl.Enum):
             form = replace(form, native="Enum", levels=tuple(dtype.categories), ordered=True)
         elif dtype == pl.Categorical:
@@ -27,14 +30,23 @@ def from_polars(frame: pl.DataFrame, table: str) -> tuple[pl.DataFrame, tuple[Fo
     return plain, tuple(forms)
 
 
-def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
-    wider = {pl.Categorical: pl.String, pl.Enum: pl.String, pl.Float16: pl.Float32}
-    if not any(dtype.base_type() in wider for dtype in frame.dtypes):
-        return frame
-    return pl.DataFrame([c.cast(wider.get(c.dtype.base_type(), c.dtype)) for c in frame])
+def made_plain(frame: pl.DataFrame) -> pl.DataFrame:
+    columns = []
+    for place, column in enumerate(frame):
+        column = column.alias(usable_name(column.name, place))
+        if isinstance(column.dtype, pl.BaseExtension):  # such as UUID
+            column = column.ext.storage()
+        columns.append(column.cast(_PLAINER.get(column.dtype.base_type(), column.dtype)))
+    return pl.DataFrame(columns)
 
 
-def to_polars(column: pl.Series, form: Form) -> pl.Series:
+def polars_frame(frame: pl.DataFrame, forms: Sequence[Form]) -> pl.DataFrame:
+    """Undo `made_plain`."""
+    pairs = zip(frame, forms, strict=True)
+    return pl.DataFrame({str(form.heading): _categorical(column, form) for column, form in pairs})
+
+
+def _categorical(column: pl.Series, form: Form) -> pl.Series:
     if form.native == "Enum" or (form.native.startswith("dictionary") and form.is_text):
         return column.cast(pl.Enum(all_levels(column, form)))
     return column.cast(pl.Categorical) if form.native == "Categorical" else column
@@ -65,7 +77,7 @@ def from_arrow(data: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
 
 
 def arrow_rows(data: Any) -> pl.DataFrame:
-    """Convert an Arrow table or batch. Extension types, such as UUID, go by their storage."""
+    """Convert an Arrow table or batch."""
     import pyarrow as pa
 
     # Polars has no zone for an offset such as +05:30. The form's native type brings it back.
@@ -75,11 +87,7 @@ def arrow_rows(data: Any) -> pl.DataFrame:
         else field
         for field in data.schema
     ]
-    frame = pl.DataFrame(data if fields == list(data.schema) else data.cast(pa.schema(fields)))
-    if any(isinstance(dtype, pl.BaseExtension) for dtype in frame.dtypes):
-        stored = (c.ext.storage() if isinstance(c.dtype, pl.BaseExtension) else c for c in frame)
-        return pl.DataFrame(list(stored))
-    return frame
+    return pl.DataFrame(data if fields == list(data.schema) else data.cast(pa.schema(fields)))
 
 
 def to_arrow(frame: pl.DataFrame, forms: list[Form]) -> Any:
@@ -89,12 +97,12 @@ def to_arrow(frame: pl.DataFrame, forms: list[Form]) -> Any:
     for column, form in zip(frame, forms, strict=True):
         if form.native in ("Enum", "Categorical"):
             # The field's metadata tells Polars that it is an Enum.
-            part = to_polars(column, form).to_frame().to_arrow()
-            fields.append(part.field(0))
+            part = _categorical(column, form).to_frame().to_arrow()
+            fields.append(part.field(0).with_name(str(form.heading)))
             arrays.append(part.column(0))
         else:
             arrays.append(arrow_array(column, form))
-            fields.append(pa.field(column.name, arrays[-1].type))
+            fields.append(pa.field(str(form.heading), arrays[-1].type))
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 

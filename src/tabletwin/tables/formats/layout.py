@@ -12,7 +12,7 @@ import polars as pl
 from tabletwin.errors import InputError
 from tabletwin.tables.cells import GAP_WORDS
 from tabletwin.tables.dates import looks_like_date
-from tabletwin.tables.options import check_names
+from tabletwin.tables.options import check_names, usable_name
 from tabletwin.tables.origin import Form
 
 # The rows that a layout is judged by.
@@ -40,11 +40,13 @@ class Layout:
         """Name the columns, by their place. One with neither a name nor a value is left out."""
         headings = [*(self.header or []), *[""] * self.width]
         places = [place for place in range(self.width) if headings[place] or filled[place]]
-        names = [headings[place] or f"column_{n + 1}" for n, place in enumerate(places)]
+        names = [usable_name(headings[place], n) for n, place in enumerate(places)]
         check_names(names, table)
         return {
             place: Form(
-                name, is_text=True, label=None if headings[place] or not self.header else ""
+                name,
+                is_text=True,
+                label=headings[place] if self.header and headings[place] != name else None,
             )
             for place, name in zip(places, names, strict=True)
         }

@@ -26,7 +26,7 @@ def from_pandas(frame: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]
 
     names = [str(label) for label in frame.columns]
     check_names(names, table)
-    columns, details = [], []
+    columns, details = {}, []
     for name, (label, series) in zip(names, frame.items(), strict=True):
         detail: dict[str, Any] = {}
         if isinstance(label, Real) and not isinstance(label, bool):
@@ -38,7 +38,7 @@ def from_pandas(frame: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]
             detail |= {"levels": levels, "ordered": bool(series.cat.ordered)}
         else:
             column, native = _plain(series, name, table)
-        columns.append(column.alias(name))
+        columns[name] = column
         details.append(detail | {"native": native})
     plain, forms = from_polars(pl.DataFrame(columns), table)
     return plain, tuple(replace(form, **more) for form, more in zip(forms, details, strict=True))

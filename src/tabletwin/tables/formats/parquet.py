@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats.frames import arrow_rows, from_arrow, plain_types
+from tabletwin.tables.formats.frames import arrow_rows, from_arrow, made_plain
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import Container, Origin
 from tabletwin.tables.stored import Stored, chunk_rows
@@ -26,7 +26,7 @@ def open_parquet(path: Path, name: str) -> Stored:
     def chunks() -> Iterator[pl.DataFrame]:
         with _opened(path, name) as file:
             for batch in file.iter_batches(chunk_rows(len(names))):
-                yield plain_types(arrow_rows(batch.select(names)))
+                yield made_plain(arrow_rows(batch.select(names)))
 
     return Stored(name, Origin(Container.TYPED, ".parquet", forms), chunks, [], rows)
 

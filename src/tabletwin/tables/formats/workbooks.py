@@ -35,10 +35,11 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> Stored:
         notes = [f"Read the sheet {sheet!r}."] * (len(book.sheet_names) > 1) + layout.notes
         body = pl.DataFrame(list(map(trimmed, text.slice(layout.start))))
         [body] = tidy(iter([body.with_columns(row=pl.int_range(pl.len()))]), layout, notes)
-        rows = body["row"] + layout.start
         # As text, floats lose digits. Where a column's cells are of one type, that is read.
-        wanted = set(rows)
-        typed = _load(book, sheet, skip_rows=lambda row: row not in wanted, schema_sample_rows=None)
+        rows = body["row"]
+        span = {"skip_rows": layout.start, "n_rows": rows[-1] + 1 if len(rows) else 0}
+        typed = _load(book, sheet, **span, schema_sample_rows=None)
+        typed = typed[rows] if typed.height == span["n_rows"] else pl.DataFrame()
     except (fastexcel.FastExcelError, zipfile.BadZipFile):
         raise InputError(
             f"{name}: this is no workbook, or it is damaged or has a password. "
@@ -48,8 +49,8 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> Stored:
     for place, form in layout.forms([column.count() > 0 for column in body], name).items():
         column = body.to_series(place)
         own = typed.get_column(column.name, default=column)
-        if own.dtype not in (pl.String, pl.Null) and len(own) == len(column):
-            column = _narrowed(own) if own.count() == column.count() else column
+        if own.dtype not in (pl.String, pl.Null) and own.count() == column.count():
+            column = _narrowed(own)
         columns.append(column.alias(form.name))
         forms.append(
             replace(form, dtype=type_name(column.dtype), is_text=column.dtype == pl.String)
@@ -136,8 +137,11 @@ def _choose_sheet(book: Any, wanted: str | int | None, name: str) -> tuple[str, 
         sheet = str(wanted) if str(wanted) in names else numbered.get(str(wanted))
         if sheet is None:
             raise unknown("sheet", wanted, names, name)
-        return sheet, _load(book, sheet, dtypes="string")
-    sheets = {sheet: book.load_sheet(sheet, header_row=None, dtypes="string") for sheet in names}
+        return sheet, _load(book, sheet, skip_rows=0, dtypes="string")
+    sheets = {
+        sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+        for sheet in names
+    }
     used = [key for key, sheet in sheets.items() if sheet.height and sheet.visible == "visible"]
     # A cover sheet or a page of notes is no table.
     tables = [key for key in used if sheets[key].width > 1 and sheets[key].height > 1] or used

@@ -1,0 +1,39 @@
+import pytest
+
+from tabletwin.tables import stored
+from tabletwin.tables.formats import delimited
+from tabletwin.tables.loading import ReadOptions, load_table
+from tabletwin.tables.writing import write_table
+
+
+@pytest.fixture
+def from_text(tmp_path):
+    """Save text or bytes as a file, and load it."""
+
+    def load(content, name="table.csv", schema=None, **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_table(path, schema=schema, options=ReadOptions(**options))
+
+    return load
+
+
+@pytest.fixture
+def written(tmp_path):
+    """Write a table's canonical rows, and return the file."""
+
+    def write(table, suffix=".csv"):
+        path = tmp_path / f"written{suffix}"
+        write_table([table.frame], table.schema, table.origin, path)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    """Make 2,000 rows a large table."""
+    monkeypatch.setattr(stored, "WHOLE_ROWS", 2000)
+    monkeypatch.setattr(stored, "SAMPLE_ROWS", 500)
+    monkeypatch.setattr(stored, "CHUNK_ROWS", 700)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 2**14)

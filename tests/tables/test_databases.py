@@ -1,0 +1,97 @@
+import datetime as dt
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import tempfile
+import traceback
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+
+import tabletwin
+from tabletwin.errors import InputError
+from tabletwin.tables.loading import ReadOptions, load_table
+
+pytest.importorskip("connectorx")
+PASSWORD = "s3cret/w@rd"
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    """Start PostgreSQL on loopback, and give the part of its URL after the password."""
+    places = [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
+    initdb = next((Path(place).resolve() for place in places if place), None)
+    if initdb is None:
+        pytest.skip("PostgreSQL is not installed")
+    # The server refuses to run as root.
+    user = "nobody" if os.geteuid() == 0 else None
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(PASSWORD)
+        if user:
+            shutil.chown(folder, user)
+            shutil.chown(Path(folder, "password"), user)
+
+        def run(program, *arguments):
+            command = [initdb.with_name(program), "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "-U", "tester", "--pwfile=password", "--auth=scram-sha-256", "--no-sync")
+        listening = f"-p {port} -h 127.0.0.1 -k '' -F"
+        run("pg_ctl", "-l", "log", "-o", listening, "-w", "start")
+        try:
+            yield f"127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "-m", "immediate", "-w", "stop")
+
+
+def test_sqlite_by_url_or_path(tmp_path):
+    path = tmp_path / "my clinic.db"
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("CREATE TABLE visits (age INTEGER, cost REAL, zip TEXT)")
+        connection.execute("INSERT INTO visits VALUES (41, 2.5, '00501'), (NULL, 3, NULL)")
+    for source in (f"sqlite://{path}", f"sqlite:///{path}", path):
+        frame = tabletwin.read(source, query="SELECT * FROM visits")
+        assert frame.rows() == [(41, 2.5, "00501"), (None, 3.0, None)]
+    with pytest.raises(InputError, match="--query"):
+        load_table(path)
+    with pytest.raises(InputError, match="no such table"):
+        tabletwin.read(path, query="SELECT * FROM absent")
+    with pytest.raises(InputError, match="no such database"):
+        tabletwin.read(f"sqlite://{tmp_path}/absent.db", query="SELECT 1")
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_postgres(postgres):
+    query = """SELECT n AS id, (n / 4.0)::numeric(6, 2) AS cost, n % 2 = 0 AS paid,
+        DATE '2024-01-01' + n AS day, NULLIF('ward ' || n % 3, 'ward 0') AS ward
+        FROM generate_series(1, 60) AS n"""
+    url = f"postgresql://tester:{quote(PASSWORD, safe='')}@{postgres}"
+    table = load_table(url, options=ReadOptions(query=query))
+    kinds = [column.kind for column in table.schema.columns]
+    assert kinds == ["identifier", "number", "boolean", "datetime", "category"]
+    assert table.schema["cost"].step == 0.01
+    assert tabletwin.read(url, query=query).row(2) == (3, 0.75, False, dt.date(2024, 1, 4), None)
+    assert "s3cret" not in f"{table.name} {table.notes} {table.origin.to_dict()}"
+
+
+@pytest.mark.parametrize(
+    ("address", "query"),
+    [
+        (f"tester:{quote(PASSWORD, safe='')}@{{}}", "SELECT * FROM absent"),
+        (f"tester:{quote(PASSWORD, safe='')}@{{}}", "SELECT point(1, 2)"),
+        (f"tester:{quote(PASSWORD, safe='')}@{{}}", None),
+        ("tester:s3cret@{}?nonsense=s3cret", "SELECT 1"),
+    ],
+)
+def test_no_error_shows_the_password(postgres, capfd, address, query):
+    with pytest.raises(InputError) as caught:
+        tabletwin.read("postgresql://" + address.format(postgres), query=query)
+    shown = "".join(traceback.format_exception(caught.value)) + "".join(capfd.readouterr())
+    assert "s3cret" not in shown

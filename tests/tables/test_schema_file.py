@@ -1,0 +1,142 @@
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tabletwin.demo import hospital
+from tabletwin.errors import InputError
+from tabletwin.tables.loading import load_table
+from tabletwin.tables.origin import Origin
+from tabletwin.tables.schema_file import schema_from_dict, schema_to_dict
+
+FIXTURE = Path(__file__).parent / "fixtures" / "schema-format-1.json"
+FRAME = pl.DataFrame(
+    {
+        "who": [n // 2 * 7 for n in range(30)],
+        "grade": [1, 2, 3] * 10,
+        "cost": [n / 4 for n in range(30)],
+        "seen": ["01/02/2024", "03/04/2024", None] * 10,
+    }
+)
+SDV = {
+    "primary_key": "cost",
+    "sequence_key": "who",
+    "sequence_index": "seen",
+    "columns": {
+        "who": {"sdtype": "phone_number", "pii": True},
+        "grade": {"sdtype": "numerical", "computer_representation": "Int8"},
+        "cost": {"sdtype": "id", "regex_format": "[0-9]{4}"},
+        "seen": {"sdtype": "datetime", "datetime_format": "%m/%d/%Y"},
+    },
+}
+
+
+def test_a_file_of_format_1_still_opens():
+    table = load_table(FRAME, schema=FIXTURE)
+    assert [c.kind for c in table.schema.columns] == ["identifier", "number", "number", "datetime"]
+    assert (table.schema.entity, table.schema.rules) == ("who", ("cost >= 0",))
+    assert (table.schema["cost"].step, table.frame["seen"][0]) == (0.25, 1706745600)
+
+
+def test_a_written_schema_reads_back_and_changes_nothing():
+    table = load_table(hospital(200))
+    data = json.loads(json.dumps(schema_to_dict(table.schema)))
+    assert schema_from_dict(data) == table.schema
+    assert load_table(hospital(200), schema=data).frame.equals(table.frame)
+
+
+@pytest.mark.parametrize("kind", ["category", "identifier", "text"])
+def test_any_column_can_be_declared_a_label(written, kind):
+    frame = hospital(60)
+    table = load_table(frame, schema={"columns": dict.fromkeys(frame.columns, kind)})
+    assert set(table.frame.dtypes) == {pl.String}
+    assert pl.read_parquet(written(table, ".parquet")).equals(frame)
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        SDV | {"METADATA_SPEC_VERSION": "SINGLE_TABLE_V1"},
+        {"METADATA_SPEC_VERSION": "V1", "tables": {"t": SDV}},
+        {"METADATA_SPEC_VERSION": "V2", "tables": {"u": {"columns": {"z": {}}}, "t": SDV}},
+    ],
+)
+def test_sdv_metadata(metadata):
+    table = load_table(FRAME, schema=metadata)
+    kinds = [column.kind for column in table.schema.columns]
+    assert kinds == ["identifier", "number", "identifier", "datetime"]
+    assert (table.schema["who"].role, table.schema.entity) == ("phone", "who")
+    assert table.frame["seen"][0] == 1704153600
+    assert "'computer_representation', 'regex_format', 'sequence_index'" in " ".join(table.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"columns": {"grdae": "number"}}', "Did you mean 'grade'"),
+        ('{"columns": {"grade": "numbr"}}', "'grade'.*Did you mean 'number'"),
+        ('{"columns": {"seen": "number"}}', "'seen' mostly holds no numbers"),
+        ('{"columns": {"seen": "text", "cost": "boolean"}}', "more than two values"),
+        ('{"columns": [{"name": "cost", "kind": "number", "step": -1}]}', "'step'"),
+        ('{"entity": "nobody"}', "no column 'nobody'"),
+        ('{"rules": "a > b"}', "'rules' must be a list"),
+        ('{"format": 2}', "Upgrade"),
+        ('{"columns": [\n,]}', "line 2"),
+        ("[" * 100_000, "not a JSON schema"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_mistake_is_named(tmp_path, text, cause):
+    (tmp_path / "schema.json").write_text(text)
+    with pytest.raises(InputError, match=f"schema.json.*{cause}"):
+        load_table(FRAME, schema=tmp_path / "schema.json")
+
+
+WORDS = ["number", "category", "boolean", "datetime", "identifier", "who", "seen", "%Y%Q", "%d %z"]
+JUNK = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.text(max_size=4)
+    | st.sampled_from(WORDS),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(WORDS), inner, max_size=2)
+    ),
+    max_leaves=3,
+)
+
+
+def mutated(data, draw):
+    """Replace or remove one entry, at any depth."""
+    if not isinstance(data, dict | list) or not data or draw(st.integers(0, 9)) == 9:
+        return draw(JUNK)
+    copy = data.copy()
+    key = draw(st.sampled_from(list(data) if isinstance(data, dict) else range(len(data))))
+    if draw(st.integers(0, 9)) == 9:
+        del copy[key]
+    else:
+        copy[key] = mutated(data[key], draw)
+    return copy
+
+
+@settings(max_examples=300)
+@given(st.sampled_from([json.loads(FIXTURE.read_text()), SDV, {"tables": {"t": SDV}}]), st.data())
+def test_a_fuzzed_schema_gives_a_table_or_a_clean_error(schema, data):
+    try:
+        assert load_table(FRAME, schema=mutated(schema, data.draw)).rows == 30
+    except InputError as error:
+        assert "\n" not in str(error)
+
+
+@settings(max_examples=150)
+@given(st.data())
+def test_a_fuzzed_origin_gives_an_origin_or_a_clean_error(data):
+    origin = load_table(FRAME, schema=FIXTURE).origin.to_dict()
+    try:
+        assert isinstance(Origin.from_dict(mutated(origin, data.draw)), Origin)
+    except InputError as error:
+        assert "\n" not in str(error)

@@ -1,0 +1,173 @@
+"""Numbers, dates and gaps: the right value in, and the same spelling out."""
+
+import datetime as dt
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tabletwin.errors import InputError
+from tabletwin.tables.encode import learn_features
+from tabletwin.tables.loading import load_table
+from tabletwin.tables.precision import number_step
+
+
+def column(cells, separator="\t", name="x"):
+    return f"{name}{separator}other\n" + "".join(f"{cell}{separator}a\n" for cell in cells)
+
+
+def seconds(*parts):
+    return dt.datetime(*parts, tzinfo=dt.UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "step"),
+    [
+        (["7.50", "0.25", "-3.00"], [7.5, 0.25, -3], 0.01),
+        (["7.5", "8", "0.125"], [7.5, 8, 0.125], 0.001),
+        (["41.0", "520.0", "7.0"], [41, 520, 7], 1),
+        (["0.123456789012345", "0.500000000000001"], [0.123456789012345, 0.500000000000001], 1e-15),
+        (["0.30000000000000004", "0.7071067811865476"], [0.1 + 0.2, 0.5**0.5], 0),
+        (["2,6", "11", "-0,75"], [2.6, 11, -0.75], 0.01),
+        (["1,234,567.5", "12.5", "-1,000.5"], [1234567.5, 12.5, -1000.5], 0.1),
+        (["1.234.567", "12", "1.000"], [1234567, 12, 1000], 1),
+        (["1 234,50", "7,25"], [1234.5, 7.25], 0.01),
+        (["1'234.50", "7.25"], [1234.5, 7.25], 0.01),
+        (["$1,200.00", "-$3.10", "$0.99"], [1200, -3.1, 0.99], 0.01),
+        (["($3.10)", "$5.00"], [-3.1, 5], 0.1),
+        (["12,50 \u20ac", "1.300,00 \u20ac"], [12.5, 1300], 0.1),
+        (["12.5%", "100%", "0%"], [12.5, 100, 0], 0.1),
+        (["72.5 kg", "80 kg"], [72.5, 80], 0.1),
+        *[([gap, "1.5", "2.5"], [None, 1.5, 2.5], 0.1) for gap in ("?", "NA", "NULL", "", "NaN")],
+    ],
+)
+def test_numbers(from_text, written, cells, values, step):
+    table = from_text(column(cells * 3))
+    assert table.frame["x"].to_list() == values * 3
+    assert (table.schema["x"].kind, table.schema["x"].step) == ("number", step)
+    assert written(table).read_text(encoding="utf-8") == column(cells * 3)
+
+
+@pytest.mark.parametrize(
+    ("cell", "moment", "step"),
+    [
+        ("2024-03-25", (2024, 3, 25), 86400),
+        ("25/03/2024", (2024, 3, 25), 86400),
+        ("3/25/24", (2024, 3, 25), 86400),
+        ("05.03.2024", (2024, 3, 5), 86400),
+        ("2024/3/5", (2024, 3, 5), 86400),
+        ("20240325", (2024, 3, 25), 86400),
+        ("25-Mar-2024", (2024, 3, 25), 86400),
+        ("March 5, 2024", (2024, 3, 5), 86400),
+        ("Mon, 25 Mar 2024 08:00:01", (2024, 3, 25, 8, 0, 1), 1),
+        ("2024-03", (2024, 3, 1), 86400),
+        ("Mar 2024", (2024, 3, 1), 86400),
+        ("2024-03-25 14:30", (2024, 3, 25, 14, 30), 60),
+        ("3/25/2024 2:30 PM", (2024, 3, 25, 14, 30), 60),
+        ("20240325T143001", (2024, 3, 25, 14, 30, 1), 1),
+        ("2024-03-25T14:30:01.250Z", (2024, 3, 25, 14, 30, 1, 250_000), 0.001),
+        ("2024-03-25 14:30:00+05:30", (2024, 3, 25, 9), 3600),
+        ("2024-03-25 14:30:00 UTC", (2024, 3, 25, 14, 30), 60),
+        ("14:30", (1970, 1, 1, 14, 30), 60),
+        ("18.00.00", (1970, 1, 1, 18), 3600),
+    ],
+)
+def test_dates(from_text, written, cell, moment, step):
+    cells = [cell, "NA", cell, *["20250101"] * (cell == "20240325")]
+    table = from_text(column(cells))
+    assert table.frame["x"].to_list()[:2] == [seconds(*moment), None]
+    assert (table.schema["x"].kind, table.schema["x"].step) == ("datetime", step)
+    assert written(table).read_text() == column(cells)
+
+
+def test_mixed_offsets_and_formats_meet_in_utc(from_text):
+    cells = ["2024-01-01T13:00:00+01:00", "2024-01-01T07:00:00-05:00", "2024-01-01 12:00"]
+    assert set(from_text(column(cells)).frame["x"]) == {seconds(2024, 1, 1, 12)}
+
+
+def test_one_late_date_settles_the_order(from_text):
+    cells = [f"{n % 12 + 1:02}/{n % 11 + 1:02}/{1900 + n // 100}" for n in range(3000)]
+    assert from_text(column([*cells, "13/01/2020"])).frame["x"][11] == seconds(1900, 1, 12)
+    assert from_text(column([*cells, "01/13/2020"])).frame["x"][11] == seconds(1900, 12, 1)
+
+
+def test_an_unsettled_order_stops_and_says_how_to_set_it(from_text):
+    text = column(["01/02/2024", "03/04/2024"])
+    for unsettled in (text, column(["13/02/2024", "02/13/2024"] * 9)):
+        with pytest.raises(InputError, match=r"'x'.*--dates day-first"):
+            from_text(unsettled)
+    assert from_text(text, dates="day-first").frame["x"][0] == seconds(2024, 2, 1)
+    assert from_text(text, dates="month-first").frame["x"][0] == seconds(2024, 1, 2)
+    schema = {"columns": {"x": {"kind": "datetime", "format": "%d/%m/%Y"}}}
+    assert from_text(text, schema=schema).frame["x"][0] == seconds(2024, 2, 1)
+
+
+def test_another_column_settles_the_order_or_the_mark(from_text):
+    table = from_text("a;b;c;d\n01/02/2024;25/02/2024;1.200;2,5\n03/02/2024;26/02/2024;850;3\n")
+    assert table.frame.row(0) == (seconds(2024, 2, 1), seconds(2024, 2, 25), 1200, 2.5)
+
+
+def test_an_unsettled_mark_stops_and_names_the_option(from_text):
+    text = column(["1,200", "3,450"], ";")
+    with pytest.raises(InputError, match="--decimal"):
+        from_text(text)
+    assert from_text(text, decimal=",").frame["x"][0] == 1.2
+    assert from_text(text, decimal=".").frame["x"][0] == 1200
+    assert from_text(column(['"1,200"', '"3,450"'], ",")).frame["x"][0] == 1200
+
+
+def test_day_numbers_under_a_date_heading(from_text, written):
+    text = column(["45292", "45300"], name="visit date")
+    table = from_text(text)
+    assert table.frame["visit date"][0] == seconds(2024, 1, 1)
+    assert written(table).read_text() == text
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["00501", "10001", "02134"],
+        ["None", "NA", "?", "mild"],
+        ["250.10", "250.1", "V45", "E885", "8"],
+        ["Yes", "No", "?"],
+        ["TRUE", "FALSE"],
+        ["1.0", "2.0", "3.0", "NA"],
+    ],
+)
+def test_labels_survive_as_typed(from_text, written, cells):
+    table = from_text(column(cells * 9))
+    assert table.schema["x"].kind.is_label
+    assert written(table).read_text() == column(cells * 9)
+
+
+def test_a_stray_word_among_numbers_is_counted_and_never_written(from_text, written):
+    table = from_text(column([*(f"{n}.5" for n in range(60)), "ask Ms Okafor", "inf"]))
+    assert (table.schema["x"].kind, table.unreadable) == ("number", {"x": 2})
+    assert any("'x'" in note for note in table.notes)
+    assert "Okafor" not in written(table).read_text() + str(table.origin.to_dict())
+
+
+@pytest.mark.parametrize(
+    ("moments", "period"),
+    [
+        ([dt.date(2020 + n // 12, n % 12 + 1, 1) for n in range(30)], "month"),
+        ([dt.date(2021, n, 1) - dt.timedelta(1) for n in range(1, 13)], "month-end"),
+        ([dt.date(1990 + n, 1, 1) for n in range(30)], "year"),
+        ([dt.datetime(2024, 3, n, tzinfo=ZoneInfo("Europe/Paris")) for n in range(1, 32)], "day"),
+    ],
+)
+def test_a_calendar_grid_is_kept(moments, period):
+    table = load_table(pl.DataFrame({"x": moments}))
+    [feature], values = learn_features(table), table.frame["x"].to_numpy()
+    assert table.schema["x"].period == period
+    nudged = values + (36_000 if period == "day" else 900_000) * (-1) ** np.arange(len(values))
+    assert np.array_equal(feature.rounded(nudged), values)
+
+
+@given(st.lists(st.integers(-(10**9), 10**9), max_size=300), st.integers(0, 9))
+def test_the_step_is_the_last_decimal(whole, decimals):
+    values = np.array([float(f"{n}e-{decimals}") for n in [*whole, 7]])
+    assert number_step(values) == float(f"1e-{decimals}")

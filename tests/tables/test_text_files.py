@@ -1,0 +1,205 @@
+"""Files as people save them: each must read as the clean one does, or name the cause."""
+
+import csv
+import gzip
+import io
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tabletwin.errors import InputError
+from tabletwin.tables.loading import ReadOptions, load_table
+from tabletwin.tables.options import MAX_CELL_BYTES, MAX_COLUMNS
+
+CITIES = ["Z\u00fcrich", "S\u00e3o Paulo", "M\u00e1laga, ES"]
+HEADER = ["day", "city", "amount", "units"]
+ROWS = [[f"2024-03-{n + 1:02}", CITIES[n % 3], f"{n * 7.25:.2f}", str(n * n)] for n in range(30)]
+
+
+def save(rows=(HEADER, *ROWS), **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(rows)
+    return text.getvalue()
+
+
+CLEAN = save()
+SAME = {
+    "semicolons": save(delimiter=";"),
+    "tabs": save(delimiter="\t"),
+    "bars": save(delimiter="|"),
+    "decimal commas": save(delimiter=";").replace(".", ","),
+    "all quoted": save(quoting=csv.QUOTE_ALL),
+    "windows": "\ufeff" + save(lineterminator="\r\n"),
+    "old mac": save(lineterminator="\r"),
+    "utf-16": save(delimiter="\t").encode("utf-16"),
+    "gzip under a plain name": gzip.compress(CLEAN.encode()),
+    "no last line end": CLEAN.rstrip(),
+    "spaces after commas": save(delimiter="|", quoting=csv.QUOTE_ALL).replace("|", ", "),
+    "padded cells": save([[f" {cell} " for cell in row] for row in (HEADER, *ROWS)]),
+    "decomposed accents": CLEAN.replace("\u00fc", "u\u0308", 3),
+    "no-break spaces": CLEAN.replace(" Paulo", "\u00a0Paulo", 2),
+    "title": "Sales, by day\n\n" + CLEAN,
+    "padded title": "Sales,,,\n,,,\nExported,2024-04-01,,\n" + CLEAN,
+    "comments": "# a\n# b\n" + CLEAN,
+    "sep line": "sep=;\n" + save(delimiter=";"),
+    "group header": "When,,Figures,\n" + CLEAN,
+    "units": save([HEADER, ["", "", "EUR", "pieces"], *ROWS]),
+    "empty rows": save([HEADER, [], *ROWS[:5], ["  "], *ROWS[5:], *[[""] * 4] * 90]),
+    "empty columns": save([["", *row, "", ""] for row in (HEADER, *ROWS)]),
+    "separator after data only": save([HEADER, *([*row, ""] for row in ROWS)]),
+    "two files joined": save([HEADER, *ROWS[:9], HEADER, *ROWS[9:]]),
+    "total": CLEAN + "Total,,3153.75,8555\n",
+    "footnote": CLEAN + "\nSource: the till\n",
+    "row count": CLEAN + "(30 rows)\n",
+}
+
+
+@pytest.mark.parametrize("way", SAME)
+def test_a_file_reads_as_the_clean_one(from_text, way):
+    table, clean = from_text(SAME[way]), from_text(CLEAN)
+    assert clean.frame["amount"].to_list() == [n * 7.25 for n in range(30)]
+    assert table.frame.equals(clean.frame)
+
+
+@pytest.mark.parametrize("way", ["semicolons", "tabs", "decimal commas", "windows", "utf-16"])
+def test_the_dialect_is_written_back(from_text, written, way):
+    content = SAME[way] if isinstance(SAME[way], bytes) else SAME[way].encode()
+    assert written(from_text(content)).read_bytes() == content
+
+
+def test_the_choices_are_in_the_notes(from_text):
+    notes = " ".join(from_text("Title\n" + SAME["decimal commas"]).notes)
+    assert all(word in notes for word in ("utf-8", "semicolons", "1 line above", "decimal comma"))
+
+
+def test_a_file_without_a_header_keeps_its_first_row(from_text, written):
+    text = "".join(f"{20 + n}, {'ab'[n % 2]}, {n}.5\n" for n in range(20))
+    table = from_text(text)
+    assert (table.rows, table.schema.names) == (20, ["column_1", "column_2", "column_3"])
+    assert written(table).read_text() == text
+    assert from_text(text, header=True).rows == 19
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "site,2019,2020", "a,b,c"])
+def test_numbers_can_be_headings(from_text, header):
+    table = from_text(header + "\n" + "".join(f"x{n % 3},{n}.5,{n * 31}\n" for n in range(20)))
+    assert table.schema.names == header.split(",")
+
+
+def test_labels_alone_with_and_without_a_header(from_text):
+    body = "".join(f"{'pe'[n % 2]},{'xbs'[n % 3]},{'nyw'[n % 3]}\n" for n in range(30))
+    assert from_text(body).rows == from_text("class,cap,colour\n" + body).rows == 30
+
+
+@pytest.mark.parametrize("first", [",a,b\n", "a,b\n"])
+def test_the_unnamed_index_of_pandas_or_r_is_a_key(from_text, written, first):
+    table = from_text(first + "".join(f"{n * 3},{n % 4}.5,x\n" for n in range(20)))
+    assert [column.kind for column in table.schema.columns] == ["identifier", "number", "category"]
+    assert written(table).read_text().startswith(",a,b\n0,0.5,x\n")
+
+
+def test_one_column_keeps_its_gaps(from_text, written):
+    table = from_text("weight\n1.5\n\n2.5\n\n\n")
+    assert table.frame["weight"].to_list() == [1.5, None, 2.5]
+    assert load_table(written(table)).frame.equals(table.frame)
+
+
+def test_rows_that_end_early_stay_in_place(from_text):
+    table = from_text(save([HEADER, *ROWS[:3], ROWS[3][:3], *ROWS[4:-1], ROWS[-1][:2]]))
+    assert table.frame["units"].to_list() == [*(n * n if n != 3 else None for n in range(29)), None]
+    assert any("end early" in note for note in table.notes)
+
+
+def test_a_last_row_with_only_its_key_is_no_footnote(from_text):
+    assert from_text("id,a,b\n" + "".join(f"P{n},1,2\n" for n in range(20)) + "P20,,\n").rows == 21
+
+
+def test_quotes_inside_a_cell_are_text(from_text):
+    labels = ['5" disk', 'say "no"', "two\nlines"]
+    text = "part,n\n" + '5" disk,1\n"say ""no""",2\n"two\nlines",3\n' * 9
+    assert from_text(text).frame["part"].to_list() == labels * 9
+
+
+@pytest.mark.parametrize("cell", ["Action|Comedy", "a;b;c", '"Hi,\nfine, thanks, bye\nJo"'])
+def test_other_separators_inside_cells(from_text, cell):
+    assert (
+        from_text("a,b,c\n" + f"1,{cell},2\n" * 30).frame["b"].to_list() == [cell.strip('"')] * 30
+    )
+
+
+@pytest.mark.parametrize("odd", ["\x1b[31mred", "a\x01b", "+AGE-", "~{x~}", "caf\u00e9"])
+def test_ascii_and_utf8_are_never_refused(from_text, odd):
+    assert from_text(f"a,b\n{odd},1\nx,2\n").frame["a"][0] == odd
+
+
+def test_an_accent_far_down_the_file(from_text):
+    text = "city,n\n" + "Bern,1\n" * 40_000 + "Z\u00fcrich,2\n"
+    assert from_text(text).frame["city"][-1] == "Z\u00fcrich"
+    with pytest.raises(InputError, match="--encoding"):
+        from_text(text.encode("cp1252"))
+
+
+def test_an_unclear_encoding_names_the_option(from_text, written):
+    content = "caf\u00e9;n\nx;1\ny;2\n".encode("cp1252")
+    with pytest.raises(InputError, match="--encoding"):
+        from_text(content)
+    table = from_text(content, encoding="cp1252")
+    assert table.schema.names[0] == "caf\u00e9"
+    assert written(table).read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("\n \n", "empty"),
+        ("a,b\n", "no rows"),
+        ("a,b,a\n1,2,3\n", "two columns are named 'a'"),
+        (CLEAN + "2024-04-01,Bern,1,234.50,7\n", "row 32 has 5 cells"),
+        (CLEAN.replace("2024-03-01,", '"2024-03-01,'), "quote"),
+        ("a,b,c\n" + "1,2,x\n" * 30 + '1,2,"x\n' + "1,2,x\n" * 5, "quote"),
+        (gzip.compress(CLEAN.encode())[:-30], "damaged"),
+        (",".join(f"c{n}" for n in range(MAX_COLUMNS + 1)) + "\n", "limit"),
+        (CLEAN + f"2024-04-01,{'x' * (MAX_CELL_BYTES + 1)},1,1\n", "limit"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_a_bad_file_names_its_cause(from_text, content, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        from_text(content)
+    assert str(caught.value).startswith("table.csv: ")
+    assert "\n" not in str(caught.value)
+
+
+def test_a_missing_file_and_a_folder(tmp_path):
+    with pytest.raises(InputError, match="no such file"):
+        load_table(tmp_path / "absent.csv")
+    with pytest.raises(InputError, match="a folder"):
+        load_table(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "option", [{"encoding": "hex"}, {"separator": ";;"}, {"dates": "uk"}, {"decimal": ";"}]
+)
+def test_a_bad_option_is_named(option):
+    with pytest.raises(InputError, match=f"--{next(iter(option))}"):
+        ReadOptions(**option)
+
+
+@given(st.lists(st.sampled_from([*'ab1 0.,;"\n\n\r\t-/\0', "\u00e9", "2024-01-01"]), max_size=60))
+def test_any_text_gives_a_table_or_a_clean_error(tmp_path_factory, pieces):
+    path = tmp_path_factory.mktemp("any") / "any.csv"
+    path.write_bytes("".join(pieces).encode())
+    try:
+        assert load_table(path).rows > 0
+    except InputError as error:
+        assert "any.csv" in str(error)
+
+
+def test_reading_a_file_does_not_import_pandas(tmp_path):
+    (tmp_path / "a.csv").write_bytes(CLEAN.encode())
+    script = "import sys, tabletwin; tabletwin.read('a.csv'); sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
