@@ -9,8 +9,12 @@ from tabletwin.errors import InputError
 from tabletwin.files import PathLike, refuse_overwriting
 
 
-def check_outputs(inputs: Iterable[PathLike | None], outputs: Iterable[Path | None]) -> None:
-    files = [path for path in outputs if path and path != STANDARD_OUTPUT]
+def check_outputs(
+    inputs: Iterable[PathLike | None], outputs: Iterable[Path | None], json: Path | None = None
+) -> None:
+    files = [path for path in (*outputs, None if json == STANDARD_OUTPUT else json) if path]
+    if STANDARD_OUTPUT in files:
+        raise InputError("only --json can go to standard output. Give --out the name of a file.")
     refuse_overwriting([_file_behind(source) for source in inputs if source], files)
     places = [path.resolve() for path in files]
     for path, place in zip(files, places, strict=True):

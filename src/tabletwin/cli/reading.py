@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 if TYPE_CHECKING:
-    from tabletwin.tables.loading import ReadOptions
+    from tabletwin.tables.options import ReadOptions
     from tabletwin.tables.table import Table
 
 
@@ -25,12 +25,15 @@ class Reading:
     ] = None
     encoding: Annotated[str | None, _option("NAME", "The text encoding, such as cp1252.")] = None
     separator: Annotated[str | None, _option("CHAR", "What separates the cells.")] = None
+    decimal: Annotated[str | None, _option(".|,", "The decimal mark.")] = None
+    dates: Annotated[str | None, _option("day-first|month-first", "How to read 01/02/03.")] = None
+    header: Annotated[bool | None, Option(help="Whether the first row names the columns.")] = None
     sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
     query: Annotated[str | None, _option("SQL", "The query, for a database URL.")] = None
 
     @property
     def options(self) -> "ReadOptions":
-        from tabletwin.tables.loading import ReadOptions
+        from tabletwin.tables.options import ReadOptions
 
         return ReadOptions(
             **{name: typed for name, typed in vars(self).items() if name != "schema"}

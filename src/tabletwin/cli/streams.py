@@ -13,7 +13,7 @@ from tabletwin.report.wording import visible
 STANDARD_OUTPUT = Path("-")
 
 _PASSWORD = re.compile(
-    r"(://[^\s:/]*:)\S+(?=@)|((?:password|pwd)=)[^\s&;]+",
+    r"(://[^\s:/]*:)\S+(?=@)|((?:password|pwd|secret|token)=)[^\s&;]+",
     re.IGNORECASE,
 )
 
@@ -43,13 +43,14 @@ def show(view: Any, json_path: Path | None = None) -> None:
     print("\n".join(line.rstrip() for line in drawn.get().splitlines()), file=stream)
 
 
-def write_json(data: dict[str, Any], path: Path, indent: int | None = None) -> None:
-    text = json.dumps(data, indent=indent, allow_nan=False)
-    if path == STANDARD_OUTPUT:
+def write_json(data: dict[str, Any], path: Path) -> None:
+    is_printed = path == STANDARD_OUTPUT
+    text = json.dumps(data, indent=1, allow_nan=False, ensure_ascii=is_printed)
+    if is_printed:
         print(text)
-        return
-    with atomic(path) as draft:
-        draft.write_text(f"{text}\n", encoding="utf-8")
+    else:
+        with atomic(path) as draft:
+            draft.write_text(f"{text}\n", encoding="utf-8", errors="backslashreplace")
 
 
 def announce(files: dict[str, Path | None], json_path: Path | None = None) -> None:

@@ -36,7 +36,7 @@ def audit(
     reading: Reading,
 ) -> None:
     """Say whether synthetic tables are valid, faithful, useful and safe."""
-    check_outputs([real, *synthetic, holdout, reading.schema], [out, json])
+    check_outputs([real, *synthetic, holdout, reading.schema], [out], json)
     checks = options.listed(only)
     with showing_progress("Auditing"):
         from tabletwin.api import auditing

@@ -8,9 +8,6 @@ from tabletwin.cli.outputs import check_outputs
 from tabletwin.cli.progress import showing_progress
 from tabletwin.cli.reading import Reading, reads_tables
 from tabletwin.cli.streams import announce, say_notes
-from tabletwin.errors import InputError
-
-_OWN_FLAGS = ("generator", "schema", "seed", "target")
 
 
 @reads_tables
@@ -31,15 +28,12 @@ def fit(
     The model file holds no real row. `sample` draws rows from it.
     """
     settings = options.assignments("--option", option)
-    for name in _OWN_FLAGS:
-        if name in settings:
-            raise InputError(f"{name!r} is no option of a generator. Use --{name}.")
     check_outputs([real, reading.schema], [out])
     with showing_progress("Learning the table"):
-        from tabletwin.api import fitting
+        from tabletwin.generators.model import Model
 
         table = reading.load(real, seed)
-        model = fitting.fit(table, generator, seed=seed, schema=None, target=target, **settings)
+        model = Model.fit(table, generator, settings, target, seed)
         model.save(out)
     say_notes(dict.fromkeys([*table.notes, *model.notes]))
     announce({"the model": out})

@@ -27,7 +27,7 @@ def rank(
         ),
     ] = None,
     combine: Annotated[
-        str | None, Option(metavar="HOW", help="How to combine measures: borda, robust or best.")
+        str | None, Option(metavar="HOW", help="How to combine measures: robust or borda.")
     ] = None,
     resamples: Annotated[
         int | None, Option(metavar="N", min=0, help="Resamples behind each rank's interval.")
@@ -45,7 +45,7 @@ def rank(
     reading: Reading,
 ) -> None:
     """Rank a table's features by what they say about a target."""
-    check_outputs([table, reading.schema], [out, json])
+    check_outputs([table, reading.schema], [out], json)
     with showing_progress("Ranking"):
         from tabletwin.api import ranking
         from tabletwin.report.terminal import rank_view

@@ -22,7 +22,7 @@ def schema(
     reading: Reading,
 ) -> None:
     """Show what each column is taken to be, and why."""
-    check_outputs([table, reading.schema], [json])
+    check_outputs([table, reading.schema], [], json)
     with showing_progress("Reading"):
         from tabletwin.report.terminal import schema_view
         from tabletwin.tables.schema_file import schema_to_dict
@@ -30,7 +30,7 @@ def schema(
         loaded = reading.load(table, seed)
     data = schema_to_dict(loaded.schema)
     if json:
-        write_json(data, json, indent=2)
+        write_json(data, json)
     say_notes(loaded.notes)
     show(schema_view(loaded.name, data), json)
     announce({"the schema": json}, json)
