@@ -47,6 +47,8 @@ CASES = [
     ),
     ("doctor_name", pick("Xolani Dube", "Thandi Zulu"), "identifier", "name"),
     ("firstName", pick("Xolani", "Thandi", "Sipho"), "identifier", "first-name"),
+    ("customer_name", fill("Customer ##", 30), "identifier", "name"),
+    ("anything", list(map(int, fill("3########", 20))), "identifier", "key"),
     ("surname", pick("Dube", "Zulu"), "identifier", "last-name"),
     ("anything", [" ".join(rng.choice(WORDS, 7)) for _ in range(N)], "text", None),
     ("width", np.arange(N), "number", None),

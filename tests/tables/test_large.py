@@ -62,6 +62,10 @@ def test_a_late_value_that_the_sample_lacks_is_not_lost(sources, small_limits):
     assert list(table.map(lambda chunk: chunk["grade"][-1]))[-1] == "top"
     assert table.unreadable == {"x": 1}
     assert any("'x'" in note for note in table.notes)
+    with pytest.warns(UserWarning, match="'x'"):
+        assert tabletwin.read(sources[0])["grade"][-1] == "top"
+    with pytest.raises(InputError, match="'grade' mixes text"):
+        write_kept(table, lambda chunk: np.ones(len(chunk), bool), sources[1])
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".parquet"])

@@ -89,6 +89,20 @@ def test_numbers_can_be_headings(from_text, header):
     assert table.schema.names == header.split(",")
 
 
+def test_wavelengths_can_be_headings(from_text):
+    header = ",".join(f"{400 + n * 1.5}" for n in range(12))
+    assert from_text(header + "\n" + (",".join(["0.1", "0.7", "0.3"] * 4) + "\n") * 9).rows == 9
+
+
+def test_spaces_separate_only_where_nothing_else_does(from_text):
+    assert from_text("a b c\n" + "1 2.5 x\n3 4.5 y\n" * 9).schema.names == ["a", "b", "c"]
+    assert from_text("city\n" + "New York\nOslo\nRio de Janeiro\n" * 9).schema.names == ["city"]
+
+
+def test_a_first_row_of_gaps_is_no_row_of_units(from_text):
+    assert from_text("a,b\nNA,n/a\n" + "".join(f"{n},{n}.5\n" for n in range(30))).rows == 31
+
+
 def test_labels_alone_with_and_without_a_header(from_text):
     body = "".join(f"{'pe'[n % 2]},{'xbs'[n % 3]},{'nyw'[n % 3]}\n" for n in range(30))
     assert from_text(body).rows == from_text("class,cap,colour\n" + body).rows == 30

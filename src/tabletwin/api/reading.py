@@ -1,15 +1,18 @@
 """Reading a file as tabletwin reads it."""
 
 from dataclasses import replace
+from warnings import warn
 
 import polars as pl
 
 from tabletwin.files import PathLike
+from tabletwin.tables.alignment import listed
+from tabletwin.tables.cells import natural, strays
 from tabletwin.tables.formats.frames import polars_frame
-from tabletwin.tables.loading import ReadOptions, load_table
+from tabletwin.tables.inference import learn_columns
 from tabletwin.tables.opening import open_source
-from tabletwin.tables.schema_file import SchemaLike
-from tabletwin.tables.writing import typed_rows
+from tabletwin.tables.options import ReadOptions
+from tabletwin.tables.schema_file import SchemaLike, declare
 
 
 def read(
@@ -31,8 +34,14 @@ def read(
     """
     options = ReadOptions(encoding, separator, sheet, query, dates, decimal, header)
     stored = open_source(path, None, options)
-    table = load_table(stored, schema=schema, options=options)
-    assert table.reread is not None
-    frame = pl.concat(typed_rows(chunk, table) for chunk, _ in table.reread())
-    # The table's own origin has lost its rare levels, and these rows are the real ones.
-    return polars_frame(frame, [replace(form, label=None) for form in stored.origin.forms])
+    rows = stored.whole()
+    declared = declare(schema, stored.name, rows.columns)
+    if stored.origin.is_untyped:
+        learned = learn_columns(rows, stored.origin, declared, options, stored.name)
+        typed = pl.DataFrame([natural(rows[one.column.name], one.reader.form) for one in learned])
+        if lost := [cells.name for cells in rows if len(strays(cells, typed[cells.name]))]:
+            warn(
+                f"{stored.name}: cells of another kind became gaps in {listed(lost)}.", stacklevel=2
+            )
+        return typed
+    return polars_frame(rows, [replace(form, label=None) for form in stored.origin.forms])

@@ -125,6 +125,18 @@ def as_typed(canonical: pl.Series, form: Form) -> pl.Series:
     return typed.fill_null(float("nan")) if form.gap == "NaN" and not form.is_text else typed
 
 
+def natural(cells: pl.Series, form: Form) -> pl.Series:
+    """Turn stored text into the values that it spells."""
+    if not form.is_text or form.dtype == "String":
+        return cells
+    if form.dtype == "Boolean":
+        return as_typed(cells, form)
+    values = to_values(cells, form)
+    if form.dtype == "Int64" and (values != values.round()).any():
+        return values
+    return as_typed(values, form)
+
+
 def as_text(canonical: pl.Series, form: Form) -> pl.Series:
     """Spell a canonical column, gaps too, as the source did."""
     if canonical.dtype == pl.String:

@@ -172,4 +172,8 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
     if "%Y" in form:
         # %Y would take "04" for the year 4.
         text = text.set(~text.str.contains(r"\d{4}").fill_null(True), None)
-    return to_seconds(text.str.to_datetime(form, time_unit="us", strict=False))
+    moments = text.str.to_datetime(form, time_unit="us", strict=False)
+    if "%y" in form:
+        # Tables hold more births of the 1950s than plans for the 2050s.
+        moments = moments.dt.offset_by("-100y").zip_with(moments.dt.year() >= 2040, moments)
+    return to_seconds(moments)

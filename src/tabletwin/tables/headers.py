@@ -41,8 +41,9 @@ _COUNTS = _words("n num number nb count counts cnt qty quantity total times")
 _MEASURES = _words(
     "age year years yr month months week weeks day days hour hours minute minutes second seconds "
     "time timestamp ts epoch date duration price cost amount amt salary income revenue sales fee "
-    "balance value weight height width length depth size area volume distance score rate population "
-    "temperature temp pressure dose bytes bedrooms bathrooms rooms children passengers visits"
+    "balance value weight height width length depth size area volume distance score rate "
+    "population temperature temp pressure dose bytes bedrooms bathrooms rooms children passengers "
+    "visits"
 )
 
 
@@ -84,6 +85,12 @@ class Header:
         rest = [word for word in self.words if word not in _KEYS | _NUMBERED | {"code", "unique"}]
         return (bool(rest) and rest[-1] in PEOPLE and len(rest) <= 2 and self.is_numbered) or (
             self.words in (("mrn",), ("ssn",)) or (len(rest) == 1 and rest[0] in _PLAINLY_PEOPLE)
+        )
+
+    @property
+    def is_persons_name(self) -> bool:
+        return self.has({"fullname", "nickname"}) or (
+            self.last == "name" and self.has(PEOPLE | STAFF)
         )
 
     @property

@@ -109,17 +109,16 @@ def _named_key(header: Header, counts: np.ndarray) -> str | None:
 
 def _unnamed_key(values: np.ndarray, distinct: np.ndarray) -> str | None:
     low, high, many = distinct[0], distinct[-1], len(distinct)
-    if many < max(_FEW, 0.98 * len(values)) or low < 0 or (low >= 1800 and high <= 2100):
-        return None
     is_epoch = any(6e8 * unit < low and high < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9))
-    if is_epoch:
+    if many < _FEW or low < 0 or is_epoch or (low >= 1800 and high <= 2100):
         return None
-    # Measurements drawn from a range collide about rows² / (2 * range) times; keys never do.
+    # Measurements drawn from a range collide about rows^2 / (2 * range) times; keys never do.
     collisions = len(values) ** 2 / (2 * (high - low + 1))
     if many == len(values) and (high - low + 1 == many or collisions > 15):
         return "every value is different, like a row counter"
-    if many >= 30 and low >= 1e7 and len(f"{low:.0f}") == len(f"{high:.0f}"):
-        return "long numbers of one length, nearly all different"
+    is_long = low >= (1e7 if many > max(30, 0.98 * len(values)) else 1e8)
+    if is_long and len(f"{low:.0f}") == len(f"{high:.0f}") and (distinct % 100).any():
+        return "long numbers of one length"
     return None
 
 

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import polars as pl
 
 from tabletwin import progress
-from tabletwin.errors import InputError
 from tabletwin.tables.alignment import align_columns, listed
 from tabletwin.tables.cells import Reading, strays
 from tabletwin.tables.dates import SERIAL_DAYS, SERIAL_TIMES
@@ -38,7 +37,7 @@ def load_table(
     options = options or ReadOptions()
     stored = open_source(source, name, options)
     declared = declare(schema, stored.name, list(stored.origin.by_name))
-    held, rows = _take(stored, seed)
+    held, rows = stored.take(seed)
     learned = learn_columns(held, stored.origin, declared, options, stored.name)
     entity = declared.entity if declared.sets_entity else find_entity(learned)
     notes = [*declared.notes]
@@ -59,7 +58,7 @@ def load_like(
     options = options or ReadOptions()
     stored = open_source(source, name, options)
     # Another seed than the real table's, or a copy of a large table would give the same sample.
-    held, rows = _take(stored, seed=2**31 - 1)
+    held, rows = stored.take(seed=2**31 - 1)
     learned, notes = align_columns(held, stored.origin, real, options, stored.name)
     has_entity = any(one.column.name == real.schema.entity for one in learned)
     about = Schema((), rows, real.schema.entity if has_entity else None, real.schema.rules)
@@ -86,13 +85,6 @@ def _read_then(
 
 def _reread(stored: Stored, reading: Reading) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     return ((chunk, reading(chunk)) for chunk in stored.chunks())
-
-
-def _take(stored: Stored, seed: int) -> tuple[pl.DataFrame, int]:
-    held, rows = stored.take(seed)
-    if not rows:
-        raise InputError(f"{stored.name}: there are no rows. Check that it was saved whole.")
-    return held, rows
 
 
 def _build(

@@ -26,8 +26,6 @@ _OTHER_FORMATS += (".bz2", ".xz", ".zst", ".7z", ".rar", ".arrow", ".twin")
 
 
 def open_source(source: Any, name: str | None, options: ReadOptions) -> Stored:
-    if isinstance(source, Stored):
-        return source
     if databases.is_url(source):
         return databases.open_database(source, name, options)
     if isinstance(source, str | os.PathLike):

@@ -75,6 +75,7 @@ _LAST = {"lastname", "surname", "familyname", "lname", "maidenname", "nachname",
 _PHONE = {"phone", "telephone", "tel", "mobile", "cell", "fax", "telefon", "msisdn", "cellphone"}
 _ADDRESS = {"address", "addr", "street", "adresse", "strasse", "direccion"}
 _SECRET = {"ssn", "iban", "passport", "mrn", "nino", "username", "login", "password", "imei"}
+_SECRET |= {"plate", "license", "licence"}
 
 
 def personal_role(header: Header, sample: list[str], is_varied: bool) -> tuple[Role, str] | None:
@@ -100,8 +101,10 @@ def _named_role(header: Header, sample: list[str]) -> tuple[Role, str] | None:
         is_part = header.last in {"type", "city", "state", "country", "region", "county", "status"}
         if not is_part and (digits or len(sample) > 20):
             return Role.ADDRESS, "named as an address, and the values fit"
+    if header.is_persons_name and digits and len(sample) > 10:
+        return Role.NAME, "named as a person, with many values"
     is_secret = header.last in _SECRET or (header.has(_SECRET) and header.is_numbered)
-    if is_secret and (digits >= 4 or len(sample) > 10):
+    if is_secret and (digits >= 4 or len(sample) > 30):
         return Role.KEY, "named as a personal number or login, and the values fit"
     return None
 
@@ -120,13 +123,14 @@ def _name_role(header: Header, sample: list[str], is_varied: bool) -> tuple[Role
     is_full = sum(len(cell) > 1 for cell in words) > len(words) / 2
     role = Role.NAME if is_full else Role.LAST_NAME if family > given else Role.FIRST_NAME
     is_bare = header.words in (("name",), ("names",), ("nom",), ("nombre",))
-    says_name = header.has({"fullname", "nickname"}) or (
-        header.last == "name" and header.has(PEOPLE | STAFF)
-    )
     hints = is_bare or header.last in PEOPLE | STAFF
     known = given + family + titled
     is_like_names = is_full and len(sample) > 30 and np.mean([c.istitle() for c in sample]) > 0.8
-    if says_name or (is_bare and is_varied) or (hints and (known >= 0.15 or is_like_names)):
+    if (
+        header.is_persons_name
+        or (is_bare and is_varied)
+        or (hints and (known >= 0.15 or is_like_names))
+    ):
         return role, "named as a person, and the values look like names"
     if len(sample) >= 4 and known >= (0.35 if is_full else 0.4 if len(sample) < 50 else 0.25):
         return role, "the values look like people's names"

@@ -14,11 +14,14 @@ _SCALES = np.array([float(10**decimals) for decimals in range(16)])
 
 def number_step(values: np.ndarray) -> float:
     """Return the largest power of ten up to 1 that divides all values, or 0 for full floats."""
+    largest = np.abs(values).max()
+    if largest >= 1e15:
+        return float((values == np.rint(values)).all())
     fits = _are_whole(values[:_GLANCE, None] * _SCALES).all(axis=0)
     for scale in _SCALES[fits]:
         if len(values) <= _GLANCE or _are_whole(values * scale).all():
             # Past 15 digits every float looks whole.
-            return 1 / float(scale) if scale == 1 or np.abs(values).max() * scale < 1e15 else 0.0
+            return 1 / float(scale) if largest * scale < 1e15 else 0.0
     return 0.0
 
 

@@ -35,7 +35,7 @@ class _Distributed(Stored):
             rows = self.frame.count()
             share = min(sample_rows(len(self.origin.forms)) / max(rows, 1), 1.0)
             chunks = list(_map(self.frame.sample(fraction=share, seed=seed % 2**63), _itself))
-        return (pl.concat(chunks, rechunk=True) if chunks else pl.DataFrame()), rows
+        return self.joined(chunks), rows
 
 
 def open_spark(frame: Any, name: str) -> Stored:

@@ -1,13 +1,14 @@
 """Rows as their source holds them, and the seeded sample that stands for a large table."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from tabletwin import progress
+from tabletwin.errors import InputError
 from tabletwin.tables.origin import Origin
 
 Result = TypeVar("Result")
@@ -15,7 +16,7 @@ Result = TypeVar("Result")
 # A table within both limits is held whole.
 WHOLE_ROWS, WHOLE_CELLS = 1_200_000, 32_000_000
 SAMPLE_ROWS, SAMPLE_CELLS = 250_000, 16_000_000
-CHUNK_ROWS, CHUNK_CELLS = 250_000, 4_000_000
+CHUNK_ROWS, CHUNK_CELLS = 100_000, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,19 @@ class Stored:
     # Reading may add to these.
     notes: list[str]
     rows: int | None = None
+    # A guess at `rows`, where only reading them all can tell.
+    likely_rows: int = 0
 
     def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
         return map(work, self.chunks())
+
+    def whole(self) -> pl.DataFrame:
+        return self.joined(list(self.chunks()))
+
+    def joined(self, chunks: list[pl.DataFrame]) -> pl.DataFrame:
+        if not any(map(len, chunks)):
+            raise InputError(f"{self.name}: there are no rows. Check that it was saved whole.")
+        return pl.concat(chunks, rechunk=True)
 
     def take(self, seed: int) -> tuple[pl.DataFrame, int]:
         """Return all the rows, or a uniform sample in their order, and how many there are.
@@ -47,16 +58,18 @@ class Stored:
         with progress.task(f"Reading {self.name}", self.rows) as advance:
             for chunk in self.chunks():
                 drawn = rng.random(chunk.height)
-                held.append(chunk if bar >= 1 else chunk.filter(drawn < bar))
+                held.append(chunk if bar >= 1 else _copied(chunk.filter(drawn < bar)))
                 lots.append(drawn[drawn < bar])
                 rows += chunk.height
-                if rows > whole and sum(map(len, lots)) > 2 * size:
+                if max(rows, self.likely_rows) > whole and sum(map(len, lots)) > 1.5 * size:
                     held, lots = _lowest(held, lots, size)
                     bar = lots[0].max()
                 advance(chunk.height)
+        if rows <= whole and bar < 1:
+            return replace(self, likely_rows=0).take(seed)
         if rows > whole:
             held, _ = _lowest(held, lots, size)
-        return (pl.concat(held, rechunk=True) if held else pl.DataFrame()), rows
+        return self.joined(held), rows
 
 
 def in_memory(name: str, origin: Origin, frame: pl.DataFrame, notes: list[str]) -> Stored:
@@ -76,5 +89,12 @@ def _lowest(
     held: list[pl.DataFrame], lots: list[np.ndarray], size: int
 ) -> tuple[list[pl.DataFrame], list[np.ndarray]]:
     drawn = np.concatenate(lots)
-    is_kept = drawn <= np.partition(drawn, min(size, len(drawn)) - 1)[min(size, len(drawn)) - 1]
-    return [pl.concat(held).filter(is_kept)], [drawn[is_kept]]
+    last = min(size, len(drawn)) - 1
+    is_kept = drawn <= np.partition(drawn, last)[last]
+    return [_copied(pl.concat(held).filter(is_kept))], [drawn[is_kept]]
+
+
+def _copied(rows: pl.DataFrame) -> pl.DataFrame:
+    """Filtered strings are views, which would keep the text of every other row in memory."""
+    texts = (pl.String, pl.Binary)
+    return pl.DataFrame([pl.Series(c.name, c.to_arrow()) if c.dtype in texts else c for c in rows])

@@ -11,7 +11,7 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike, atomic
-from tabletwin.tables.cells import Reader, as_text, as_typed, plain_text
+from tabletwin.tables.cells import as_text, as_typed, natural, plain_text, strays
 from tabletwin.tables.formats import (
     delimited,
     frames,
@@ -69,20 +69,21 @@ def write_kept(table: Table, keep: Callable[[pl.DataFrame], np.ndarray], path: P
     if output_format(path) == _TEXT:
         rows = (pl.DataFrame(list(map(plain_text, chunk))) for chunk in rows)
     elif table.origin.is_untyped:
-        rows = (typed_rows(chunk, table) for chunk in rows)
+        rows = (_with_types(chunk, table) for chunk in rows)
     _write(rows, forms, table.origin, Path(path))
 
 
-def typed_rows(stored: pl.DataFrame, table: Table) -> pl.DataFrame:
-    """Give types to the columns that a text file or a workbook spelled out."""
+def _with_types(stored: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """Give types to the text of a file's own rows, wherever that loses no cell."""
     columns = []
-    for column, form in zip(stored, table.origin.forms, strict=True):
-        if form.is_text and table.origin.is_untyped and form.dtype != "String":
-            is_ordered = form.dates or (form.numerals and form.dtype == "Float64")
-            kind = table.schema[form.name].kind if form.name in table.schema.names else None
-            kind = kind or (Kind.NUMBER if is_ordered else Kind.CATEGORY)
-            column = as_typed(Reader(form.name, kind, form)(stored), form)
-        columns.append(column)
+    for cells, form in zip(stored, table.origin.forms, strict=True):
+        typed = cells if form.name in table.unreadable else natural(cells, form)
+        if len(strays(cells, typed)):
+            raise InputError(
+                f"{table.name}: column {form.name!r} mixes text with numbers, which only a text "
+                "file can hold. Write .csv instead."
+            )
+        columns.append(typed)
     return pl.DataFrame(columns)
 
 

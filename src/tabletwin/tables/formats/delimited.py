@@ -25,7 +25,7 @@ from tabletwin.tables.stored import Stored, chunk_rows
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".psv")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _HEAD_BYTES = 2**21
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES = 2**21
 # chardet gives about 0.01 to a wrong guess from a few accents, and 0.28 to a page of Japanese.
 _SURE = 0.2
 _SHORT_ROWS = "Some rows end early. Their last cells were read as gaps."
@@ -53,7 +53,7 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Stored:
         line_end="\r\n" if first.endswith("\r\n") else "\n",
         spaced=0 < first.count(separator) == first.count(f"{separator} "),
     )
-    between = _SEPARATORS.get(separator, repr(separator))
+    between = (_SEPARATORS | {" ": "spaces"}).get(separator, repr(separator))
     notes = [f"Read as {dialect.encoding} text, separated by {between}.", *layout.notes]
     text_file = _TextFile(path, name, dialect, layout, notes)
     filled = [False] * layout.width
@@ -80,7 +80,10 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Stored:
         for chunk in tidy(text_file.grid(), layout, notes):
             yield pl.DataFrame([chunk.to_series(n).alias(form.name) for n, form in forms.items()])
 
-    return Stored(name, origin, chunks, notes)
+    unpacked = path.stat().st_size * (3 if _is_packed(path) else 1)
+    return Stored(
+        name, origin, chunks, notes, likely_rows=unpacked * len(lines) // len("".join(lines))
+    )
 
 
 def write_delimited(
@@ -253,14 +256,16 @@ def _detect_separator(lines: list[str], name: str) -> str:
     longest = max(map(len, lines[:HEAD_ROWS]), default=1)
     sample = "".join(lines[: min(HEAD_ROWS, max(10, 16_000 // longest))])[:100_000]
     present = [separator for separator in _SEPARATORS if separator in sample]
-    if len(present) <= 1:
+    if len(present) == 1 or not (present or " " in sample):
         return present[0] if present else ","
     import clevercsv
 
-    dialect = clevercsv.Detector().detect(sample, delimiters=present)
-    if dialect is None or dialect.delimiter not in present:
+    dialect = clevercsv.Detector().detect(sample, delimiters=present or [" "])
+    if dialect and dialect.delimiter:
+        return str(dialect.delimiter)
+    if present:
         raise InputError(f"{name}: the separator is unclear. Give it with --separator.")
-    return str(dialect.delimiter)
+    return ","
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:

@@ -200,12 +200,15 @@ def _is_header(row: Row, body: list[Row]) -> bool:
         return True
     columns = _columns(row, [other for other in body if other != row])
     numbers = [cell for cell, _ in columns if _is_value(cell)]
-    if _are_headings(numbers, columns):
+    # Wavelengths or doses head their columns in rising order, which rows of data rarely have.
+    if _are_headings(numbers, columns) or (_is_rising(row) and not any(map(_is_rising, body[:9]))):
         return True
     if any(_is_value(cell) and _holds_values(below) for cell, below in columns):
         return False
     recurring = sum(cell in below or "@" in cell for cell, below in columns if cell)
-    return recurring < len(columns) / 2 and not any("@" in cell[1:] and "." in cell for cell in row)
+    return recurring <= len(columns) / 2 and not any(
+        "@" in cell[1:] and "." in cell for cell in row
+    )
 
 
 def _heads_values(row: Row, body: list[Row]) -> bool:
@@ -229,7 +232,8 @@ def _is_units(row: Row, body: list[Row]) -> bool:
         return True
     # Nothing but dashes or one unit, over columns that are otherwise full.
     is_full = sum(len(below) == len(body) for _, below in over) >= 2
-    return is_full and len(strange) == sum(bool(cell) for cell, _ in columns)
+    marks = [cell for cell in strange if _is_word(cell) or not cell.strip("-")]
+    return is_full and len(marks) == sum(bool(cell) for cell, _ in columns)
 
 
 def _are_headings(numbers: Row, columns: list[tuple[str, Row]]) -> bool:
@@ -256,6 +260,11 @@ def _are_headings(numbers: Row, columns: list[tuple[str, Row]]) -> bool:
     if len(values) >= 5:
         return is_counted
     return is_counted and len(values) == len(columns) and not all(len(cell) <= 1 for cell in under)
+
+
+def _is_rising(row: Row) -> bool:
+    values = pl.Series(row[:_JUDGED_COLUMNS], dtype=pl.String).cast(pl.Float64, strict=False)
+    return values.count() >= 10 and bool((values.drop_nulls().diff() > 0).all())
 
 
 def _columns(row: Row, body: list[Row]) -> list[tuple[str, Row]]:

@@ -25,7 +25,7 @@ def open_parquet(path: Path, name: str) -> Stored:
 
     def chunks() -> Iterator[pl.DataFrame]:
         with _opened(path, name) as file:
-            for batch in file.iter_batches(chunk_rows(len(names))):
+            for batch in file.iter_batches(chunk_rows(len(names)), use_threads=False):
                 yield made_plain(arrow_rows(batch.select(names)))
 
     return Stored(name, Origin(Container.TYPED, ".parquet", forms), chunks, [], rows)

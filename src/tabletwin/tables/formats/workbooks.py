@@ -120,6 +120,7 @@ def _storable(column: pl.Series) -> pl.Series:
     """Spell out what a cell cannot hold: zones, dates before 1900 and integers of 16 digits."""
     dtype = column.dtype
     if dtype.is_float():
+        column = column if dtype == pl.Float64 else column.cast(pl.String).cast(pl.Float64)
         return column.set(~column.is_finite().fill_null(True), None)
     if dtype.is_integer():
         fits = (column.cast(pl.Float64).abs() < 1e15).all()
