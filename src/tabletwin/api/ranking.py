@@ -57,12 +57,11 @@ def rank(
     select: a count, a share such as "20%", "auto", "forward", "backward" or
         "recursive-elimination". Without it, every feature that has a score is selected.
     compare: also score a model as features are added in each measure's order.
-    combine: "robust" or "borda", for several measures.
+    combine: "shares" (the default), "borda" or "robust", for several measures.
     resamples: how many lie behind each rank's interval: 10 by default, and none with `by`.
     """
     request = Request(by, select, combine, resamples, seed)
-    loaded = load_table(table, schema=schema, seed=seed)
-    return RankResult(run_ranking(loaded, str(target), request, compare))
+    return RankResult(run_ranking(table, str(target), request, compare, schema))
 
 
 def inconsistency(

@@ -14,25 +14,42 @@ from tabletwin.ranking.order import order_of, ranks_of, rounded
 from tabletwin.ranking.problem import Problem
 from tabletwin.stats.scores import midranks
 
-# Takes ranks[measure, feature] as shares of the feature count, and gives higher to better.
+# Takes scores[measure, feature], NaN where not applicable, and gives one score a feature.
 Combiner = Callable[[np.ndarray], np.ndarray]
 
 
-def borda(ranks: np.ndarray) -> np.ndarray:
+def shares(scores: np.ndarray) -> np.ndarray:
+    """Each measure shares out one vote in proportion to its scores.
+
+    A measure that is blind to a feature spreads its vote thinly over noise, and so cannot outvote
+    one that sees it clearly. Its rank for that feature, which is arbitrary, would.
+    """
+    floors = np.fmax(np.fmin.reduce(scores, axis=1, keepdims=True), 0)
+    votes = np.fmax(scores - floors, 0)
+    votes /= np.maximum(votes.max(1, keepdims=True), 1e-300)
+    return (votes / np.maximum(votes.sum(1, keepdims=True), 1)).mean(0)
+
+
+def borda(scores: np.ndarray) -> np.ndarray:
     """The mean share of the features that rank lower."""
-    return 1 - ranks.mean(0)
+    return 1 - _relative_ranks(scores).mean(0)
 
 
-def robust(ranks: np.ndarray) -> np.ndarray:
+def robust(scores: np.ndarray) -> np.ndarray:
     """Kolde et al. (2012): -log10 of the least chance of so good a k-th best rank at random."""
     from scipy.special import betainc
 
-    k = np.arange(1, len(ranks) + 1)[:, None]
-    return np.abs(np.log10(betainc(k, len(ranks) + 1 - k, np.sort(ranks, axis=0)).min(0)))
+    k, ascending = np.arange(1, len(scores) + 1)[:, None], np.sort(_relative_ranks(scores), axis=0)
+    return np.abs(np.log10(betainc(k, len(scores) + 1 - k, ascending).min(0)))
 
 
-COMBINERS: dict[str, Combiner] = {"borda": borda, "robust": robust}
-DEFAULT_COMBINER = "robust"
+def _relative_ranks(scores: np.ndarray) -> np.ndarray:
+    best_first = np.where(np.isnan(scores), np.inf, -scores)
+    return np.array([midranks(row) for row in best_first]) / scores.shape[1]
+
+
+COMBINERS: dict[str, Combiner] = {"shares": shares, "borda": borda, "robust": robust}
+DEFAULT_COMBINER = "shares"
 
 
 def combiner(name: str | None) -> Combiner:
@@ -67,9 +84,8 @@ class Panel:
         is_scored = ~np.isnan(scores).all(0)
         combined, tie_break = np.full((2, len(is_scored)), np.nan)
         if is_scored.any():
-            worst_last = np.where(np.isnan(scores), np.inf, -scores)[:, is_scored]
-            ranks = np.array([midranks(row) for row in worst_last]) / is_scored.sum()
-            combined[is_scored], tie_break[is_scored] = self.combine(ranks), borda(ranks)
+            scores = scores[:, is_scored]
+            combined[is_scored], tie_break[is_scored] = self.combine(scores), borda(scores)
         return Ranking(scorings, rounded(combined), order_of(combined, tie_break))
 
     def intervals(self, problem: Problem, ranking: Ranking, resamples: int) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from tabletwin.errors import InputError
 from tabletwin.ranking.problem import Problem
 from tabletwin.stats.targets import Task
@@ -23,7 +25,8 @@ class Posed:
     left_out: dict[str, str]
 
 
-def pose(table: Table, target: str, seed: int) -> Posed:
+def pose(table: Table, target: str, seed: int, more: Encoded | None = None) -> Posed:
+    """`more` holds further features of the same rows."""
     outcome = _target_feature(table, table.column(target))
     values = outcome.encode(table.frame[target])
     task = Task.infer(outcome, values)
@@ -35,6 +38,8 @@ def pose(table: Table, target: str, seed: int) -> Posed:
             "Choose another target, or give more rows."
         )
     features, left_out = features_of(table, target)
+    if more is not None:
+        features = _merged(features, more)
     if not features.features:
         raise InputError(
             f"{table.name}: there is no number, date or category to rank beside {target!r}. "
@@ -53,6 +58,15 @@ def features_of(table: Table, target: str | None = None) -> tuple[Encoded, dict[
     holders = MIN_HOLDERS if table.frame.height >= _SMALL else 2
     features = learn_features(replace(table, schema=replace(table.schema, columns=kept)), holders)
     return encode(table.frame, features), left_out
+
+
+def _merged(first: Encoded, second: Encoded) -> Encoded:
+    if not first.features:
+        return second
+    pairs = [*zip(first.features, first.values.T, strict=True)]
+    pairs += zip(second.features, second.values.T, strict=True)
+    features, columns = zip(*sorted(pairs, key=lambda pair: pair[0].name), strict=True)
+    return Encoded(features, np.array(columns).T)
 
 
 def _reason_to_leave(table: Table, column: Column) -> str | None:

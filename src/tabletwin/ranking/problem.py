@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from tabletwin.stats.scores import midranks
 from tabletwin.stats.targets import Target
 from tabletwin.tables.bins import Cells, Grid, cut_points
 from tabletwin.tables.encode import Encoded
@@ -152,6 +153,13 @@ def filled(values: np.ndarray) -> np.ndarray:
     if not gaps.any():
         return values
     return np.where(gaps, 0.0 if gaps.all() else values[~gaps].mean(), values)
+
+
+def ranked(values: np.ndarray) -> np.ndarray:
+    """Replace numbers by their ranks. A gap stays a gap."""
+    present, ranks = ~np.isnan(values), np.full(len(values), np.nan)
+    ranks[present] = midranks(values[present])
+    return ranks
 
 
 def standardised(columns: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ MEASURES = {
     "cross-correlation": "cross_correlation",
     "fisher-score": "variance",
     "relieff": "relief",
+    "neighbours": "relief",
     # Information
     "mutual-information": "mutual_information",
     "symmetric-uncertainty": "information",
@@ -43,7 +44,7 @@ MEASURES = {
     "backward": "stepwise",
     "recursive-elimination": "stepwise",
 }
-DEFAULT = ("theils-u", "pairs", "boosting")
+DEFAULT = ("boosting", "pairs", "neighbours")
 
 
 def measures(by: Any) -> list[Measure]:

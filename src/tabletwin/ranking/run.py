@@ -12,12 +12,14 @@ from tabletwin.errors import InputError
 from tabletwin.ranking import comparison, registry
 from tabletwin.ranking.consensus import Panel, Ranking, combiner
 from tabletwin.ranking.counting import count_every_row
+from tabletwin.ranking.intake import take_in
 from tabletwin.ranking.measures.base import Takes
 from tabletwin.ranking.order import order_of, ranks_of, rounded
 from tabletwin.ranking.posing import Posed, pose
 from tabletwin.ranking.selectors import selector
 from tabletwin.stats.targets import MOST_CLASSES
 from tabletwin.tables.alignment import listed
+from tabletwin.tables.schema_file import SchemaLike
 from tabletwin.tables.table import Table
 
 _RESAMPLES = 10
@@ -50,9 +52,12 @@ class Request:
         return Panel(self.measures, self.combine, self.selector.wanted(width))
 
 
-def run_ranking(table: Table, target: str, request: Request, compare: bool) -> dict[str, Any]:
+def run_ranking(
+    source: Any, target: str, request: Request, compare: bool, schema: SchemaLike | None
+) -> dict[str, Any]:
     """Return the ranking in its JSON form."""
-    posed = pose(table, target, request.seed)
+    table, measurements = take_in(source, target, schema, request.seed)
+    posed = pose(table, target, request.seed, measurements)
     problem, joints = posed.problem, None
     panel = request.panel(problem.width)
     if table.rows > table.frame.height and any(m.takes is Takes.COUNTS for m in panel.measures):

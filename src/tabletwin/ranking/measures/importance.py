@@ -6,6 +6,7 @@ from tabletwin import threads
 from tabletwin.ranking.measures.base import Measure, Takes
 from tabletwin.ranking.problem import Problem, side_by_side
 from tabletwin.stats import boosting, scores
+from tabletwin.stats.targets import Target
 
 # Offering each split half of the columns lets a feature's near copies share its credit.
 _EFFORT = boosting.Effort(rounds=40, leaves=16, rate=0.2, bins=31, column_share=0.5)
@@ -28,8 +29,17 @@ def gains(problem: Problem) -> np.ndarray:
     ]
     values, owners = side_by_side(blocks)
     is_label = np.zeros(len(owners), dtype=bool)
-    model = boosting.fit(values, is_label, problem.target, seed=problem.seed, effort=_EFFORT)
+    target = _without_outliers(problem.target)
+    model = boosting.fit(values, is_label, target, seed=problem.seed, effort=_EFFORT)
     return np.bincount(owners, model.gains)
+
+
+def _without_outliers(target: Target) -> Target:
+    """A few huge values would hand the gain to whichever columns happen to single them out."""
+    if target.classes:
+        return target
+    clipped = Target(np.clip(target.values, *np.quantile(target.values, [0.005, 0.995])))
+    return clipped if clipped.varies else target
 
 
 def _permutation(problem: Problem) -> np.ndarray:

@@ -7,8 +7,7 @@ among thousands of columns, where trees and nearest neighbours lose it.
 import numpy as np
 
 from tabletwin.ranking.measures.base import Measure, Takes
-from tabletwin.ranking.problem import Problem, filled, side_by_side, standardised
-from tabletwin.stats.scores import midranks
+from tabletwin.ranking.problem import Problem, filled, ranked, side_by_side, standardised
 
 _COMMONEST_LABELS = 4
 _COMMONEST_CLASSES = 8
@@ -17,11 +16,8 @@ _TERMS_A_BLOCK = 1_000
 
 def _terms(problem: Problem, j: int) -> np.ndarray:
     """A number's ranks, or the indicators of the commonest labels."""
-    values = problem.table.values[:, j].copy()
     if not problem.table.features[j].is_label:
-        present = ~np.isnan(values)
-        values[present] = midranks(values[present])
-        return filled(values)[:, None]
+        return filled(ranked(problem.table.values[:, j]))[:, None]
     groups, count = problem.groups(j)
     commonest = np.argsort(-np.bincount(groups), kind="stable")
     return groups[:, None] == commonest[: 1 if count <= 2 else _COMMONEST_LABELS]
@@ -29,13 +25,20 @@ def _terms(problem: Problem, j: int) -> np.ndarray:
 
 def _outcomes(problem: Problem) -> np.ndarray:
     if not problem.target.classes:
-        return midranks(problem.target.values)[:, None]
+        return ranked(problem.target.values)[:, None]
     commonest = np.argsort(-problem.outcomes.sum(0), kind="stable")
     return problem.outcomes[:, commonest[:_COMMONEST_CLASSES]]
 
 
+def _less_main_effects(outcome: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Left in, the effects of single terms would hide weak products and mimic others."""
+    terms = terms[:, : len(terms) // 10].astype(float)
+    gram = terms.T @ terms + np.eye(terms.shape[1])
+    return (outcome - terms @ np.linalg.solve(gram, outcome @ terms)).astype(np.float32)
+
+
 def _evidence(problem: Problem) -> np.ndarray:
-    """A term's squared z-score, plus whatever its products' have beyond the reach of chance."""
+    """How far the squared z-scores of a term and of its products pass the reach of chance."""
     blocks = [
         standardised(_terms(problem, j).astype(float)).astype(np.float32)
         for j in range(problem.width)
@@ -46,10 +49,11 @@ def _evidence(problem: Problem) -> np.ndarray:
     evidence = np.zeros(len(owners))
     for outcome in standardised(_outcomes(problem)).astype(np.float32).T:
         alone = (outcome @ terms) ** 2 / len(problem)
-        evidence += alone
+        evidence += 2 * np.logaddexp(0, (alone - chance) / 2)
+        unexplained = _less_main_effects(outcome, terms[:, alone > chance])
         for start in range(0, len(owners), _TERMS_A_BLOCK):
             block = slice(start, start + _TERMS_A_BLOCK)
-            weighted = terms[:, block].T * outcome
+            weighted = terms[:, block].T * unexplained
             # Dividing by the observed variance keeps rare labels from raising false alarms.
             squared_z = (weighted @ terms) ** 2 / (weighted**2 @ squares + 1e-6)
             squared_z[owners[block, None] == owners] = 0

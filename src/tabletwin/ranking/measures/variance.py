@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabletwin.ranking.measures.base import Measure, Takes
-from tabletwin.ranking.problem import Problem, filled, standardised
+from tabletwin.ranking.problem import Problem, filled, ranked, standardised
 from tabletwin.stats.associations import correlation_ratio
 from tabletwin.stats.counts import joint_counts
-from tabletwin.stats.scores import midranks
 from tabletwin.stats.targets import Target
 
 # Keeps the odds of a perfect fit finite.
@@ -36,14 +35,11 @@ class _Fit:
 def _fit(problem: Problem, j: int, in_ranks: bool = False) -> _Fit:
     target = problem.target
     if in_ranks and not target.classes:
-        target = Target(midranks(target.values))
+        target = Target(ranked(target.values))
     if problem.table.features[j].is_label:
         return _fit_groups(problem.groups(j)[0], target)
     values = problem.table.values[:, j]
-    if in_ranks:
-        present, values = ~np.isnan(values), values.copy()
-        values[present] = midranks(values[present])
-    values = standardised(filled(values))
+    values = standardised(filled(ranked(values) if in_ranks else values))
     if not values.any():
         return _Fit(np.nan, 1, len(target))
     if not target.classes:

@@ -1,0 +1,152 @@
+"""Mutual information in nats, from each row's third nearest neighbour.
+
+A column comes sorted and free of ties, with the row that each value came from, which replaces the
+usual search trees. `digamma[n]` is the digamma function at n.
+"""
+
+import numpy as np
+from numba import njit
+
+_BLOCK = 64
+# Looking at several points between tests wastes less than the mispredicted branches would.
+_STRIDE = 3
+
+
+@njit(cache=True, nogil=True)
+def ross(
+    values: np.ndarray, rows: np.ndarray, labels: np.ndarray, size: int, digamma: np.ndarray
+) -> float:
+    """Between a number and a label (Ross, 2014). A row alone in its label is left out."""
+    counts = np.zeros(size, np.int64)
+    for label in labels:
+        counts[label] += 1
+    # Each label's values lie together in `own`, with three infinities on either side.
+    ends, end = np.empty(size, np.int64), 3
+    for label in range(size):
+        ends[label] = end
+        end += counts[label] + 3
+    own, places = np.full(end, np.inf), np.empty(end, np.int64)
+    every, kept = np.empty(len(values)), 0
+    for i in range(len(values)):
+        label = labels[rows[i]]
+        if counts[label] > 1:
+            every[kept] = own[ends[label]] = values[i]
+            places[ends[label]] = kept
+            ends[label] += 1
+            kept += 1
+    radii, total = np.empty(kept), 0.0
+    for label in range(size):
+        count = counts[label]
+        if count < 2:
+            continue
+        neighbours = min(3, count - 1)
+        total += count * (digamma[neighbours] - digamma[count])
+        for i in range(ends[label] - count, ends[label]):
+            value, radius = own[i], np.inf
+            for below in range(neighbours + 1):
+                low, high = own[i - below], own[i + neighbours - below]
+                radius = min(radius, max(abs(value - low), abs(high - value)))
+            radii[places[i]] = radius
+    return digamma[kept] + (total - _crowding(every, radii, digamma)) / kept if kept else 0.0
+
+
+@njit(cache=True, nogil=True)
+def kraskov(
+    x: np.ndarray, x_rows: np.ndarray, y: np.ndarray, y_rows: np.ndarray, digamma: np.ndarray
+) -> float:
+    """Between two numbers (Kraskov, Stoegbauer and Grassberger, 2004).
+
+    Neighbours are sought outwards through strips of x, whose points are in order of y.
+    """
+    count = len(x)
+    if count < 4:
+        return 0.0
+    width = int(4 * np.sqrt(count))
+    strips = (count + width - 1) // width
+    x_places, homes = np.empty(count, np.int64), np.empty(count, np.int64)
+    for strip in range(strips):
+        for place in range(strip * width, min((strip + 1) * width, count)):
+            x_places[x_rows[place]], homes[x_rows[place]] = place, strip
+    length = width + 2 * _STRIDE
+    strip_x, strip_y = np.full(strips * length, np.inf), np.full(strips * length, np.inf)
+    # Where each strip's first point at or above the current y lies.
+    fronts = np.arange(strips) * length + _STRIDE
+    for i in range(count):
+        home = homes[y_rows[i]]
+        strip_x[fronts[home]], strip_y[fronts[home]] = x[x_places[y_rows[i]]], y[i]
+        fronts[home] += 1
+    fronts = np.arange(strips) * length + _STRIDE
+    x_radii, y_radii = np.empty(count), np.empty(count)
+    for i in range(count):
+        place, home = x_places[y_rows[i]], homes[y_rows[i]]
+        here = x[place], y[i]
+        least = np.inf, np.inf, np.inf
+        least = _scan(strip_x, strip_y, fronts[home] - 1, fronts[home] + 1, here, least)
+        fronts[home] += 1
+        for direction in (-1, 1):
+            strip = home + direction
+            while 0 <= strip < strips:
+                edge = strip * width + (width - 1) * (direction < 0)
+                if abs(x[edge] - here[0]) >= least[2]:
+                    break
+                least = _scan(strip_x, strip_y, fronts[strip] - 1, fronts[strip], here, least)
+                strip += direction
+        x_radii[place] = y_radii[i] = least[2]
+    crowding = _crowding(x, x_radii, digamma) + _crowding(y, y_radii, digamma)
+    return digamma[count] + digamma[3] - crowding / count
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _scan(
+    xs: np.ndarray,
+    ys: np.ndarray,
+    below: int,
+    above: int,
+    here: tuple[float, float],
+    least: tuple[float, float, float],
+) -> tuple[float, float, float]:
+    """Update the three least distances with a strip's points, downwards and upwards in y."""
+    first, second, third = least
+    while True:
+        down, up = (
+            abs(ys[np.uint64(below)] - here[1]) < third,
+            ys[np.uint64(above)] - here[1] < third,
+        )
+        if not (down | up):
+            return first, second, third
+        for step in range(_STRIDE):
+            for at, on in ((np.uint64(below - step), down), (np.uint64(above + step), up)):
+                gap = max(abs(ys[at] - here[1]), abs(xs[at] - here[0])) if on else np.inf
+                third = min(third, max(second, gap))
+                second = min(second, max(first, gap))
+                first = min(first, gap)
+        below -= _STRIDE * down
+        above += _STRIDE * up
+
+
+@njit(cache=True, nogil=True)
+def _crowding(ascending: np.ndarray, radii: np.ndarray, digamma: np.ndarray) -> float:
+    """Sum the digamma of how many values, its own included, lie within each value's radius.
+
+    A block of values is bisected in step and without branches, which the processor overlaps.
+    """
+    last, total = len(radii) - 1, 0.0
+    lows, highs = np.empty(_BLOCK, np.int64), np.empty(_BLOCK, np.int64)
+    for start in range(0, last + 1, _BLOCK):
+        size, step = min(_BLOCK, last + 1 - start), 8
+        values, reach = ascending[start : start + size], radii[start : start + size]
+        for i in range(size):
+            lows[i] = highs[i] = place = start + i
+            while (place >= step and values[i] - ascending[place - step] < reach[i]) or (
+                place + step <= last and ascending[place + step] - values[i] < reach[i]
+            ):
+                step *= 2
+        while step > 1:
+            step >>= 1
+            for i in range(size):
+                low, high = max(lows[i] - step, 0), min(highs[i] + step, last)
+                lows[i] = low if values[i] - ascending[np.uint64(low)] < reach[i] else lows[i]
+                highs[i] = high if ascending[np.uint64(high)] - values[i] < reach[i] else highs[i]
+        for i in range(size):
+            total += digamma[highs[i] - lows[i] + 1]
+    return total
