@@ -1,0 +1,41 @@
+"""What a stand-in is: a function from a seed and a row number to a value."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabletwin.tables.records import from_data, to_data
+
+
+@dataclass(frozen=True)
+class Standin(ABC):
+    name: str
+
+    @abstractmethod
+    def _values(self, rows: np.ndarray, seed: int) -> pl.Series: ...
+
+    def draw(self, first_row: int, rows: int, seed: int) -> pl.Series:
+        """Return the values of these rows, however the table is cut into chunks.
+
+        Columns drawn with one seed speak of the same person in each row.
+        """
+        numbers = np.arange(first_row, first_row + rows, dtype=np.uint64)
+        return self._values(numbers, seed).alias(self.name)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"type": type(self).__name__, **to_data(self)}
+
+    @staticmethod
+    def from_dict(data: Any) -> "Standin":
+        """Rebuild from a model file. Damage raises ValueError."""
+        kinds = {kind.__name__: kind for kind in Standin.__subclasses__()}
+        try:
+            fields = dict(data)
+            standin = from_data(kinds[fields.pop("type")], fields, "a stand-in")
+            standin.draw(0, 8, 0)
+        except (ArithmeticError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError):
+            raise ValueError("the description of an identifier or text column is damaged") from None
+        return standin

@@ -1,0 +1,223 @@
+"""Keys and phone numbers in a column's own pattern, from a part of it that no real value uses.
+
+A pattern gives each position an alphabet, so that a key is a number in a mixed radix. Fresh keys
+lie either above a rounded-up bound of the real ones, or in a few residue classes that hold none.
+Neither lets a real key be confirmed.
+"""
+
+import math
+import re
+import string
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+import polars as pl
+
+from tabletwin.generators.standins.base import Standin
+from tabletwin.generators.standins.hashing import key_of, mixed, private_rng, shuffled
+from tabletwin.tables.encode import MIN_HOLDERS
+
+_MAX_SPACE = 2**60
+_MAX_WIDTH = 256
+_DIGITS = string.digits
+_CLASSES = (_DIGITS, string.ascii_uppercase, string.ascii_lowercase)
+_HEXES = (_DIGITS + "abcdef", _DIGITS + "ABCDEF")
+# One residue class in this many is used, so that knowing them says next to nothing of the rest.
+_CLASS_SHARE = 20
+_MAX_CLASSES = 256
+_AMERICAN_PHONE = r"(\+?0*1\D)?\(?[0-9]{3}\D{1,2}[0-9]{3}\D[0-9]{4}"
+
+
+@dataclass(frozen=True)
+class Keys(Standin):
+    alphabets: tuple[str, ...]
+    # The first `room` keys are `first + stride * n + offset`, for each n and offset.
+    room: int
+    first: int
+    stride: int
+    offsets: tuple[int, ...]
+    # Later keys count on from here, with more digits in front. None starts again: phones repeat.
+    overflow: int | None
+    # Rows are shuffled in blocks of this size; 1 keeps the keys in order.
+    block: int
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.alphabets) <= _MAX_WIDTH or not 0 < self.block <= _MAX_SPACE:
+            raise ValueError("a key's pattern is out of range")
+
+    def _values(self, rows: np.ndarray, seed: int) -> pl.Series:
+        key = key_of(seed, self.name)
+        counting, space = _counting_places(self.alphabets)
+        ranks = shuffled(rows, self.block, key)
+        if self.overflow is None:
+            ranks %= np.uint64(self.room)
+        turns, which = np.divmod(ranks, np.uint64(len(self.offsets)))
+        within = self.first + self.stride * turns + np.array(self.offsets, np.uint64)[which]
+        lead, start = divmod(self.overflow or 0, space)
+        leads, beyond = np.divmod(ranks - np.uint64(self.room) + start, np.uint64(space))
+        fits = ranks < self.room
+        numbers, leads = np.where(fits, within, beyond), np.where(fits, 0, leads + lead)
+
+        parts: list[pl.Expr | pl.Series] = []
+        for start, end in reversed(_runs(self.alphabets, counting[0])):
+            spellings = _spellings(self.alphabets[start:end])
+            size = np.uint64(len(spellings))
+            if start >= counting[0]:
+                numbers, picks = np.divmod(numbers, size)
+            else:
+                picks = mixed(rows, key_of(key, start)) % size
+            parts.append(spellings.gather(picks))
+            if start == counting[0] and leads.any():
+                parts.append(pl.Series(leads).cast(pl.String).replace("0", ""))
+        return pl.select(pl.concat_str(parts[::-1])).to_series()
+
+
+def learn_keys(name: str, values: pl.Series, is_sample: bool) -> Keys:
+    """With `is_sample`, there are real values beyond `values`, which must be avoided too."""
+    distinct = values.drop_nulls().unique(maintain_order=True)
+    alphabets, letters = _pattern(distinct)
+    counting, space = _counting_places(alphabets)
+    numbers = np.zeros(len(letters), dtype=np.int64)
+    for place in counting:
+        alphabet = _code_points(pl.Series([alphabets[place]]))[0]
+        numbers = numbers * len(alphabet) + np.searchsorted(alphabet, letters[:, place])
+    low, high = (int(numbers.min()), int(numbers.max())) if len(numbers) else (0, space // 10)
+    unit = 10 ** max(len(str(high - low)) - 1, 2)
+    above = ((high + (high - low) // 10) // unit + 1) * unit
+    overflow = max(above, space * _unused_lead(distinct, len(alphabets), counting[0]))
+    wanted = 10 ** len(str(len(values)))
+
+    stride = _prime_from(2 * len(numbers) + 100)
+    free = np.setdiff1d(np.arange(stride), numbers % stride)
+    offsets = private_rng(distinct).permutation(free)[: min(stride // _CLASS_SHARE, _MAX_CLASSES)]
+    # The ends move inwards, so that neither is a real value.
+    fine = unit // 10
+    first_turn, last_turn = (low // fine + 1) * fine // stride + 1, high // fine * fine // stride
+    room = (last_turn - first_turn) * len(offsets)
+    # Unseen real values could be anywhere in their range, unless that is vast.
+    if len(numbers) and room >= (10**15 if is_sample else 2 * len(values)):
+        return Keys(
+            name,
+            alphabets,
+            room,
+            first_turn * stride,
+            stride,
+            tuple(sorted(offsets.tolist())),
+            overflow,
+            room,
+        )
+    room = space - above if space - above >= len(values) else 0
+    is_counted = len(numbers) > 0 and bool((np.diff(numbers) > 0).all())
+    block = 1 if is_counted else min(max(wanted, unit), room or _MAX_SPACE)
+    return Keys(name, alphabets, room, min(above, space), 1, (0,), overflow, block)
+
+
+def learn_phones(name: str, values: pl.Series, is_sample: bool) -> Keys:
+    """North American numbers get the exchange 555, which no subscriber has."""
+    keys, values = learn_keys(name, values, is_sample), values.drop_nulls()
+    layout = "".join(alphabet[-1] for alphabet in keys.alphabets)
+    places = [place for place, sign in enumerate(layout) if sign in _DIGITS][-10:]
+    is_american = re.fullmatch(_AMERICAN_PHONE, layout)
+    if not is_american or values.str.contains(r"\d\D{1,2}555\D\d{4}").any():
+        return keys
+    # 555-0100 to 555-0199 are set aside for fiction, but a large table needs more.
+    line = "01" if len(values) <= 20_000 else (_DIGITS, _DIGITS)
+    digits = ("23456789", "012345678", "023456789", *"555", *line, _DIGITS, _DIGITS)
+    changed = dict(zip(places, digits, strict=True))
+    alphabets = tuple(changed.get(place, old) for place, old in enumerate(keys.alphabets))
+    space = _counting_places(alphabets)[1]
+    return replace(
+        keys,
+        alphabets=alphabets,
+        room=space,
+        first=0,
+        stride=1,
+        offsets=(0,),
+        overflow=None,
+        block=space,
+    )
+
+
+def _pattern(distinct: pl.Series) -> tuple[tuple[str, ...], np.ndarray]:
+    """Return the alphabets of the commonest layout, and the code points of its values."""
+    layouts = distinct.str.replace_all("[0-9A-Za-z]", "0").alias("layout")
+    counts = layouts.value_counts().sort("count", "layout", descending=True)
+    counts = counts.filter(
+        pl.col("count") >= MIN_HOLDERS, pl.col("layout").str.len_chars() <= _MAX_WIDTH
+    )
+    if counts.is_empty():
+        # Too few values are alike to learn from, so any width that none of them has will do.
+        widths = set(distinct.filter(distinct.str.contains("^[0-9]+$")).str.len_chars())
+        width = next(width for width in count(6) if width not in widths)
+        return (_DIGITS,) * width, np.empty((0, width), dtype=np.uint32)
+    letters = _code_points(distinct.filter(layouts == counts["layout"][0]))
+    alphabets = [_alphabet(column) for column in letters.T]
+    # Padding zeros, and other fixed digits at the head of a number, are room to count in.
+    for place in reversed(range(len(alphabets) - 1)):
+        if alphabets[place] in _DIGITS and alphabets[place + 1] == _DIGITS:
+            alphabets[place] = _DIGITS
+    return tuple(alphabets), letters
+
+
+def _alphabet(code_points: np.ndarray) -> str:
+    points, counts = np.unique(code_points, return_counts=True)
+    seen = "".join(map(chr, points))
+    if len(seen) == 1 or (counts.min() >= MIN_HOLDERS and not seen.isdigit()):
+        return seen
+    classes = "".join(kind for kind in _CLASSES if set(kind) & set(seen))
+    hexes = [kind for kind in _HEXES if set(seen) <= set(kind) and len(classes) > 26]
+    return hexes[0] if hexes else classes
+
+
+def _code_points(values: pl.Series) -> np.ndarray:
+    """Return values of one length as a matrix, indexed [value, position]."""
+    points = np.frombuffer(values.str.join("").item().encode("utf-32-le"), dtype="<u4")
+    return points.reshape(len(values), -1)
+
+
+def _counting_places(alphabets: tuple[str, ...]) -> tuple[range, int]:
+    """Return the last positions, which number the keys, and how many keys they can spell."""
+    start, space = len(alphabets), 1
+    for place in reversed(range(len(alphabets))):
+        if space * len(alphabets[place]) > _MAX_SPACE:
+            break
+        if len(alphabets[place]) > 1:
+            start, space = place, space * len(alphabets[place])
+    return range(start, len(alphabets)), space
+
+
+def _runs(alphabets: tuple[str, ...], boundary: int) -> list[tuple[int, int]]:
+    """Cut the positions into runs short enough to list each one's spellings."""
+    runs, start = [], 0
+    for end in range(1, len(alphabets) + 1):
+        if (
+            end in (boundary, len(alphabets))
+            or math.prod(map(len, alphabets[start : end + 1])) > 5000
+        ):
+            runs.append((start, end))
+            start = end
+    return runs
+
+
+def _spellings(alphabets: tuple[str, ...]) -> pl.Series:
+    words = [""]
+    for alphabet in alphabets:
+        words = [word + sign for word in words for sign in alphabet]
+    return pl.Series(words, dtype=pl.String)
+
+
+def _unused_lead(distinct: pl.Series, width: int, at: int) -> int:
+    """Return a round number above all that longer real values have where keys would widen."""
+    longer = distinct.filter(distinct.str.len_chars() > width)
+    leads = longer.str.extract(rf"(?s)^.{{{at}}}([0-9]{{1,17}}).{{{width - at}}}$").cast(pl.Int64)
+    highest = int(leads.fill_null(0).to_numpy().max(initial=0))
+    unit = 10 ** (len(str(highest)) - 1)
+    return (highest // unit + 1) * unit
+
+
+def _prime_from(number: int) -> int:
+    """A prime stride leaves no trace in the keys' last digits."""
+    while any(number % factor == 0 for factor in range(2, math.isqrt(number) + 1)):
+        number += 1
+    return number

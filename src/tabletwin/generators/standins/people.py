@@ -1,0 +1,100 @@
+"""Names, e-mail addresses and street addresses, made of names that no real value contains."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tabletwin.generators.standins.base import Standin
+from tabletwin.generators.standins.hashing import key_of, mixed, picked, private_rng, shuffled
+from tabletwin.generators.standins.text import made_up_words
+from tabletwin.tables.schema import Role
+
+_LOCALES = ("en_US", "en_GB", "en_IE", "en_NZ", "en_IN", "es_ES", "it_IT", "nl_NL", "sv_SE")
+_FEWEST_NAMES, _MOST_NAMES = 100, 1000
+# One unused name in this many is taken, so that a name's absence says little about the real ones.
+_NAME_SHARE = 5
+# Reserved by RFC 2606, so no message reaches anyone.
+_DOMAINS = ("example.com", "example.org", "example.net")
+_STREETS = ("Street", "Road", "Avenue", "Lane", "Drive", "Court", "Way", "Place")
+_TOWN_ENDS = ("ton", "ville", "field", "burgh", " Falls", " Heights")
+
+
+@dataclass(frozen=True)
+class Names:
+    given: tuple[str, ...]
+    family: tuple[str, ...]
+
+    @classmethod
+    def unused_by(cls, values: pl.Series) -> Self:
+        words = values.drop_nulls().unique().str.to_lowercase().str.extract_all("[a-z]+")
+        used, rng = set(words.explode().unique()), private_rng(values)
+        lists = []
+        for kind in ("first_names", "last_names"):
+            unused = [name for name in _known_names(kind) if name.lower() not in used]
+            names = rng.permutation(unused)[: min(len(unused) // _NAME_SHARE, _MOST_NAMES)].tolist()
+            while len(names) < _FEWEST_NAMES:
+                spare = {word.title() for word in made_up_words(rng, 200, 3) if word not in used}
+                names = sorted(spare.union(names))
+            lists.append(tuple(names))
+        return cls(*lists)
+
+
+@dataclass(frozen=True)
+class Personal(Standin):
+    role: Role
+    names: Names
+    # A name then reads "Family, Given", and an address gets a town.
+    has_comma: bool
+    is_upper: bool
+    is_lower: bool
+
+    def _values(self, rows: np.ndarray, seed: int) -> pl.Series:
+        # Every pair of names is used once before any is used again.
+        pairs = len(self.names.given) * len(self.names.family)
+        key = key_of(seed, self.name if self.role is Role.ADDRESS else "person")
+        rounds, pair = np.divmod(shuffled(rows, pairs, key), np.uint64(pairs))
+        given = picked(self.names.given, pair)
+        family = picked(self.names.family, pair // np.uint64(len(self.names.given)))
+        match self.role:
+            case Role.FIRST_NAME:
+                values = given
+            case Role.LAST_NAME:
+                values = family
+            case Role.EMAIL:
+                number = pl.Series(rounds).cast(pl.String).replace("0", "")
+                domain = picked(_DOMAINS, mixed(rows, key))
+                return (given + "." + family + number + "@" + domain).str.to_lowercase()
+            case Role.ADDRESS:
+                luck = mixed(rows, key)
+                number = pl.Series(1 + (luck >> 32) % np.uint64(999)).cast(pl.String)
+                values = number + " " + family + " " + picked(_STREETS, luck)
+                if self.has_comma:
+                    values = values + ", " + given + picked(_TOWN_ENDS, luck >> 16)
+            case _:
+                values = family + ", " + given if self.has_comma else given + " " + family
+        if self.is_upper:
+            return values.str.to_uppercase()
+        return values.str.to_lowercase() if self.is_lower else values
+
+
+def learn_personal(name: str, role: Role, values: pl.Series, names: Names) -> Personal:
+    values = values.drop_nulls().head(1000)
+
+    def is_usual(marks: pl.Series) -> bool:
+        return 2 * marks.sum() > len(marks)
+
+    has_upper, has_lower = values.str.contains(r"\p{Lu}"), values.str.contains(r"\p{Ll}")
+    styles = (values.str.contains("[,\n]"), has_upper & ~has_lower, has_lower & ~has_upper)
+    return Personal(name, role, names, *map(is_usual, styles))
+
+
+@cache
+def _known_names(kind: str) -> list[str]:
+    providers = [import_module(f"faker.providers.person.{locale}").Provider for locale in _LOCALES]
+    names = {name for provider in providers for name in getattr(provider, kind)}
+    # One spelling of each, in plain letters, keeps e-mail addresses distinct.
+    return sorted(n for n in names if n.isascii() and n.isalpha() and n.istitle() and len(n) > 2)

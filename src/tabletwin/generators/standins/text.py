@@ -1,0 +1,45 @@
+"""Free text is replaced by plainly made-up words, of about the same length."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tabletwin.generators.standins.base import Standin
+from tabletwin.generators.standins.hashing import key_of, mixed, picked
+
+_SYLLABLES = [start + vowel for start in "bdfgklmnprstvz" for vowel in "aeiou"]
+# Anything shorter could be a real word by chance.
+_SHORTEST, _LONGEST = 12, 2000
+_PASSAGES = 4096
+
+
+@dataclass(frozen=True)
+class Text(Standin):
+    # The deciles of the real lengths, without the extremes.
+    lengths: tuple[int, ...]
+
+    def _values(self, rows: np.ndarray, seed: int) -> pl.Series:
+        key = key_of(seed, self.name)
+        luck, deciles = mixed(rows, key), np.clip(self.lengths, _SHORTEST, _LONGEST)
+        lengths = np.interp((luck >> 32) / 2**32, np.linspace(0, 1, len(deciles)), deciles)
+        rng = np.random.default_rng(key)
+        words = rng.permutation([w for size in (2, 3, 4) for w in made_up_words(rng, 2000, size)])
+        prose = " ".join(words)
+        starts = np.cumsum(np.strings.str_len(words) + 1)[:_PASSAGES].tolist()
+        passages = [prose[start : start + deciles.max()] for start in starts]
+        # The opening word is drawn apart, so that few rows share a text.
+        opening = picked([word.title() for word in words.tolist()], mixed(luck, key))
+        rest = picked(passages, luck)
+        rest = rest.str.head(pl.Series(lengths.astype(np.int64) - 2) - opening.str.len_chars())
+        return opening + " " + rest.str.strip_chars_end() + "."
+
+
+def learn_text(name: str, values: pl.Series) -> Text:
+    lengths = values.drop_nulls().str.len_chars().to_numpy()
+    deciles = np.quantile(lengths if len(lengths) else [0], np.linspace(0.05, 0.95, 10))
+    return Text(name, tuple(deciles.round().astype(int).tolist()))
+
+
+def made_up_words(rng: np.random.Generator, count: int, syllables: int) -> list[str]:
+    return ["".join(parts) for parts in rng.choice(_SYLLABLES, (count, syllables)).tolist()]

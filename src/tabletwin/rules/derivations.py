@@ -1,0 +1,158 @@
+"""Steps that compute a column from others, so that a rule holds by construction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabletwin.rules.base import Solvable
+from tabletwin.rules.identities import Identity
+from tabletwin.rules.lookups import Bands, Lookup
+from tabletwin.rules.one_hot import OneHot
+from tabletwin.rules.orders import Order
+from tabletwin.rules.shapes import Formula
+from tabletwin.rules.steps import Draft, Spread, Step
+from tabletwin.rules.values import feature_of, number_matrix, placed
+from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
+from tabletwin.tables.schema import Kind
+
+
+@dataclass(frozen=True)
+class Compute(Step):
+    """Sets a column to what the rule says. Where the rule is ever silent, the column is still
+    learned, and only overwritten."""
+
+    rule: Solvable
+    column: str
+    is_hidden: bool
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @property
+    def hides(self) -> tuple[str, ...]:
+        return self.writes if self.is_hidden else ()
+
+    def due(self, table: Encoded, rng: np.random.Generator) -> np.ndarray:
+        return self.rule.solve(table, self.column)
+
+    def rebuild(self, draft: Draft, reduced: Encoded) -> None:
+        if self.is_hidden:
+            draft.table[self.column][:] = self.due(draft.table, draft.rng)
+        else:
+            self.mend(draft)
+
+    def mend(self, draft: Draft) -> None:
+        values, due = draft.table[self.column], self.due(draft.table, draft.rng)
+        feature = feature_of(draft.table, self.column)
+        is_wrong = self.rule.broken(draft.table) | (feature.is_label & (values == feature.other))
+        np.copyto(values, due, where=draft.held_to(self.rule, is_wrong & ~np.isnan(due)))
+
+
+@dataclass(frozen=True)
+class ByLookup(Compute):
+    rule: Lookup
+
+
+@dataclass(frozen=True)
+class ByBands(Compute):
+    rule: Bands
+
+
+@dataclass(frozen=True)
+class ByFormula(Compute):
+    rule: Formula
+
+
+@dataclass(frozen=True)
+class ByIdentity(Compute):
+    rule: Identity
+    # What rounding leaves open, where that is many of the column's steps: months, given years.
+    leeway: Spread | None = None
+
+    def due(self, table: Encoded, rng: np.random.Generator) -> np.ndarray:
+        residual = self.leeway.at(rng.random(len(table))) if self.leeway else 0.0
+        return self.rule.solve(table, self.column, residual)
+
+
+@dataclass(frozen=True)
+class Duration(Step):
+    """The generator learns how long after the first datetime the second one comes."""
+
+    rule: Order
+    name: str
+    # For the rows that have an end but no start.
+    ends: Spread
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.rule.high,)
+
+    @property
+    def hides(self) -> tuple[str, ...]:
+        return self.writes
+
+    def substitute(self, table: Encoded) -> tuple[Feature, np.ndarray]:
+        step = min(feature_of(table, name).step for name in self.rule.columns)
+        feature, spans = Feature(self.name, Kind.NUMBER, step), self.rule.difference(table)
+        is_open = np.isnan(spans) & ~np.isnan(table[self.rule.high])
+        if is_open.any():
+            spans[is_open] = np.random.default_rng(0).choice(spans[~np.isnan(spans)], is_open.sum())
+        return feature, feature.rounded(spans)
+
+    def rebuild(self, draft: Draft, reduced: Encoded) -> None:
+        high, spans = self.rule.high, reduced[self.name]
+        ends = feature_of(draft.table, high).rounded(draft.table[self.rule.low] + spans)
+        is_open = np.isnan(ends) & ~np.isnan(spans)
+        ends[is_open] = draft.draw(high, self.ends, int(is_open.sum()))
+        draft.table[high][:] = ends
+
+
+@dataclass(frozen=True)
+class Choice(Step):
+    """A one-hot group is learned as one label, or, if it has gaps or exceptions, mended."""
+
+    rule: OneHot
+    # The label feature's name; empty if the members are learned as they are.
+    name: str
+    shares: tuple[float, ...]
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return self.rule.members
+
+    @property
+    def hides(self) -> tuple[str, ...]:
+        return self.writes if self.name else ()
+
+    def substitute(self, table: Encoded) -> tuple[Feature, np.ndarray] | None:
+        if not self.name:
+            return None
+        flags = number_matrix(table, self.rule.members)
+        labels = (*self.rule.members, *[f"none of {self.name}"] * self.rule.allows_none)
+        codes = np.where((flags == 1).any(axis=0), (flags == 1).argmax(axis=0), len(flags))
+        counts = np.bincount(codes, minlength=len(flags) + 1)
+        is_odd = (counts[codes] < MIN_HOLDERS) | (codes >= len(labels))
+        codes = np.where(is_odd, np.argmax(counts[: len(labels)]), codes)
+        feature = Feature(self.name, Kind.CATEGORY, labels=labels)
+        return feature, np.where(np.isnan(flags).all(axis=0), np.nan, codes)
+
+    def rebuild(self, draft: Draft, reduced: Encoded) -> None:
+        if self.name:
+            codes = reduced[self.name]
+            gaps = np.where(np.isnan(codes), np.nan, 0.0)
+            self._set(
+                draft.table, slice(None), (codes == np.arange(len(self.writes))[:, None]) + gaps
+            )
+
+    def mend(self, draft: Draft) -> None:
+        rows, part = draft.breaking(self.rule)
+        flags = number_matrix(part, self.rule.members)
+        # One of those that are set stays, or else any is set, each as often as in the real rows.
+        luck = draft.rng.random(flags.shape) ** (1 / np.array(self.shares)[:, None])
+        chosen = np.nan_to_num(flags + luck, nan=-1).argmax(axis=0)
+        self._set(draft.table, rows, (chosen == np.arange(len(flags))[:, None]) + 0 * flags)
+
+    def _set(self, table: Encoded, rows: np.ndarray | slice, flags: np.ndarray) -> None:
+        for name, values in zip(self.rule.members, flags, strict=True):
+            table[name][rows] = placed(feature_of(table, name), values)

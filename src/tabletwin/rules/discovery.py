@@ -1,0 +1,76 @@
+"""Finds the rules that a real table's rows obey."""
+
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tabletwin import progress
+from tabletwin.rules.base import Rule
+from tabletwin.rules.gaps import find_gaps
+from tabletwin.rules.identity_search import find_identities
+from tabletwin.rules.lookups import find_fixings
+from tabletwin.rules.one_hot import find_one_hots
+from tabletwin.rules.orders import find_orders
+from tabletwin.rules.support import MAX_BROKEN, MAX_BROKEN_IF_EXACT
+from tabletwin.tables.encode import Encoded
+
+_MIN_ROWS = 10
+
+
+def discover(table: Encoded, people: np.ndarray | None = None) -> tuple[Rule, ...]:
+    """Return a small set of well-supported rules, none of which follows from the others.
+
+    `people` says whose each row is, so that one person's repeated rows make no lookup.
+    """
+    if len(table) < _MIN_ROWS or len(table.features) < 2:
+        return ()
+    # The products are small: more threads only wait on each other, and change the last digits.
+    with progress.task("Finding rules"), threadpool_limits(1, user_api="blas"):
+        fixings = find_fixings(_one_row_each(table, people))
+        labelled = {feature.name for feature in table.features if feature.is_label}
+        # Where two rules tie the same columns, the one that says more comes first.
+        candidates: list[Rule] = [
+            *find_one_hots(table),
+            *(rule for rule in fixings if rule.source in labelled),
+            *find_identities(table),
+            *(rule for rule in fixings if rule.source not in labelled),
+            *find_orders(table),
+        ]
+        ties = _without_repeats(_checked(candidates, table), table)
+        return (*ties, *_checked([*find_gaps(table)], table))
+
+
+def _one_row_each(table: Encoded, people: np.ndarray | None) -> Encoded:
+    if people is None:
+        return table
+    firsts = np.unique(people, return_index=True)[1]
+    return table if len(firsts) == len(table) else table.take(firsts)
+
+
+def _checked(rules: list[Rule], table: Encoded) -> list[Rule]:
+    """Settle on all rows what the searches saw in samples."""
+    rates = [float(rule.broken(table).mean()) for rule in rules]
+    return [
+        replace(rule, exact=rate <= MAX_BROKEN_IF_EXACT)
+        for rule, rate in zip(rules, rates, strict=True)
+        if rate <= MAX_BROKEN
+    ]
+
+
+def _without_repeats(rules: list[Rule], table: Encoded) -> list[Rule]:
+    """Leave out a rule whose columns an earlier one ties together, as a total bounds its parts."""
+    gappy = {
+        name
+        for name, values in zip(table.names, table.values.T, strict=True)
+        if np.isnan(values).any()
+    }
+    kept: list[tuple[Rule, set[str]]] = []
+    for rule in rules:
+        columns = set(rule.columns)
+        if not any(
+            columns <= tied and earlier.exact >= rule.exact and not (tied - columns) & gappy
+            for earlier, tied in kept
+        ):
+            kept.append((rule, columns))
+    return [rule for rule, _ in kept]

@@ -1,0 +1,185 @@
+"""Makes rules hold in every synthetic row, whichever generator drew it.
+
+The generator learns `reduce(real)`. Its rows go through `restore`, and those that are still
+`broken` are drawn again.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from tabletwin.rules import derivations, repairs
+from tabletwin.rules.base import Rule
+from tabletwin.rules.exceptions import Exceptions
+from tabletwin.rules.expressions import Declared, refusal
+from tabletwin.rules.gaps import Gap
+from tabletwin.rules.identities import Identity
+from tabletwin.rules.lookups import Bands, Lookup
+from tabletwin.rules.one_hot import OneHot
+from tabletwin.rules.orders import Order
+from tabletwin.rules.planning import Planner
+from tabletwin.rules.shapes import shapes
+from tabletwin.rules.steps import Draft, Limits, Step
+from tabletwin.rules.support import MAX_BROKEN_IF_EXACT
+from tabletwin.rules.values import feature_of
+from tabletwin.tables.encode import Encoded, Feature, safe_range
+from tabletwin.tables.records import from_data, to_data
+
+_PASSES = 6
+_RULES = (Lookup, Bands, Order, Identity, OneHot, Gap, Declared)
+_STEPS = (
+    derivations.ByLookup,
+    derivations.ByBands,
+    derivations.ByIdentity,
+    derivations.ByFormula,
+    derivations.Duration,
+    derivations.Choice,
+    repairs.Presence,
+    repairs.Reorder,
+    repairs.Rebalance,
+    repairs.Repick,
+)
+
+
+@dataclass(frozen=True)
+class Enforcer:
+    features: tuple[Feature, ...]
+    # Exact rules hold in every row; the others are broken no more often than in the real rows.
+    rules: tuple[Rule, ...]
+    steps: tuple[Step, ...]
+    limits: tuple[Limits, ...]
+    exceptions: Exceptions
+
+    @classmethod
+    def plan(cls, table: Encoded, rules: Sequence[Rule], people: np.ndarray | None = None) -> Self:
+        """Work out how to enforce `rules`, from the real rows and whose they are."""
+        named = {name for rule in rules for name in rule.columns}
+        limits = {name: found for name in named if (found := _limits(table, name, people))}
+        own = [rule for rule in rules if isinstance(rule, Declared)]
+        overruled = {name for rule in own if _is_news(rule, table) for name in rule.columns}
+        discovered = [
+            rule
+            for rule in rules
+            if not isinstance(rule, Declared)
+            and not (isinstance(rule, Gap) and rule.column in overruled)
+        ]
+        parts = [part for rule in own for part in shapes(rule, table)]
+        # A column that too few people have a value in comes out empty, and so decides nothing.
+        parts, discovered = (
+            [rule for rule in group if limits.keys() >= set(rule.columns)]
+            for group in (parts, discovered)
+        )
+        planner = Planner(table, limits)
+        steps = planner.steps([*parts, *discovered])
+        kept = (*own, *(rule for rule in discovered if rule not in planner.given_up))
+        written = dict.fromkeys(name for step in steps for name in step.writes)
+        exceptions = Exceptions.learn(table, kept, planner.names)
+        return cls(table.features, kept, steps, tuple(limits[name] for name in written), exceptions)
+
+    def reduce(self, table: Encoded) -> Encoded:
+        """Return what a generator has to learn of the same rows."""
+        hidden = {name for step in self.steps for name in step.hides}
+        columns = [(f, table[f.name]) for f in self.features if f.name not in hidden]
+        extras = [step.substitute(table) for step in self.steps]
+        columns += filter(None, [*extras, self.exceptions.column(table, self.rules)])
+        values = np.array([values for _, values in columns]).reshape(len(columns), len(table))
+        return Encoded(tuple(feature for feature, _ in columns), values.T)
+
+    def restore(self, reduced: Encoded) -> Encoded:
+        """Rebuild and mend full rows. The same rows in give the same rows out."""
+        values = np.full((len(reduced), len(self.features)), np.nan, order="F")
+        hidden = {name for step in self.steps for name in step.hides}
+        for place, feature in enumerate(self.features):
+            if feature.name not in hidden:
+                values[:, place] = reduced[feature.name]
+        draft = Draft(
+            Encoded(self.features, values),
+            {limits.name: limits for limits in self.limits},
+            np.random.default_rng(zlib.crc32(np.nan_to_num(reduced.values[:1000]).tobytes())),
+            self.exceptions.excused(reduced, self.rules),
+        )
+        for step in self.steps:
+            step.rebuild(draft, reduced)
+        full, rows = draft.table, np.arange(len(reduced))
+        # One repair can undo another, so the rows that are still wrong go round again.
+        for _ in range(_PASSES if self.steps else 0):
+            for step in self.steps:
+                step.mend(draft)
+            if not draft.is_first_pass:
+                full.values[rows] = draft.table.values
+            is_wrong = np.zeros(len(rows), dtype=bool)
+            for rule in self.rules:
+                is_wrong |= draft.held_to(rule, rule.broken(draft.table))
+            if not is_wrong.any():
+                break
+            rows = rows[is_wrong]
+            excused = {rule: marks[is_wrong] for rule, marks in draft.excused.items()}
+            draft = replace(draft, table=full.take(rows), excused=excused, is_first_pass=False)
+        return full
+
+    def broken(self, full: Encoded) -> np.ndarray:
+        """Mark the rows that must be drawn again."""
+        is_broken = np.zeros(len(full), dtype=bool)
+        for check in (*(rule for rule in self.rules if rule.exact), *self.limits):
+            is_broken |= check.broken(full)
+        return is_broken
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "rules": [[type(rule).__name__, to_data(rule)] for rule in self.rules],
+            "steps": [[type(step).__name__, to_data(step)] for step in self.steps],
+            "limits": to_data(self.limits),
+            "exceptions": to_data(self.exceptions),
+        }
+
+    @classmethod
+    def from_dict(cls, data: Any, features: tuple[Feature, ...]) -> Self:
+        """Rebuild from a model file, for the full table's `features`. Damage raises ValueError."""
+        try:
+            enforcer = cls(
+                features,
+                _records(_RULES, data["rules"]),
+                _records(_STEPS, data["steps"]),
+                tuple(from_data(Limits, entry, "a limit") for entry in data["limits"]),
+                from_data(Exceptions, data["exceptions"], "the exceptions"),
+            )
+            # Whatever does not fit together shows in a trial run.
+            trial = np.random.default_rng(0).integers(2, size=(16, len(features))).astype(float)
+            with np.errstate(all="ignore"):
+                reduced = enforcer.reduce(Encoded(features, trial))
+                enforcer.broken(enforcer.restore(reduced))
+            for rule in enforcer.rules:
+                _ = rule.text
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ValueError(f"its rules are damaged ({str(error)[:120]})") from None
+        return enforcer
+
+
+def _records(kinds: tuple[type, ...], entries: Any) -> tuple:
+    by_name = {kind.__name__: kind for kind in kinds}
+    return tuple(from_data(by_name[name], fields, name) for name, fields in entries)
+
+
+def _limits(table: Encoded, name: str, people: np.ndarray | None) -> Limits | None:
+    feature, values = feature_of(table, name), table[name]
+    if feature.is_label:
+        low, high = 0.0, float(feature.other) if feature.labels else np.nan
+    else:
+        low, high = feature.rounded(np.array(safe_range(values, people))).tolist()
+    return Limits(name, low, high, bool(np.isnan(values).any())) if low <= high else None
+
+
+def _is_news(rule: Declared, table: Encoded) -> bool:
+    """Whether real rows break the rule, so that it may contradict what was discovered in them."""
+    truth = rule.expression.truth(table)
+    broken, kept = np.count_nonzero(truth == 0), np.count_nonzero(truth == 1)
+    if broken > kept:
+        raise refusal(
+            rule.text,
+            f"{broken:,} of the {broken + kept:,} real rows that it can judge break it. "
+            "State what must hold, not what is forbidden, or remove the rule.",
+        )
+    return broken > MAX_BROKEN_IF_EXACT * len(table)

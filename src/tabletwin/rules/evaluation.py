@@ -1,0 +1,258 @@
+"""Works out a rule's syntax tree on encoded rows. What is not listed here is refused."""
+
+import ast
+import operator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from tabletwin.errors import InputError, unknown
+from tabletwin.rules.syntax import UNITS, parse
+from tabletwin.rules.values import DAY, code_numbers, feature_of, is_numeric, known, numbers
+from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
+from tabletwin.tables.schema import Kind
+
+# Truth is 0 or 1, or this where a gap leaves it open. "And" is then min, and "or" is max.
+UNDECIDED = 0.5
+_ARITHMETIC: dict[type, Any] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+}
+_COMPARISONS: dict[type, Any] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+
+
+class Type(StrEnum):
+    NUMBER = "a number"
+    TIME = "a date"
+    TRUTH = "a condition"
+    LABEL = "a column of labels"
+    TEXT = "quoted text"
+
+
+@dataclass(frozen=True)
+class Value:
+    type: Type
+    # Numbers, days since 1970, truths or label codes, by row or for all rows; or the text.
+    data: Any
+    # How far the rounding of the columns may have moved a number.
+    error: Any = 0.0
+    # The column, where the value is just that.
+    feature: Feature | None = None
+
+
+@dataclass(frozen=True)
+class Expression:
+    code: str
+    names: tuple[str, ...]
+
+    def truth(self, table: Encoded) -> np.ndarray:
+        evaluator = Evaluator(self.names, table)
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(evaluator.truth(parse(self.code)), len(table))
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    names: tuple[str, ...]
+    table: Encoded
+
+    def truth(self, node: ast.expr) -> np.ndarray:
+        value = self.value(node)
+        if value.type is Type.TRUTH:
+            return value.data
+        if value.feature and value.feature.kind is Kind.BOOLEAN:
+            flags = self.number(value).data
+            return np.where(np.isnan(flags), UNDECIDED, flags != 0)
+        raise InputError(f"{_described(value)} is not true or false. Compare it with something.")
+
+    def value(self, node: ast.expr) -> Value:
+        match node:
+            case ast.Constant(bool(flag)):
+                return Value(Type.TRUTH, np.float64(flag))
+            case ast.Constant(float(number)):
+                return Value(Type.NUMBER, np.float64(number))
+            case ast.Constant(str(text)):
+                return Value(Type.TEXT, text)
+            case ast.Name():
+                return self._column(self.column_name(node))
+            case ast.UnaryOp(ast.Not(), operand):
+                return Value(Type.TRUTH, 1 - self.truth(operand))
+            case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+                factor = Value(Type.NUMBER, -1.0 if isinstance(sign, ast.USub) else 1.0)
+                return self._arithmetic(ast.Mult, factor, self.value(operand))
+            case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
+                return self._arithmetic(type(sign), self.value(left), self.value(right))
+            case ast.BoolOp(word, parts):
+                pick = np.minimum if isinstance(word, ast.And) else np.maximum
+                return Value(Type.TRUTH, reduce(pick, map(self.truth, parts)))
+            case ast.Compare(left, [ast.In() | ast.NotIn() as word], [options]):
+                among = self._among(self.value(left), getattr(options, "elts", [options]))
+                return Value(Type.TRUTH, among if isinstance(word, ast.In) else 1 - among)
+            case ast.Compare(left, signs, others) if {*map(type, signs)} <= set(_COMPARISONS):
+                sides = [self.value(side) for side in (left, *others)]
+                truths = map(self._compare, map(type, signs), sides, sides[1:])
+                return Value(Type.TRUTH, reduce(np.minimum, truths))
+            case ast.Call(ast.Name(name), arguments, []):
+                return self._call(name, [self.value(argument) for argument in arguments])
+        raise InputError("use only comparisons, arithmetic, and, or, not, in and if-then.")
+
+    def column_name(self, node: ast.Name) -> str:
+        if not node.id[1:].isdecimal():
+            raise InputError(f"{node.id} needs its argument in brackets.")
+        return self.names[int(node.id[1:])]
+
+    def number(self, value: Value) -> Value:
+        """Read a value as a number, or as a date."""
+        if value.type is Type.TEXT:
+            return Value(Type.TIME, np.float64(_days(value.data)))
+        if value.type is Type.TRUTH:
+            return Value(Type.NUMBER, np.where(value.data == UNDECIDED, np.nan, value.data))
+        if value.type is Type.LABEL and value.feature:
+            if not is_numeric(value.feature):
+                raise InputError(f"{_described(value)} holds labels. Compare it with a quoted one.")
+            return Value(Type.NUMBER, numbers(self.table, value.feature.name), 0.0, value.feature)
+        return value
+
+    def _column(self, name: str) -> Value:
+        feature, values = feature_of(self.table, name), known(self.table, name)
+        if feature.is_label:
+            return Value(Type.LABEL, values, feature=feature)
+        if feature.kind is Kind.DATETIME:
+            return Value(Type.TIME, values / DAY, feature=feature)
+        # Whole numbers are taken as exact, and decimals as rounded.
+        error = feature.step / 2 * (feature.step < 1) if feature.step else 1e-7 * np.abs(values)
+        return Value(Type.NUMBER, values, error, feature)
+
+    def _arithmetic(self, sign: type, left: Value, right: Value) -> Value:
+        left, right, work = self.number(left), self.number(right), _ARITHMETIC[sign]
+        times = (left.type is Type.TIME, right.type is Type.TIME)
+        is_shift = (sign is ast.Add and sum(times) == 1) or (
+            sign is ast.Sub and times == (True, False)
+        )
+        if any(times) and not is_shift and not (sign is ast.Sub and all(times)):
+            raise InputError(
+                "dates can only be compared, subtracted, or moved by a number of days."
+            )
+        result = work(left.data, right.data)
+        error = np.abs(work(left.data + left.error, right.data) - result)
+        error = error + np.abs(work(left.data, right.data + right.error) - result)
+        # A difference is as uncertain as the larger numbers that it came from.
+        error = np.nan_to_num(error + 1e-14 * np.abs(left.data) * (sign is ast.Sub))
+        result = np.where(np.isfinite(result), result, np.nan)
+        return Value(Type.TIME if is_shift else Type.NUMBER, result, error)
+
+    def _call(self, name: str, arguments: list[Value]) -> Value:
+        match name, arguments:
+            case "missing" | "present", [Value(feature=Feature(name=column))]:
+                return Value(
+                    Type.TRUTH, 1.0 * (np.isnan(self.table[column]) == (name == "missing"))
+                )
+            case "min" | "max", [_, _, *_]:
+                parts = self._alike(*arguments)
+                pick = np.minimum if name == "min" else np.maximum
+                error = reduce(np.maximum, (part.error for part in parts))
+                return Value(parts[0].type, reduce(pick, (part.data for part in parts)), error)
+            case _, [only] if name in UNITS:
+                return self._arithmetic(ast.Mult, only, Value(Type.NUMBER, UNITS[name]))
+            case "abs" | "round" | "floor", [only] if self.number(only).type is Type.NUMBER:
+                number = self.number(only)
+                if name == "abs":
+                    return Value(Type.NUMBER, np.abs(number.data), number.error)
+                return Value(Type.NUMBER, np.floor(number.data + 0.5 * (name == "round") + 1e-9))
+        raise InputError(
+            "missing and present take a column, min and max take two or more values, "
+            "and other functions take one number."
+        )
+
+    def _alike(self, *values: Value) -> list[Value]:
+        parts = [self.number(value) for value in values]
+        if len({part.type for part in parts}) > 1:
+            raise InputError("a date cannot be compared with a number. Write it as '2024-01-31'.")
+        return parts
+
+    def _compare(self, sign: type, left: Value, right: Value) -> np.ndarray:
+        is_equality = sign in (ast.Eq, ast.NotEq)
+        if left.type is Type.TEXT:
+            left, right, sign = right, left, _MIRRORED.get(sign, sign)
+        if is_equality and left.type is Type.LABEL and right.type is Type.TEXT and left.feature:
+            difference = left.data - label_code(left.feature, right.data)
+        elif is_equality and left.type is right.type is Type.LABEL:
+            difference = self._label_difference(left, right)
+        else:
+            difference = _difference(*self._alike(left, right), is_equality)
+        return np.where(np.isnan(difference), UNDECIDED, _COMPARISONS[sign](difference, 0))
+
+    def _label_difference(self, left: Value, right: Value) -> np.ndarray:
+        assert left.feature and right.feature
+        if is_numeric(left.feature) and is_numeric(right.feature):
+            return self.number(left).data - self.number(right).data
+        codes = {label: code for code, label in enumerate(left.feature.labels)}
+        as_left = np.array([*(codes.get(label, -1) for label in right.feature.labels), np.nan])
+        return left.data - as_left[np.fmin(right.data, right.feature.other).astype(np.intp)]
+
+    def _among(self, value: Value, nodes: list[ast.expr]) -> np.ndarray:
+        options = [self.value(node) for node in nodes]
+        if not options:
+            raise InputError("the list after 'in' is empty.")
+        if value.type is Type.LABEL and value.feature:
+            # A list may name labels that are rare or absent, if it names a common one too.
+            labels = {label.casefold() for label in value.feature.labels}
+            common = [o for o in options if o.type is not Type.TEXT or o.data.casefold() in labels]
+            options = common or options
+        return reduce(np.maximum, (self._compare(ast.Eq, value, option) for option in options))
+
+
+_MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
+
+
+def label_code(feature: Feature, label: str) -> int:
+    labels = feature.labels
+    if feature.kind is Kind.BOOLEAN and code_numbers(feature) is not None:
+        labels, label = tuple(known.casefold() for known in labels), label.casefold()
+    if label not in labels:
+        what = f"label held by {MIN_HOLDERS} or more rows that reads"
+        raise unknown(what, label[:80], feature.labels, f"in column {feature.name!r}")
+    return labels.index(label)
+
+
+def _difference(left: Value, right: Value, is_equality: bool) -> np.ndarray:
+    """Subtract, and count what arithmetic or rounding explains as no difference."""
+    slack = 1e-13 * (np.abs(left.data) + np.abs(right.data))
+    for column, other in ((left, right), (right, left)):
+        if column.feature is None and np.ndim(column.data):
+            # A column equals a formula if it is the formula's value, rounded.
+            unit = DAY if other.type is Type.TIME else 1.0
+            half_step = other.feature.step / 2 / unit if other.feature else 0.0
+            slack = slack + (column.error + half_step if is_equality else 1e-9)
+    difference = left.data - right.data
+    return np.where(np.abs(difference) <= slack, 0.0, difference)
+
+
+def _days(text: str) -> float:
+    is_time_of_day = text[2:3] == ":"
+    try:
+        moment = datetime.fromisoformat(f"1970-01-01 {text}" if is_time_of_day else text)
+    except ValueError:
+        raise InputError(
+            f"{text[:40]!r} stands where a number or a date such as '2024-01-31' is needed."
+        ) from None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / DAY
+
+
+def _described(value: Value) -> str:
+    return f"column {value.feature.name!r}" if value.feature else value.type

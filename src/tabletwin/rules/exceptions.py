@@ -1,0 +1,57 @@
+"""Holds the rules that real rows sometimes break to their real rate.
+
+The generator learns one more label: which of those rules a row breaks. A row is then excused
+from the rules that its label names, and mended for the rest.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabletwin.rules.base import Rule
+from tabletwin.rules.values import fresh_name
+from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
+from tabletwin.tables.schema import Kind
+
+_MAX_PATTERNS = 16
+
+
+@dataclass(frozen=True)
+class Exceptions:
+    name: str = ""
+    # Each set of rules that real rows break together, by the rules' places. Code 0 breaks none.
+    patterns: tuple[tuple[int, ...], ...] = ()
+
+    @classmethod
+    def learn(cls, table: Encoded, rules: tuple[Rule, ...], taken: set[str]) -> Self:
+        places, marks = _marks(table, rules)
+        if not marks.any():
+            return cls()
+        found, counts = np.unique(marks[marks.any(axis=1)], axis=0, return_counts=True)
+        common = np.argsort(-counts, kind="stable")[:_MAX_PATTERNS]
+        patterns = [tuple(places[found[at]].tolist()) for at in common if counts[at] >= MIN_HOLDERS]
+        return cls(fresh_name("(rule exceptions)", taken), tuple(patterns))
+
+    def column(self, table: Encoded, rules: tuple[Rule, ...]) -> tuple[Feature, np.ndarray] | None:
+        if not self.patterns:
+            return None
+        places, marks = _marks(table, rules)
+        codes = np.zeros(len(table))
+        for code, pattern in enumerate(self.patterns, start=1):
+            codes[(marks == np.isin(places, pattern)).all(axis=1)] = code
+        labels = ("none", *(f"pattern {code + 1}" for code in range(len(self.patterns))))
+        return Feature(self.name, Kind.CATEGORY, labels=labels), codes
+
+    def excused(self, reduced: Encoded, rules: tuple[Rule, ...]) -> dict[Rule, np.ndarray]:
+        found: dict[Rule, np.ndarray] = {}
+        for code, pattern in enumerate(self.patterns, start=1):
+            for place in pattern:
+                found[rules[place]] = (reduced[self.name] == code) | found.get(rules[place], False)
+        return found
+
+
+def _marks(table: Encoded, rules: tuple[Rule, ...]) -> tuple[np.ndarray, np.ndarray]:
+    places = [place for place, rule in enumerate(rules) if not rule.exact]
+    marks = np.array([rules[place].broken(table) for place in places], dtype=bool)
+    return np.array(places), marks.reshape(len(places), len(table)).T

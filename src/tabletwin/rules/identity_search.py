@@ -1,0 +1,143 @@
+"""Turns near-exact regressions into identities with round weights and a tight tolerance."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tabletwin.rules.identities import FLOAT_ERROR, Identity
+from tabletwin.rules.regression import Explainer, Fit
+from tabletwin.rules.support import (
+    MAX_BROKEN,
+    MAX_BROKEN_IF_EXACT,
+    is_supported,
+    some_rows,
+)
+from tabletwin.rules.values import feature_of, is_numeric, number_matrix, roundest
+from tabletwin.tables.encode import Encoded
+from tabletwin.tables.schema import Kind
+
+# From tight to loose: the half steps that a value may be off by, and the share of itself.
+_ALLOWANCES = ((1, 1e-11), (1, 1e-5), (3, 1e-5))
+# The tolerance is at most this share of the largest term's standard deviation.
+_MAX_TOLERANCE = 0.2
+
+
+def find_identities(table: Encoded) -> list[Identity]:
+    """Each identity has a column that no later one of its kind has, so none is implied."""
+    sample = some_rows(table, 20_000)
+    few = some_rows(sample, 1500 if len(table.features) <= 300 else 500)
+    names = [feature.name for feature in table.features if is_numeric(feature)]
+    sums = list(_search(few, sample, names, in_logs=False))
+    amounts = [name for name in names if feature_of(table, name).kind is not Kind.DATETIME]
+    return sums + list(_search(few, sample, amounts, in_logs=True))
+
+
+def _search(few: Encoded, sample: Encoded, names: list[str], in_logs: bool) -> Iterator[Identity]:
+    values = number_matrix(few, names)
+    errors = np.array([feature_of(few, name).step / 2 for name in names])
+    if in_logs:
+        is_positive = (values > 0) & ~(values < 0).any(axis=1, keepdims=True)
+        values = np.where(is_positive, values, np.nan)
+        errors = errors * np.nansum(1 / values, axis=1) / np.maximum(is_positive.sum(axis=1), 1)
+        values = np.log(values)
+    spans = np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
+    usable = np.flatnonzero((spans > 1e-100) & (spans < 1e100))
+    if len(usable) < 2:
+        return
+    names = [names[place] for place in usable]
+    explainer = Explainer(values[usable], errors[usable])
+    tried = set()
+    for place in range(len(names)):
+        fit = explainer.explain(place) if explainer.is_open[place] else None
+        if fit is None or frozenset(fit.places) in tried:
+            continue
+        tried.add(frozenset(fit.places))
+        rule = _tightened(_rounded(fit, names, few, in_logs), sample)
+        if rule and _is_supported(rule, sample, len(names) ** 2):
+            explainer.is_open[names.index(rule.names[0])] = False
+            yield rule
+
+
+def _rounded(fit: Fit, names: list[str], table: Encoded, in_logs: bool) -> Identity:
+    """State a fit with the roundest weights that serve as well, and its subject first."""
+    agreeing = table.take(np.flatnonzero(np.abs(fit.residuals) <= 4 * fit.spread + 1e-6))
+    members = [names[place] for place in fit.places]
+    values = number_matrix(agreeing, members)
+    values = np.log(values) if in_logs else values
+    centred = values - values.mean(axis=1, keepdims=True)
+    allowed = (1.02 + len(members) / len(agreeing)) * np.std(fit.weights @ centred)
+    allowed += 1e-7 * np.std(centred[0])
+    guesses = (
+        (np.array([float(f"{weight / unit:.{digits}g}") for weight in fit.weights]), unit)
+        for digits in (1, 2, 3, 4, 6, 9)
+        for unit in np.sort(np.abs(fit.weights))
+    )
+    weights = next(
+        (guess for guess, unit in guesses if np.std(guess @ centred) * unit <= allowed), fit.weights
+    )
+    steps = np.array([feature_of(table, name).step for name in members])
+    # The subject stands alone on its side, as a total does. Of two such, it is the finer one.
+    sides = np.where(weights > 0, (weights > 0).sum(), (weights < 0).sum())
+    subject = np.lexsort((-np.array(fit.places), np.abs(weights) * steps, sides))[0]
+    order = sorted(range(len(members)), key=lambda term: (term != subject, fit.places[term]))
+    weights = weights * np.sign(weights[subject])
+    sums = weights @ values
+    doubt = (
+        3 * sums.std() / np.sqrt(len(sums))
+        + 10 * FLOAT_ERROR * (np.abs(weights) @ np.abs(values)).mean()
+    )
+    low, high = float(sums.mean() - doubt), float(sums.mean() + doubt)
+    is_factor = in_logs and abs(high) < 500
+    constant = (
+        float(np.log(roundest(np.exp(low), np.exp(high)))) if is_factor else roundest(low, high)
+    )
+    return Identity(
+        tuple(members[term] for term in order),
+        tuple(weights[order].tolist()),
+        constant,
+        tuple((steps[order] / 2).tolist()),
+        in_logs=in_logs,
+    )
+
+
+def _tightened(rule: Identity, table: Encoded) -> Identity | None:
+    """Allow only as much rounding as the real rows need."""
+    table = table.select(rule.names)
+    table = table.take(np.flatnonzero(~np.isnan(rule.residual(table))))
+    sizes = np.abs(rule.residual(table))
+
+    def breaks(candidate: Identity) -> int:
+        return np.count_nonzero(sizes > candidate.tolerance(table))
+
+    options = [
+        replace(rule, slacks=tuple(times * slack for slack in rule.slacks), relative=relative)
+        for times, relative in _ALLOWANCES
+    ]
+    counts = [breaks(option) for option in options]
+    # A looser allowance must do more than catch a few of the rows that are plainly wrong.
+    enough = 1.5 * min(counts) + MAX_BROKEN_IF_EXACT * len(table) / 2
+    rule, seen = next(pair for pair in zip(options, counts, strict=True) if pair[1] <= enough)
+    if seen > MAX_BROKEN * len(table):
+        return None
+    # The subject keeps its half step, so that it can always be computed from the others.
+    for term in sorted(range(1, len(rule.names)), key=lambda term: -rule.slacks[term]):
+        tighter = replace(rule, slacks=(*rule.slacks[:term], 0.0, *rule.slacks[term + 1 :]))
+        if breaks(tighter) <= 1.2 * seen:
+            rule = tighter
+    return rule
+
+
+def _is_supported(rule: Identity, table: Encoded, tests: int) -> bool:
+    """The tolerance must be narrow, and shuffling any one column must break the identity."""
+    terms = rule.terms(table)
+    complete = np.isfinite(terms).all(axis=0)
+    if not complete.any():
+        return False
+    terms, tolerance = terms[:, complete], rule.tolerance(table)[complete]
+    if np.median(tolerance) > _MAX_TOLERANCE * terms.std(axis=1).max():
+        return False
+    residual = terms.sum(axis=0) - rule.constant
+    shuffled = terms[:, np.random.default_rng(0).permutation(len(residual))]
+    expected = (np.abs(residual - terms + shuffled) > tolerance).sum(axis=1).min()
+    return is_supported(int((np.abs(residual) > tolerance).sum()), expected, len(residual), tests)

@@ -1,0 +1,107 @@
+"""Groups of yes/no columns of which one is set, or at most one."""
+
+from dataclasses import dataclass
+from os.path import commonprefix
+
+import numpy as np
+
+from tabletwin.rules.base import Rule
+from tabletwin.rules.support import (
+    MAX_BROKEN_IF_EXACT,
+    evidence_needed,
+    some_rows,
+    split_evidence,
+)
+from tabletwin.rules.values import is_numeric, listed, number_matrix, numbers
+from tabletwin.tables.encode import Encoded
+
+# Two members may be set together this share of the times that chance would have it.
+_MAX_OVERLAP = 0.02
+
+
+@dataclass(frozen=True)
+class OneHot(Rule):
+    code = "one-hot"
+    members: tuple[str, ...]
+    allows_none: bool
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.members
+
+    @property
+    def text(self) -> str:
+        return (
+            f"{'at most' if self.allows_none else 'exactly'} one of {listed(self.members)} is set"
+        )
+
+    def broken(self, table: Encoded) -> np.ndarray:
+        flags = number_matrix(table, self.members)
+        too_many = (flags > 0.5).sum(axis=0) > 1
+        return too_many if self.allows_none else too_many | (flags <= 0.5).all(axis=0)
+
+
+def find_one_hots(table: Encoded) -> list[OneHot]:
+    table = some_rows(table, 50_000)
+    names = [f.name for f in table.features if is_numeric(f) and _is_flag(numbers(table, f.name))]
+    if len(names) < 2:
+        return []
+    flags = number_matrix(table, names)
+    hot, present = flags == 1, ~np.isnan(flags)
+    weights = hot.astype(np.float32)
+    together = weights @ weights.T
+    counts = together.diagonal()
+    is_apart = together <= _MAX_OVERLAP * np.outer(counts, counts) / len(table)
+    needed = evidence_needed(len(names) ** 2)
+    is_free = np.ones(len(names), dtype=bool)
+    found = []
+    for seed in np.argsort(-counts, kind="stable"):
+        if not is_free[seed]:
+            continue
+        group = _group_around(seed, is_apart & is_free, names, counts)
+        complete = present[group].all(axis=0)
+        members = hot[group][:, complete]
+        is_full = (~members.any(axis=0)).sum() <= MAX_BROKEN_IF_EXACT * complete.sum()
+        kept = _supported(members, needed, is_full)
+        if len(kept) > 1:
+            group = sorted(group[place] for place in kept)
+            is_free[group] = False
+            found.append(OneHot(tuple(names[place] for place in group), not is_full))
+    return found
+
+
+def _is_flag(values: np.ndarray) -> bool:
+    ones, zeros = np.count_nonzero(values == 1), np.count_nonzero(values == 0)
+    return bool(ones and zeros and ones + zeros + np.isnan(values).sum() == len(values))
+
+
+def _group_around(seed: int, is_apart: np.ndarray, names: list[str], counts: np.ndarray) -> list:
+    """Gather columns that exclude each other: like names first, and then the most often set."""
+    fits = is_apart[seed].copy()
+    others = sorted(
+        np.flatnonzero(fits).tolist(),
+        key=lambda other: (-len(commonprefix([names[seed], names[other]])), -counts[other]),  # noqa: RUF071
+    )
+    group = [seed]
+    for other in others:
+        if fits[other]:
+            group.append(other)
+            fits &= is_apart[other]
+    return group
+
+
+def _supported(hot: np.ndarray, needed: float, is_full: bool) -> np.ndarray:
+    """Return the members that avoid the others beyond chance. A full group stands as one."""
+    kept, rows = np.arange(len(hot)), hot.shape[1]
+    while len(kept) > 1:
+        members = hot[kept]
+        set_in_row, counts = members.sum(axis=0), members.sum(axis=1)
+        overlaps = members[:, set_in_row > 1].sum(axis=1)
+        others = np.count_nonzero(set_in_row) - counts + overlaps
+        strength = split_evidence(overlaps, counts, others, rows)
+        if (strength.max() if is_full else strength.min()) >= needed:
+            return kept
+        if is_full:
+            return kept[:0]
+        kept = kept[strength >= needed]
+    return kept

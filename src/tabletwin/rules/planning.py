@@ -1,0 +1,195 @@
+"""Chooses how each rule is made to hold: which column gives way, and in what order."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tabletwin.rules.base import Rule
+from tabletwin.rules.derivations import ByBands, ByFormula, ByIdentity, ByLookup, Choice, Duration
+from tabletwin.rules.gaps import Gap
+from tabletwin.rules.graph import Graph
+from tabletwin.rules.identities import Identity
+from tabletwin.rules.lookups import Bands, Fixing, Lookup
+from tabletwin.rules.one_hot import OneHot
+from tabletwin.rules.orders import Order
+from tabletwin.rules.repairs import Presence, Rebalance, Reorder, Repick
+from tabletwin.rules.shapes import Formula
+from tabletwin.rules.steps import Limits, Spread, Step
+from tabletwin.rules.support import MAX_BROKEN_IF_EXACT, some_rows
+from tabletwin.rules.values import feature_of, fresh_name, known, number_matrix
+from tabletwin.tables.encode import Encoded
+
+# Parts of a constant whole are rebalanced if deriving any one of them costs more than this.
+_MAX_DERIVING_COST = 0.05
+
+
+class Planner:
+    def __init__(self, table: Encoded, limits: dict[str, Limits]) -> None:
+        self.table, self.limits = table, limits
+        self.names = set(table.names)
+        self.gaps = dict(zip(table.names, np.isnan(table.values).sum(axis=0).tolist(), strict=True))
+        # The step that settles each column. No other may overwrite it.
+        self.owners: dict[str, Step] = {}
+        self.sources = Graph()
+        self.repairs: list[Step] = []
+        # The rules that nothing could be done for, and that redrawing is unlikely to meet.
+        self.given_up: list[Rule] = []
+
+    def steps(self, rules: list[Rule]) -> tuple[Step, ...]:
+        """Return the steps in the order in which they run. Earlier rules have first pick."""
+        for rule in rules:
+            if isinstance(rule, Formula):
+                self._formula(rule)
+            elif isinstance(rule, OneHot):
+                self._one_hot(rule)
+        # Backwards, each discovered identity has a column that no other has claimed.
+        for identity in [rule for rule in reversed(rules) if isinstance(rule, Identity)]:
+            self._identity(identity)
+        for fixing in [rule for rule in rules if isinstance(rule, Fixing)]:
+            self._fixing(fixing)
+        self._orders([rule for rule in rules if isinstance(rule, Order)])
+        presences = self._presences([rule for rule in rules if isinstance(rule, Gap)])
+        # A column has more sources, direct or not, than any of its sources has.
+        ranked = sorted(self.owners, key=lambda name: len(self.sources.reach(name)))
+        return (*presences, *self.repairs, *dict.fromkeys(self.owners[name] for name in ranked))
+
+    def _is_free(self, column: str, rule: Rule) -> bool:
+        return column not in self.owners and not any(
+            column in self.sources.reach(source) for source in rule.columns
+        )
+
+    def _claim(self, step: Step, rule: Rule) -> None:
+        for column in step.writes:
+            self.owners[column] = step
+            for source in set(rule.columns) - set(step.writes):
+                self.sources.add(column, source)
+
+    def _is_complete(self, rule: Rule, column: str, due: np.ndarray) -> bool:
+        """Whether the rule gives the column's every value and gap, so it need not be learned."""
+        values = self.table[column]
+        has_rare = np.isnan(known(self.table, column)).sum() > self.gaps[column]
+        strays = np.count_nonzero(np.isnan(due) != np.isnan(values))
+        allowed = MAX_BROKEN_IF_EXACT * self.gaps[column]
+        return bool(rule.exact and not has_rare and strays <= allowed)
+
+    def _formula(self, rule: Formula) -> None:
+        step = ByFormula(rule, rule.target, is_hidden=False)
+        if rule.condition.code == "True" and self._is_free(rule.target, rule):
+            self._claim(step, rule)
+        else:
+            self.repairs.append(step)
+
+    def _one_hot(self, rule: OneHot) -> None:
+        flags = number_matrix(self.table, rule.members)
+        gaps = np.isnan(flags)
+        is_whole = rule.exact and (gaps.any(axis=0) == gaps.all(axis=0)).all()
+        is_whole = is_whole and self.owners.keys().isdisjoint(rule.members)
+        name = fresh_name(" | ".join(rule.members), self.names) if is_whole else ""
+        shares = np.maximum((flags == 1).mean(axis=1).round(3), 0.001)
+        step = Choice(rule, name, tuple(shares.tolist()))
+        if is_whole:
+            self._claim(step, rule)
+        else:
+            self.repairs.append(step)
+
+    def _identity(self, rule: Identity) -> None:
+        for step in self.owners.values():
+            if set(getattr(step, "rule", rule).columns) == set(rule.columns):
+                return
+        costs = {name: self._cost(rule, name) for name in rule.names if self._is_free(name, rule)}
+        is_parts = not rule.in_logs and min(rule.weights) > 0 and len(costs) == len(rule.names)
+        if is_parts and len(costs) > 2 and min(costs.values()) > _MAX_DERIVING_COST:
+            self._claim(Rebalance(rule), rule)
+            return
+        if not costs:
+            self.given_up.append(rule)
+            return
+        complete = {n: self._is_complete(rule, n, rule.solve(self.table, n)) for n in costs}
+        # Other things equal, a total is derived from its parts, and a column that can go, goes.
+        column = min(
+            costs, key=lambda n: costs[n] - 0.05 * (n == rule.names[0]) - 0.02 * complete[n]
+        )
+        holding = self.table.select(rule.names).take(np.flatnonzero(~rule.broken(self.table)))
+        misses = np.abs(rule.solve(holding, column) - holding[column])
+        step_size = feature_of(holding, column).step
+        has_leeway = step_size > 0 and not rule.in_logs and np.mean(misses > 2.5 * step_size) > 0.01
+        has_leeway = has_leeway and max(rule.slacks[1:]) > 0
+        leeway = Spread.learn(rule.residual(holding)) if has_leeway else None
+        self._claim(ByIdentity(rule, column, complete[column], leeway), rule)
+
+    def _cost(self, rule: Identity, column: str) -> float:
+        """The share of rows that deriving a column would spoil, were the others independent."""
+        real = self.table.select(rule.names)
+        real = some_rows(real.take(np.flatnonzero(~np.isnan(rule.residual(real)))), 2000)
+        if not len(real):
+            return 0.0
+        mixed = replace(real, values=np.random.default_rng(0).permuted(real.values, axis=0))
+        mixed[column][:] = rule.solve(mixed, column)
+        spoiled = np.mean(rule.broken(mixed) | self.limits[column].broken(mixed))
+        values, counts = np.unique(real[column], return_counts=True)
+        lost = counts.max() - np.count_nonzero(mixed[column] == values[counts.argmax()])
+        return float(spoiled + max(lost, 0) / len(real))
+
+    def _fixing(self, rule: Fixing) -> None:
+        if self._is_free(rule.target, rule):
+            is_hidden = self._is_complete(rule, rule.target, rule.solve(self.table, rule.target))
+            if isinstance(rule, Bands):
+                self._claim(ByBands(rule, rule.target, is_hidden), rule)
+            elif isinstance(rule, Lookup):
+                # A generator may draw a number that the lookup has never seen.
+                is_hidden &= feature_of(self.table, rule.source).is_label or bool(rule.part)
+                self._claim(ByLookup(rule, rule.target, is_hidden), rule)
+        elif isinstance(rule, Lookup) and not rule.part and self._is_free(rule.source, rule):
+            found = np.sort(self.table[rule.source])
+            counts = np.searchsorted(found, rule.keys, "right") - np.searchsorted(found, rule.keys)
+            self._claim(Repick(rule, tuple((counts / len(found)).tolist())), rule)
+
+    def _orders(self, rules: list[Order]) -> None:
+        table = some_rows(self.table, 20_000)
+        spans = {rule: rule.difference(table) for rule in rules}
+        spans = {rule: span[span >= rule.margin] for rule, span in spans.items()}
+        spans = {rule: span for rule, span in spans.items() if len(span)}
+        times = [rule for rule in spans if rule.is_time and rule.margin >= 0]
+        for rule in sorted(times, key=lambda rule: (self.gaps[rule.low], spans[rule].std())):
+            if self._is_free(rule.high, rule) and _suits_duration(table[rule.high], spans[rule]):
+                name = fresh_name(f"{rule.high} - {rule.low}", self.names)
+                self._claim(Duration(rule, name, Spread.learn(self._safe(rule.high))), rule)
+        above = Graph()
+        for rule in spans:
+            above.add(rule.low, rule.high)
+        # From the top down, so that a column is settled before those below it move.
+        for rule in sorted(spans, key=lambda rule: len(above.reach(rule.high))):
+            if column := self._mover(rule):
+                self.repairs.append(Reorder(rule, column, Spread.learn(spans[rule])))
+
+    def _mover(self, rule: Order) -> str | None:
+        """A duration's end gives way, or else the more optional column, or else the lower."""
+        for name in (rule.high, rule.low):
+            if isinstance(self.owners.get(name), Duration):
+                return name
+        free = [name for name in rule.columns if self._is_free(name, rule)]
+        return max(free, key=self.gaps.__getitem__, default=None)
+
+    def _presences(self, rules: list[Gap]) -> list[Step]:
+        by_column: dict[str, list[Gap]] = {}
+        for rule in sorted(
+            rules, key=lambda r: (self.gaps[r.column], self.table.names.index(r.column))
+        ):
+            by_column.setdefault(rule.column, []).append(rule)
+        return [
+            Presence(tuple(own), Spread.learn(self._safe(name))) for name, own in by_column.items()
+        ]
+
+    def _safe(self, name: str) -> np.ndarray:
+        return known(self.table, name).clip(self.limits[name].low, self.limits[name].high)
+
+
+def _suits_duration(ends: np.ndarray, spans: np.ndarray) -> bool:
+    """Not if the start says little about the end, or many rows end on one date, such as "never"."""
+    ends = ends[~np.isnan(ends)]
+    if len(spans) < 0.8 * len(ends) or spans.std() > ends.std():
+        return False
+    common_end, common_span = (
+        np.unique(part, return_counts=True)[1].max() for part in (ends, spans)
+    )
+    return common_end <= common_span + 0.05 * len(ends)

@@ -1,0 +1,173 @@
+"""Finds the few columns that explain another one almost exactly, despite gaps and stray rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+MAX_TERMS = 16
+_SPARE_TERMS = 4
+_ROWS_PER_TERM = 3
+_MIN_ROWS = 12
+# Columns explained less well than this at first sight are given up.
+_MIN_EXPLAINED = 0.3
+_BLOCKS = 12
+_ROUNDS = 4
+# In standard deviations: smaller residuals are the arithmetic's own.
+_FLOOR = 1e-7
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`weights @ values[places]` is nearly constant. The explained column comes first."""
+
+    places: list[int]
+    weights: np.ndarray
+    # By row, in standard deviations of the explained column; NaN where a term has a gap.
+    residuals: np.ndarray
+    # The size that nine residuals in ten stay under.
+    spread: float
+
+
+class Explainer:
+    def __init__(self, values: np.ndarray, errors: np.ndarray) -> None:
+        """`values[column, row]` vary in each column; `errors` are their typical rounding errors."""
+        self.present = ~np.isnan(values)
+        self.scales = np.nanstd(values, axis=1)
+        self.errors = errors
+        self.values = (values - np.nanmean(values, axis=1, keepdims=True)) / self.scales[:, None]
+        self.filled = np.nan_to_num(self.values)
+        # Wild values would hide every link, so the first look is at clipped columns.
+        ends = np.sort(self.filled, axis=1)[
+            :, [values.shape[1] // 100, -1 - values.shape[1] // 100]
+        ]
+        tame = np.clip(self.filled, ends[:, :1], ends[:, 1:])
+        tame -= tame.mean(axis=1, keepdims=True)
+        tame /= np.maximum(np.linalg.norm(tame, axis=1, keepdims=True), 1e-9)
+        self.correlations = tame @ tame.T
+        self.is_open = np.ones(len(values), dtype=bool)
+        # The gain in fit, times the rows, that the best of so many columns reaches by luck.
+        self.luck = 2 * np.log(len(values)) + 4
+
+    def explain(self, place: int) -> Fit | None:
+        places = self._forward(place)
+        fit = self._fit(places) if len(places) > 1 else None
+        for _ in range(_ROUNDS):
+            if fit is None:
+                return None
+            more = self._missed(fit)
+            wider = self._fit(fit.places + more) if more else None
+            if wider is None or _roughness(wider.residuals) > _roughness(fit.residuals) - 0.01:
+                break
+            is_stuck = wider.spread > 0.7 * fit.spread
+            fit = wider
+            if is_stuck:
+                break
+        if fit is None or not 1 < len(fit.places) <= MAX_TERMS:
+            return None
+        rounding = np.abs(fit.weights) @ self.errors[fit.places] / self.scales[place]
+        return fit if fit.spread <= min(3 * rounding + 1e-4, 0.2) else None
+
+    def _has_rows(self, places: list[int]) -> bool:
+        rows = np.count_nonzero(self.present[places].all(axis=0))
+        return rows >= _MIN_ROWS + _ROWS_PER_TERM * len(places)
+
+    def _forward(self, place: int) -> list[int]:
+        """Add the column that helps most, while it helps beyond luck."""
+        places, left, rows = [place], 1.0, self.values.shape[1]
+        links, own = self.correlations[place].copy(), self.is_open.astype(float)
+        own[place] = 0
+        basis = np.empty((MAX_TERMS + _SPARE_TERMS, len(own)))
+        for _ in range(len(basis)):
+            gains = links**2 * (own > 1e-6) / np.maximum(own, 1e-6)
+            best = int(np.argmax(gains))
+            if left < 1e-9 or gains[best] <= left * max(min(self.luck / rows, 0.25), 0.02):
+                break
+            if not self._has_rows([*places, best]):
+                own[best] = 0
+                continue
+            done = basis[: len(places) - 1]
+            fresh = (self.correlations[best] - done[:, best] @ done) / np.sqrt(own[best])
+            basis[len(done)] = fresh
+            links -= fresh * links[best] / np.sqrt(own[best])
+            own -= fresh**2
+            left -= gains[best]
+            places.append(best)
+        return places if left <= 1 - _MIN_EXPLAINED else places[:1]
+
+    def _missed(self, fit: Fit) -> list[int]:
+        """Name the columns that go with what is left over, in most rows or in a few."""
+        if not np.nanmax(np.abs(fit.residuals)) > 10 * _FLOOR:
+            return []
+        raw = np.nan_to_num(fit.residuals)
+        more: list[int] = []
+        for left in (np.clip(raw, -fit.spread, fit.spread), raw):
+            links = (self.filled @ left) ** 2 * self.is_open / max(left @ left, 1e-300)
+            links[fit.places + more] = 0
+            for best in np.argsort(-links)[:2].tolist():
+                if links[best] > self.luck and self._has_rows([*fit.places, *more, best]):
+                    more.append(best)
+        return more
+
+    def _fit(self, places: list[int]) -> Fit | None:
+        """Fit by least squares on the rows that agree, and drop the terms that do nothing."""
+        complete = self.present[places].all(axis=0)
+        design = self.values[places][:, complete]
+        goal = design[0].copy()
+        design[0] = 1
+        slopes = _start(design, goal)
+        for _ in range(2):
+            sizes = np.abs(goal - slopes @ design)
+            agree = sizes <= 4 * _most(sizes) + _FLOOR
+            inliers, inlier_goal = design[:, agree], goal[agree]
+            gram, moments = inliers @ inliers.T, inliers @ inlier_goal
+            slopes = _solved(gram, moments)
+        noise = max(float(np.std(inlier_goal - slopes @ inliers)), _FLOOR)
+        kept = _needed_terms(gram, moments, noise, np.ptp(inliers, axis=1))
+        if len(kept) < 2:
+            return None
+        places = [places[term] for term in kept]
+        slopes = np.linalg.lstsq(inliers[kept].T, inlier_goal)[0]
+        residuals = self.values[places[0]] - slopes[0] - slopes[1:] @ self.values[places[1:]]
+        weights = np.append(1, -slopes[1:]) * self.scales[places[0]] / self.scales[places]
+        return Fit(places, weights, residuals, _most(np.abs(residuals[~np.isnan(residuals)])))
+
+
+def _most(sizes: np.ndarray) -> float:
+    place = len(sizes) * 9 // 10
+    return float(np.partition(sizes, place)[place])
+
+
+def _roughness(residuals: np.ndarray) -> np.ndarray:
+    """A loss that a few wild rows barely move, and that rewards every row fitted exactly."""
+    return np.nanmean(np.log(np.abs(residuals) + _FLOOR), axis=-1)
+
+
+def _solved(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    return np.linalg.solve(gram + 1e-9 * np.eye(gram.shape[-1]), moments[..., None])[..., 0]
+
+
+def _start(design: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    """Fit all rows, and also small blocks of them, one of which is likely free of strays."""
+    terms, rows = design.shape
+    picks = np.random.default_rng(0).integers(rows, size=(_BLOCKS, 2 * terms + 8))
+    blocks = design.T[picks]
+    flipped = blocks.transpose(0, 2, 1)
+    guesses = _solved(flipped @ blocks, (flipped @ goal[picks][..., None])[..., 0])
+    guesses = np.vstack([_solved(design @ design.T, design @ goal), guesses])
+    few = slice(None, None, max(rows // 400, 1))
+    roughness = _roughness(goal[few] - guesses @ design[:, few])
+    return guesses[0 if roughness[0] < roughness.min() + 0.1 else np.argmin(roughness)]
+
+
+def _needed_terms(gram: np.ndarray, moments: np.ndarray, noise: float, spans: np.ndarray) -> list:
+    """Drop the weakest term until each stands out from the noise. Term 0 is the intercept."""
+    kept = list(range(len(gram)))
+    while len(kept) > 1:
+        inverse = np.linalg.inv(gram[np.ix_(kept, kept)] + 1e-9 * np.eye(len(kept)))
+        slopes = np.abs(inverse @ moments[kept])
+        surety = slopes / np.sqrt(np.abs(inverse.diagonal()))
+        strength = np.minimum(surety, slopes * spans[kept])[1:] / noise
+        if strength.min() >= 4:
+            break
+        del kept[1 + int(np.argmin(strength))]
+    return kept

@@ -1,0 +1,133 @@
+"""Steps that leave the generator all columns, and mend the rows in which it breaks a rule."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabletwin.rules.gaps import Gap
+from tabletwin.rules.identities import Identity
+from tabletwin.rules.lookups import Lookup
+from tabletwin.rules.orders import Order
+from tabletwin.rules.steps import Draft, Spread, Step
+from tabletwin.rules.values import feature_of, numbers, placed
+from tabletwin.tables.encode import Encoded
+
+
+@dataclass(frozen=True)
+class Presence(Step):
+    """Blanks a column where it is skipped and fills it where it is due."""
+
+    rules: tuple[Gap, ...]
+    values: Spread
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.rules[0].column,)
+
+    def mend(self, draft: Draft) -> None:
+        name = self.rules[0].column
+        values = draft.table[name]
+        was_present = ~np.isnan(values)
+        must_miss, must_have = np.zeros((2, len(values)), dtype=bool)
+        for rule in self.rules:
+            bound = must_miss if rule.is_missing else must_have
+            bound |= draft.held_to(rule, rule.when.holds(draft.table))
+        is_present = (was_present | must_have) & ~must_miss
+        if draft.is_first_pass:
+            # As many free rows change the other way, so that the share of gaps stays as drawn.
+            surplus = int(is_present.sum()) - int(was_present.sum())
+            free = np.flatnonzero(~must_miss & ~must_have & (is_present == (surplus > 0)))
+            is_present[draft.rng.permutation(free)[: abs(surplus)]] = surplus < 0
+        filled = is_present & ~was_present
+        values[filled] = draft.draw(name, self.values, int(filled.sum()))
+        values[~is_present] = np.nan
+
+
+@dataclass(frozen=True)
+class Reorder(Step):
+    """Moves one column to the right side of the other, by a small difference as real rows have."""
+
+    rule: Order
+    column: str
+    differences: Spread
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def mend(self, draft: Draft) -> None:
+        rows, part = draft.breaking(self.rule)
+        side = 1 if self.column == self.rule.high else -1
+        anchor = numbers(part, self.rule.low if side > 0 else self.rule.high)
+        feature = feature_of(part, self.column)
+        room = np.abs(_number_range(draft, self.column)[side > 0] - anchor)
+        # A second try, after another rule moved the row, stays as close as it may.
+        reach = np.minimum(self.differences.share_below(room), 0.5) * draft.is_first_pass
+        difference = np.minimum(self.differences.at(reach * draft.rng.random(len(rows))), room)
+        moved = placed(feature, anchor + side * np.maximum(difference, self.rule.margin), side)
+        limits = draft.limits[self.column]
+        draft.table[self.column][rows] = moved.clip(limits.low, limits.high)
+
+
+@dataclass(frozen=True)
+class Rebalance(Step):
+    """Makes parts add up to their constant whole. A part at its floor, such as zero, stays."""
+
+    rule: Identity
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return self.rule.names
+
+    def mend(self, draft: Draft) -> None:
+        rows, part = draft.breaking(self.rule)
+        ends = np.array([_number_range(draft, name) for name in self.writes])
+        weights = np.array(self.rule.weights)[:, None]
+        floors, ceilings = (ends * weights).T[..., None]
+        above = self.rule.terms(part) - floors
+        whole = self.rule.constant - floors.sum()
+        largest = above.argmax(axis=0)
+        # The largest part takes up the difference, unless that changes it beyond recognition.
+        size = above.max(axis=0)
+        absorbed = size + whole - above.sum(axis=0)
+        is_rescaled = (absorbed < size / 2) | (absorbed > (ceilings - floors)[largest, 0])
+        scale = np.where(is_rescaled, whole / np.maximum(above.sum(axis=0), 1e-300), 1.0)
+        scaled = np.minimum(above * scale + floors, ceilings) / weights
+        for name, values in zip(self.writes, scaled, strict=True):
+            limits = draft.limits[name]
+            part[name][:] = placed(feature_of(part, name), values).clip(limits.low, limits.high)
+        for place, name in enumerate(self.writes):
+            np.copyto(part[name], self.rule.solve(part, name), where=largest == place)
+            draft.table[name][rows] = part[name]
+
+
+@dataclass(frozen=True)
+class Repick(Step):
+    """Where another rule settles a lookup's target, picks a source value that goes with it."""
+
+    rule: Lookup
+    # How common each of the rule's keys is.
+    shares: tuple[float, ...]
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.rule.source,)
+
+    def mend(self, draft: Draft) -> None:
+        rows, part = draft.breaking(self.rule)
+        order = np.argsort(self.rule.values, kind="stable")
+        keys, values = np.array(self.rule.keys)[order], np.array(self.rule.values)[order]
+        totals = np.append(0, np.cumsum(np.array(self.shares)[order]))
+        first = np.searchsorted(values, part[self.rule.target], side="left")
+        end = np.searchsorted(values, part[self.rule.target], side="right")
+        picks = np.searchsorted(
+            totals[1:-1], draft.rng.uniform(totals[first], totals[end]), "right"
+        )
+        draft.table[self.rule.source][rows[end > first]] = keys[picks[end > first]]
+
+
+def _number_range(draft: Draft, name: str) -> tuple[float, float]:
+    feature, limits = feature_of(draft.table, name), draft.limits[name]
+    codes = np.arange(float(feature.other)) if feature.is_label else [limits.low, limits.high]
+    held = numbers(Encoded((feature,), np.reshape(codes, (-1, 1))), name)
+    return held.min(), held.max()

@@ -1,0 +1,98 @@
+"""What a way of making a rule hold is, and what it has to work with."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from tabletwin.rules.base import Rule
+from tabletwin.stats.normal_scores import QuantileGrid
+from tabletwin.tables.encode import Encoded, Feature
+
+_GRID_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A coarse distribution to draw from. Each knot stands for five rows or more."""
+
+    levels: tuple[float, ...]
+    values: tuple[float, ...]
+
+    @classmethod
+    def learn(cls, values: np.ndarray) -> Self:
+        ordered = np.sort(values[np.isfinite(values)])
+        if not len(ordered):
+            return cls((0.0,), (0.0,))
+        grid = QuantileGrid.learn(ordered[:: -(-len(ordered) // _GRID_ROWS)])
+        return cls(tuple(grid.levels.round(4).tolist()), tuple(grid.values.tolist()))
+
+    def at(self, levels: np.ndarray) -> np.ndarray:
+        return np.interp(levels, self.levels, self.values)
+
+    def share_below(self, values: np.ndarray) -> np.ndarray:
+        return np.interp(values, self.values, self.levels)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a column that enforcement writes to may hold."""
+
+    name: str
+    low: float
+    high: float
+    has_gaps: bool
+
+    def broken(self, table: Encoded) -> np.ndarray:
+        values = table[self.name]
+        is_outside = (values < self.low) | (values > self.high)
+        return is_outside if self.has_gaps else is_outside | np.isnan(values)
+
+
+@dataclass
+class Draft:
+    """Full rows that are being put right, in place."""
+
+    table: Encoded
+    limits: dict[str, Limits]
+    rng: np.random.Generator
+    # The rows that are meant to break a rule, as some real rows do.
+    excused: dict[Rule, np.ndarray] = field(default_factory=dict)
+    is_first_pass: bool = True
+
+    def held_to(self, rule: Rule, marks: np.ndarray) -> np.ndarray:
+        return marks & ~self.excused[rule] if rule in self.excused else marks
+
+    def breaking(self, rule: Rule) -> tuple[np.ndarray, Encoded]:
+        """Return the rows to mend, by number and as a table of the rule's columns."""
+        rows = np.flatnonzero(self.held_to(rule, rule.broken(self.table)))
+        return rows, self.table.select(rule.columns).take(rows)
+
+    def draw(self, name: str, spread: Spread, rows: int) -> np.ndarray:
+        feature, limits = self.table.features[self.table.names.index(name)], self.limits[name]
+        values = spread.at(self.rng.random(rows))
+        values = np.rint(values) if feature.is_label else feature.rounded(values)
+        return values.clip(limits.low, limits.high)
+
+
+@dataclass(frozen=True)
+class Step:
+    """Hides columns from the generator and rebuilds them, or mends the rows that it draws."""
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    @property
+    def hides(self) -> tuple[str, ...]:
+        return ()
+
+    def substitute(self, table: Encoded) -> tuple[Feature, np.ndarray] | None:
+        """Return what the generator learns in place of the hidden columns, if anything."""
+        return None
+
+    def rebuild(self, draft: Draft, reduced: Encoded) -> None:
+        """Fill in the hidden columns."""
+
+    def mend(self, draft: Draft) -> None:
+        """Put right the rows that break the rule."""

@@ -1,0 +1,105 @@
+"""Reading encoded columns as numbers, and writing numbers back as encoded values."""
+
+import math
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.schema import Kind
+
+DAY = 86_400.0
+_TRUTHS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
+
+
+def feature_of(table: Encoded, name: str) -> Feature:
+    return table.features[table.names.index(name)]
+
+
+def code_numbers(feature: Feature) -> np.ndarray | None:
+    """What each code stands for, if the labels are numbers or truth values; NaN for `other`."""
+    words = [label.casefold() for label in feature.labels[:3]]
+    if feature.kind is Kind.BOOLEAN and 0 < len(words) <= 2 and set(words) <= set(_TRUTHS):
+        return np.array([*(_TRUTHS[word] for word in words), np.nan])
+    found = feature.label_numbers
+    return found if found is not None and np.isfinite(found[:-1]).all() else None
+
+
+def is_numeric(feature: Feature) -> bool:
+    return not feature.is_label or code_numbers(feature) is not None
+
+
+def known(table: Encoded, name: str) -> np.ndarray:
+    """Return a column's encoded values, with NaN for the pooled rare labels too."""
+    feature, values = feature_of(table, name), table[name]
+    return np.where(values == feature.other, np.nan, values) if feature.is_label else values
+
+
+def numbers(table: Encoded, name: str) -> np.ndarray:
+    """Return the numbers that a numeric column's values stand for."""
+    feature, values = feature_of(table, name), table[name]
+    if not feature.is_label:
+        return values
+    meanings = code_numbers(feature)
+    if meanings is None:
+        raise ValueError(f"column {name!r} does not hold numbers")
+    return meanings[np.fmin(values, feature.other).astype(np.intp)]
+
+
+def number_matrix(table: Encoded, names: list[str] | tuple[str, ...]) -> np.ndarray:
+    """Return `numbers` for several columns, indexed [column, row]."""
+    return np.array([numbers(table, name) for name in names]).reshape(len(names), len(table))
+
+
+def placed(feature: Feature, wanted: np.ndarray, side: int = 0) -> np.ndarray:
+    """Encode numbers as the nearest values a column can hold: not above if `side` is -1, not
+    below if it is 1."""
+    meanings = code_numbers(feature) if feature.is_label else None
+    if meanings is None:
+        return feature.rounded(wanted + side * 0.499_999 * feature.step)
+    codes = np.argsort(meanings[:-1])
+    held = meanings[codes]
+    if side < 0:
+        places = np.searchsorted(held[1:], wanted, side="right")
+    else:
+        places = np.searchsorted(held[:-1] if side else (held[:-1] + held[1:]) / 2, wanted)
+    return np.where(np.isnan(wanted), np.nan, codes[places])
+
+
+def roundest(low: float, high: float) -> float:
+    """Return the number with the fewest digits above `low`, up to and including `high`."""
+    if low < 0 <= high:
+        return 0.0
+    first = -math.floor(math.log10(max(abs(low), abs(high), 1e-300))) - 1
+    for digits in range(first, first + 17):
+        for guess in (round((low + high) / 2, digits), round(high, digits)):
+            if low < guess <= high:
+                return float(guess)
+    return float(high)
+
+
+def cut_between(feature: Feature, low: float, high: float) -> float:
+    """Return a round value of the column that is above `low` and at most `high`."""
+    unit = DAY if feature.kind is Kind.DATETIME else 1.0
+    cut = roundest(float(low) / unit, float(high) / unit) * unit
+    return cut if low < cut <= high else float(high)
+
+
+def shown(feature: Feature, value: float) -> str:
+    if feature.kind is not Kind.DATETIME:
+        return f"{value:.12g}"
+    moment = datetime(1970, 1, 1) + timedelta(seconds=round(value))
+    return moment.isoformat(" ").removesuffix(" 00:00:00")
+
+
+def listed(words: list[str] | tuple[str, ...], last: str = "and", most: int = 8) -> str:
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else words[0]
+
+
+def fresh_name(wanted: str, taken: set[str]) -> str:
+    while wanted in taken:
+        wanted += "'"
+    taken.add(wanted)
+    return wanted
