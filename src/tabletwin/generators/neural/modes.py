@@ -17,7 +17,7 @@ _PRETENDED_ROWS = 1000
 _LEAST_BELL = 0.002
 _LEAST_POINT_MASS = 0.05
 # An offset of 1 is this many standard deviations.
-_REACH = 4
+REACH = 4
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,10 @@ class Modes:
         offsets = distances[np.arange(len(values)), modes]
         # Noise where the offset means nothing spares the network from having to hit a point.
         offsets = np.where(self.deviations[modes] > 0, offsets, rng.standard_normal(len(values)))
-        return (offsets / _REACH).clip(-0.99, 0.99), modes
+        return (offsets / REACH).clip(-0.99, 0.99), modes
 
     def join(self, offsets: np.ndarray, modes: np.ndarray) -> np.ndarray:
-        return self.means[modes] + offsets * _REACH * self.deviations[modes]
+        return self.means[modes] + offsets * REACH * self.deviations[modes]
 
 
 def _bells(points: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -35,6 +35,14 @@ class Segments:
         slots = torch.zeros(self.width, classes.shape[1], device=self.device)
         return slots.scatter_(0, classes + self.starts, 1.0)
 
+    def holders(self, classes: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the records that hold each slot, slot after slot, and how many hold each."""
+        records, counts = [], []
+        for column in self._order.tolist():
+            records.append(classes[column].argsort(stable=True).int())
+            counts.append(classes[column].long().bincount(minlength=int(self.sizes[column])))
+        return torch.cat(records), torch.cat(counts)
+
     def softmax(self, logits: Tensor) -> Tensor:
         return _joined([block.softmax(1).flatten(0, 1) for block in self._blocks(logits)], logits)
 

@@ -16,6 +16,10 @@ from tabletwin.generators.neural.options import LikelihoodOptions
 from tabletwin.stats.normal_scores import EDGE
 
 _TIME_FEATURES = 16
+# Numbers are also shown as waves, in which a perceptron finds thresholds and spikes far sooner.
+# A wide table gets only the first few frequencies, or none.
+_FREQUENCIES = (2.0, 4.0, 8.0, 16.0, 32.0)
+_MOST_WAVES = 64
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,10 @@ class Denoiser(LikelihoodNetwork):
         self.time_features = torch.tensor(waves, dtype=torch.float32, device=device)
         self.log_shares = self.segments.by_slot(coding.label_shares).log()
         self.slot_sizes = self.segments.by_slot([np.full(size, size) for size in coding.sizes])
-        self.perceptron = Perceptron(self.width + _TIME_FEATURES, options.layers, self.width)
+        frequencies = _FREQUENCIES[: _MOST_WAVES // max(self.numbers, 1)]
+        self.frequencies = torch.tensor(frequencies, device=device)[:, None, None]
+        inputs = self.width + _TIME_FEATURES + 2 * len(frequencies) * self.numbers
+        self.perceptron = Perceptron(inputs, options.layers, self.width)
 
     def forward(self, numbers: Tensor, classes: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
         """Return the correction for numbers, and the logits of the clean classes.
@@ -70,7 +77,11 @@ class Denoiser(LikelihoodNetwork):
         """
         signal, seen = self.signals[times], self.segments.one_hot(classes)
         clock = self.time_features[:, times].expand(-1, numbers.shape[1])
-        correction, logits = self.split(self.perceptron(torch.cat([numbers, seen, clock])))
+        # Noise blurs a wave away, the sooner the shorter it is.
+        heights = (self.frequencies**2 * (signal - 1) / 2).clamp_min(-20).exp()
+        phases = self.frequencies * numbers
+        waves = [(heights * wave).flatten(0, 1) for wave in (phases.sin(), phases.cos())]
+        correction, logits = self.split(self.perceptron(torch.cat([numbers, seen, clock, *waves])))
         evidence = seen * (1 + self.slot_sizes * (signal / (1 - signal))).log()
         return correction, logits + (evidence + self.log_shares)
 
@@ -78,7 +89,8 @@ class Denoiser(LikelihoodNetwork):
         low, high = numbers[: self.numbers], numbers[self.numbers :]
         levels = low.lerp(high, dice.uniform(*low.shape)).clamp(EDGE, 1 - EDGE)
         clean, noise = math.sqrt(2) * (2 * levels - 1).erfinv(), dice.normal(*low.shape)
-        times = 1 + dice.below(self.options.timesteps, classes.shape[1])
+        # Early times come up more often: that is where fine detail is learned.
+        times = 1 + (dice.uniform(classes.shape[1]) ** 2 * self.options.timesteps).long()
         signal = self.signals[times]
         kept, lost = signal.sqrt(), (1 - signal).sqrt()
         is_kept = dice.uniform(*classes.shape) < signal
@@ -125,4 +137,4 @@ class TabDDPM(NeuralGenerator):
     Options = DiffusionOptions
     coding_type = ScoreCoding
     network_type = Denoiser
-    step_limits = (2000, 12_000)
+    step_limits = (2000, 10_000)
