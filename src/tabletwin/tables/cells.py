@@ -1,5 +1,6 @@
 """Converting a column between the way it is stored and its canonical form."""
 
+import math
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -79,8 +80,7 @@ def to_values(cells: pl.Series, form: Form) -> pl.Series:
 
 
 def finite(numbers: pl.Series) -> pl.Series:
-    total = numbers.sum()
-    return numbers if total - total == 0 else numbers.set(~numbers.is_finite(), None)
+    return numbers if math.isfinite(numbers.sum()) else numbers.set(~numbers.is_finite(), None)
 
 
 def to_labels(cells: pl.Series, form: Form) -> pl.Series:

@@ -21,8 +21,8 @@ from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Origin
 from tabletwin.tables.stored import Stored, in_memory
 
-_OTHER_FORMATS = (".json", ".jsonl", ".ndjson", ".xml", ".html", ".pdf", ".pkl", ".rds", ".feather")
-_OTHER_FORMATS += (".bz2", ".xz", ".zst", ".7z", ".rar", ".arrow", ".twin")
+_OTHER_FORMATS = {".json", ".jsonl", ".ndjson", ".xml", ".html", ".pdf", ".pkl", ".rds", ".twin"}
+_OTHER_FORMATS |= {".arrow", ".feather", ".bz2", ".xz", ".zst", ".7z", ".rar"}
 
 
 def open_source(source: Any, name: str | None, options: ReadOptions) -> Stored:

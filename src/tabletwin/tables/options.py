@@ -55,7 +55,7 @@ def check_names(names: list[str], table: str) -> None:
         raise InputError(f"{table}: there are no columns. Check that this is the right table.")
     if len(names) > MAX_COLUMNS:
         raise InputError(
-            f"{table}: {len(names):,} columns are more than the limit of {MAX_COLUMNS:,}. "
+            f"{table}: there are more columns than the limit of {MAX_COLUMNS:,}. "
             "Keep the ones you need."
         )
     seen = set()

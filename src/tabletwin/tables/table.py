@@ -17,7 +17,8 @@ Result = TypeVar("Result")
 class Source(Protocol):
     """Rows too many to hold: a large file or a Spark frame."""
 
-    rows: int
+    @property
+    def rows(self) -> int: ...
 
     def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
         """Apply `work` to each chunk, in canonical form, wherever the chunk lives."""

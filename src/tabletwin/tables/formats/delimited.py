@@ -182,7 +182,8 @@ class _TextFile:
     def _with_uneven(
         self, block: pl.DataFrame, uneven: deque[tuple[int, str]], done: int
     ) -> pl.DataFrame:
-        places, rows = [], []
+        places: list[int] = []
+        rows: list[list[str | None]] = []
         while uneven and uneven[0][0] <= done + block.height + len(rows):
             place, text = uneven.popleft()
             cells = self._cells(text, place) if place >= self.layout.start else []
@@ -256,7 +257,7 @@ def _detect_separator(lines: list[str], name: str) -> str:
     longest = max(map(len, lines[:HEAD_ROWS]), default=1)
     sample = "".join(lines[: min(HEAD_ROWS, max(10, 16_000 // longest))])[:100_000]
     present = [separator for separator in _SEPARATORS if separator in sample]
-    if len(present) == 1 or not (present or " " in sample):
+    if len(present) == 1 or not (present or " " in sample.partition("\n")[0].strip()):
         return present[0] if present else ","
     import clevercsv
 
@@ -283,7 +284,7 @@ def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
 
 def _too_long(name: str) -> InputError:
     return InputError(
-        f"{name}: a cell is longer than the limit of {MAX_CELL_BYTES:,} bytes. "
+        f"{name}: a cell is longer than the limit of {MAX_CELL_BYTES:,} bytes, or a row than 2 MiB. "
         "Look for an unclosed quote, or drop that column."
     )
 

@@ -26,7 +26,8 @@ def from_pandas(frame: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]
 
     names = [str(label) for label in frame.columns]
     check_names(names, table)
-    columns, details = {}, []
+    columns: dict[str, pl.Series] = {}
+    details: list[dict[str, Any]] = []
     for name, (label, series) in zip(names, frame.items(), strict=True):
         detail: dict[str, Any] = {}
         if isinstance(label, Real) and not isinstance(label, bool):

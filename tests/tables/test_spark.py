@@ -1,0 +1,98 @@
+"""Spark with real executor processes, on loopback."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import tabletwin
+from tabletwin.demo import TARGET, hospital
+from tabletwin.tables.loading import load_table
+
+pyspark = pytest.importorskip("pyspark")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java"),
+    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support"),
+]
+REAL = hospital(1500).select(
+    "patient_id", "zip_code", "age", "smoker", "lactate", "admitted", TARGET
+)
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("spark")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        session = (
+            pyspark.sql.SparkSession.builder.master("local-cluster[2,1,1024]")
+            .config("spark.driver.host", "127.0.0.1")
+            .config("spark.ui.enabled", "false")
+            .config("spark.local.dir", str(folder))
+            .config("spark.sql.warehouse.dir", str(folder))
+            .config("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1")
+            .config("spark.executor.extraJavaOptions", "-XX:TieredStopAtLevel=1")
+            .getOrCreate()
+        )
+        logs = Path(pyspark.__file__).parent / "work" / session.sparkContext.applicationId
+        yield session
+        session.stop()
+        shutil.rmtree(logs, ignore_errors=True)
+
+
+@pytest.fixture(scope="module")
+def distribute(spark, tmp_path_factory):
+    def through_two_files(frame):
+        folder = tmp_path_factory.mktemp("parts")
+        for number, part in enumerate(frame.iter_slices((frame.height + 1) // 2)):
+            part.write_parquet(folder / f"{number}.parquet")
+        return spark.read.parquet(str(folder))
+
+    return through_two_files
+
+
+def test_executors_see_the_rows_that_one_machine_sees(distribute, small_limits):
+    table, local = load_table(distribute(REAL)), load_table(REAL)
+    processes, chunks = zip(*table.map(lambda chunk: (os.getpid(), chunk)), strict=True)
+    assert len(chunks) > 1
+    assert os.getpid() not in processes
+    assert pl.concat(chunks).sort("patient_id").equals(local.frame.sort("patient_id"))
+    assert table.rows == 1500
+    assert 400 < table.frame.height < 600
+    assert [c.missing for c in table.schema.columns] == [c.missing for c in local.schema.columns]
+
+
+def test_a_ranking_has_the_same_scores(distribute):
+    there, here = (
+        tabletwin.rank(table, TARGET, by=["chi-square"]).to_dict()["features"]
+        for table in (distribute(REAL), REAL)
+    )
+    assert [(f["name"], f["score"]) for f in there] == [(f["name"], f["score"]) for f in here]
+
+
+def test_an_audit_has_the_same_verdicts(distribute):
+    leaky = pl.concat([hospital(1200, seed=1).select(REAL.columns), REAL.head(300)])
+    there = tabletwin.audit(distribute(REAL), distribute(leaky), target=TARGET)
+    here = tabletwin.audit(REAL, leaky, target=TARGET)
+    [there], [here] = there.to_dict()["tables"], here.to_dict()["tables"]
+    assert there["verdicts"] == here["verdicts"]
+    assert there["verdicts"]["privacy"] == "fail"
+
+
+def test_a_model_samples_into_partitions(distribute):
+    real = distribute(REAL)
+    model = tabletwin.fit(real, generator="copula")
+    rows = 70_000
+    synthetic = model.sample(rows, seed=1)
+    assert synthetic.dtypes == real.dtypes
+    numbered = synthetic.withColumn("part", pyspark.sql.functions.spark_partition_id())
+    first, again = (pl.DataFrame(numbered.toArrow()) for _ in range(2))
+    # Nothing is cached, so each partition was computed twice, as after a lost executor.
+    assert first.equals(again)
+    assert first["patient_id"].n_unique() == first.height == rows
+    one, two, *_ = first.partition_by("part")
+    assert not one["age"].head(100).equals(two["age"].head(100))
