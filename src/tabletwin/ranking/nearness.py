@@ -1,6 +1,7 @@
 """How each feature differs between rows that are near each other over all the features."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -15,6 +16,17 @@ _ROWS_A_TILE = 512
 # Takes the queries and near[query, group, place]. Gives the weight of each neighbour as unlike its
 # query in the target, and its weight as alike.
 Weigh = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+class Contrast(NamedTuple):
+    """Each feature's mean difference between rows unlike in the target, and between rows alike."""
+
+    unlike: np.ndarray
+    alike: np.ndarray
+
+    @property
+    def score(self) -> np.ndarray:
+        return self.unlike - self.alike
 
 
 class Space:
@@ -37,24 +49,31 @@ class Space:
                 self.typical[j] = 2 * np.mean(balance * known)
         self.rows = np.ascontiguousarray(self.columns.T)
 
-    def contrast(self, groups: np.ndarray, neighbours: int, weigh: Weigh) -> np.ndarray:
-        """Each feature's mean difference to unlike neighbours, less that to alike ones.
-
-        Every row takes `neighbours` from each of the `groups`.
-        """
+    def near_contrast(self, groups: np.ndarray, neighbours: int, weigh: Weigh) -> Contrast:
+        """Contrast each row with its nearest `neighbours` in each of the `groups`."""
         size = int(groups.max()) + 1
+        return self._contrast(
+            lambda queries: _nearest(self.columns, self.typical, groups, size, queries, neighbours),
+            weigh,
+        )
 
+    def far_contrast(self, partners: int, weigh: Weigh, rng: np.random.Generator) -> Contrast:
+        """Contrast each row with other rows at random."""
+        count = len(self.rows)
+        others = (np.arange(count) + rng.integers(1, count, (partners, count))) % count
+        return self._contrast(lambda queries: others.T[queries, None].copy(), weigh)
+
+    def _contrast(self, find: Callable[[np.ndarray], np.ndarray], weigh: Weigh) -> Contrast:
         def totals(queries: np.ndarray) -> np.ndarray:
-            near = _nearest(self.columns, self.typical, groups, size, queries, neighbours)
+            near = find(queries)
             weights = (np.stack(weigh(queries, near)) * (near >= 0)).reshape(2, len(queries), -1)
             near = near.reshape(len(queries), -1)
             sums = _differences(self.rows, self.typical, queries, near, weights)
             return np.c_[sums, weights.sum((1, 2))]
 
-        tasks = np.array_split(np.arange(len(groups)), -(-len(groups) // _QUERIES_A_TASK))
+        tasks = np.array_split(np.arange(len(self.rows)), -(-len(self.rows) // _QUERIES_A_TASK))
         found = np.sum(threads.each(totals, tasks), axis=0)
-        unlike, alike = found[:, :-1] / np.maximum(found[:, -1:], 1e-12)
-        return unlike - alike
+        return Contrast(*found[:, :-1] / np.maximum(found[:, -1:], 1e-12))
 
 
 @njit(cache=True, nogil=True, inline="always")

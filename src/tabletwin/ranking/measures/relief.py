@@ -8,30 +8,51 @@ from functools import partial
 import numpy as np
 
 from tabletwin.ranking.measures.base import Measure, Takes
-from tabletwin.ranking.nearness import Space
+from tabletwin.ranking.nearness import Contrast, Space, Weigh
 from tabletwin.ranking.problem import Problem, ranked
 from tabletwin.stats.targets import Target
 
 _RELIEFF_NEIGHBOURS = 10
-_BLIND_NEIGHBOURS = 30
+_PARTNERS = 30
+# A feature is settled if near rows differ in it by less than this share of what any two rows do.
+_SETTLED = 0.2
 
 
 def _relieff(problem: Problem) -> np.ndarray:
     """ReliefF (Kononenko, 1994); RReliefF for numbers (Robnik-Sikonja and Kononenko, 1997)."""
-    space, target, is_label = Space(problem, np.asarray), problem.target, problem.table.is_label
-    if not target.classes:
-        everyone = np.zeros(len(target), dtype=np.int64)
-        return space.contrast(everyone, _RELIEFF_NEIGHBOURS, partial(_by_distance, target))
+    space, is_label = Space(problem, np.asarray), problem.table.is_label
 
-    def by_class(classes: Target) -> np.ndarray:
-        return space.contrast(classes.values, _RELIEFF_NEIGHBOURS, partial(_by_class, classes))
+    def contrast(target: Target) -> Contrast:
+        groups = target.values if target.classes else np.zeros(len(target), dtype=np.int64)
+        weigh = partial(_by_class if target.classes else _by_distance, target)
+        return space.near_contrast(groups, _RELIEFF_NEIGHBOURS, weigh)
 
+    near = contrast(problem.target)
     if not is_label.any():
-        return by_class(target)
+        return near.score
     # A small class's neighbours are farther away, which alone would favour columns of labels.
-    return by_class(target) - is_label * by_class(
-        target.take(problem.rng().permutation(len(target)))
-    )
+    by_chance = contrast(problem.target.take(problem.rng().permutation(len(problem)))).score
+    for_labels = np.maximum(near.score - by_chance, _where_settled(near, space, problem))
+    return np.where(is_label, for_labels, near.score)
+
+
+def _neighbours(problem: Problem) -> np.ndarray:
+    """Relief on ranks, blind to the target in choosing neighbours.
+
+    Neither outliers nor unequal classes then bias it.
+    """
+    space, everyone = Space(problem, ranked), np.zeros(len(problem), dtype=np.int64)
+    near = space.near_contrast(everyone, _PARTNERS, _by_agreement(problem))
+    return np.maximum(near.score, _where_settled(near, space, problem))
+
+
+def _where_settled(near: Contrast, space: Space, problem: Problem) -> np.ndarray:
+    """In a narrow table, near rows never differ in a column of few values, however it matters.
+
+    Such a column is scored between rows at random.
+    """
+    far = space.far_contrast(_PARTNERS, _by_agreement(problem), problem.rng())
+    return np.where(near.unlike < _SETTLED * far.unlike, far.score, -np.inf)
 
 
 def _by_class(
@@ -48,28 +69,22 @@ def _by_class(
 def _by_distance(
     target: Target, queries: np.ndarray, near: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    unlike = np.abs(target.values[near] - target.values[queries, None, None]) / np.ptp(
-        target.values
-    )
+    values = target.values
+    unlike = np.abs(values[near] - values[queries, None, None]) / np.ptp(values)
     return unlike, 1 - unlike
 
 
-def _neighbours(problem: Problem) -> np.ndarray:
-    """Relief on ranks, with neighbours chosen blind to the target.
-
-    Neither outliers nor unequal classes then bias it, and noise scores zero on average.
-    """
-    outcomes = (
-        problem.outcomes if problem.target.classes else ranked(problem.target.values)[:, None]
-    )
+def _by_agreement(problem: Problem) -> Weigh:
+    """Two rows are alike as far as their targets lie on the same side of the mean."""
+    target = problem.target
+    outcomes = problem.outcomes if target.classes else ranked(target.values)[:, None]
     centred = outcomes - outcomes.mean(0)
 
     def weigh(queries: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         agreement = np.einsum("qo,qgno->qgn", centred[queries], centred[near])
         return np.maximum(-agreement, 0), np.maximum(agreement, 0)
 
-    everyone = np.zeros(len(problem), dtype=np.int64)
-    return Space(problem, ranked).contrast(everyone, _BLIND_NEIGHBOURS, weigh)
+    return weigh
 
 
 RELIEFF = Measure(Takes.TABLE, _relieff, most_rows=10_000, most_values=2_000_000)

@@ -1,0 +1,61 @@
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from ranking.rank_tables import labels, scores, with_gaps
+
+import tabletwin
+from tabletwin.ranking.counting import count, count_every_row
+from tabletwin.ranking.posing import pose
+from tabletwin.tables import stored
+from tabletwin.tables.loading import load_table
+
+ROWS = 6000
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    ward, dose = rng.integers(5, size=ROWS), rng.normal(size=ROWS)
+    y = with_gaps(dose + ward + rng.normal(size=ROWS) > 2, 0.1, rng)
+    return pl.DataFrame({"ward": labels(ward), "dose": with_gaps(dose, 0.1, rng), "y": y})
+
+
+@pytest.fixture
+def large_file(frame, tmp_path, monkeypatch):
+    for limit in "WHOLE_ROWS", "SAMPLE_ROWS", "CHUNK_ROWS":
+        monkeypatch.setattr(stored, limit, 1000)
+    frame.write_parquet(tmp_path / "large.parquet")
+    return tmp_path / "large.parquet"
+
+
+def test_counts_cover_every_row_and_other_measures_say_their_sample(frame, large_file):
+    data = tabletwin.rank(large_file, "y", ["chi-square", "pearson"]).to_dict()
+    used = data["rows_by_measure"]
+    assert (data["rows"], used["chi-square"]) == (ROWS, frame["y"].count())
+    assert 850 < used["pearson"] < 950
+    assert f"pearson used a seeded sample of {used['pearson']} rows." in data["notes"]
+
+
+def test_counts_over_chunks_equal_those_of_the_whole(frame, large_file):
+    posed = pose(table := load_table(large_file), "y", 0)
+    joint = count_every_row(table, posed.problem, posed.target, posed.task)[1]
+    expected = frame.drop_nulls("y").group_by("ward", "y").len()["len"]
+    assert sorted(joint[joint > 0]) == sorted(expected)
+    assert count(posed.problem)[1].sum() < 1000
+
+
+def test_the_work_on_a_chunk_survives_pickling(large_file, monkeypatch):
+    table = load_table(large_file)
+    expected, plain_map = scores(table, "theils-u"), type(table).map
+    monkeypatch.setattr(
+        type(table), "map", lambda self, work: plain_map(self, pickle.loads(pickle.dumps(work)))
+    )
+    assert scores(table, "theils-u") == expected
+
+
+def test_a_sample_keeps_a_rare_class(frame):
+    rare = frame.with_columns(y=pl.int_range(ROWS) % 300 == 0)
+    sample = pose(load_table(rare), "y", 0).problem.at_most(600)
+    assert np.bincount(sample.target.values).tolist() == [580, 20]

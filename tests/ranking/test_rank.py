@@ -1,0 +1,236 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from ranking.rank_tables import labels, noise_columns, numbers, order, parity, scores, with_gaps
+from scipy import stats
+from sklearn.feature_selection import f_classif
+from sklearn.linear_model import LinearRegression, LogisticRegression
+
+import tabletwin
+from tabletwin import demo
+from tabletwin.errors import InputError
+from tabletwin.ranking import consensus
+from tabletwin.tables.loading import load_table
+
+
+def graded(rows=600, seed=0):
+    """x000 matters most, then x001 and x002; x003 is a near copy of x000; the rest are noise."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(rows, 7))
+    y = values[:, :3] @ [3, 2, 1] + rng.normal(size=rows)
+    values[:, 3] = values[:, 0] + 0.3 * values[:, 3]
+    return numbers(values, y)
+
+
+@pytest.mark.parametrize(("width", "together"), [(300, 2), (15, 3)])
+def test_the_default_finds_features_that_matter_only_together(width, together):
+    frame = parity(1000, width, together)
+    assert set(order(frame)[:together]) == set(frame.columns[-together - 1 : -1])
+
+
+def test_the_default_finds_the_hospitals_causes():
+    result = tabletwin.rank(demo.hospital(), demo.TARGET, select="auto", resamples=0)
+    assert set(demo.CAUSES) <= set(result.selected)
+    assert not set(demo.NOISE) & set(result.selected)
+
+
+def test_the_default_finds_madelons_columns(public_data):
+    relevant = "29 49 65 106 129 154 242 282 319 337 339 379 434 443 452 454 456 473 476 494"
+    path = public_data / "tables" / "madelon.csv.gz"
+    top = tabletwin.rank(path, "class", select=20, resamples=0).selected
+    assert len({name[1:] for name in top} & set(relevant.split())) >= 19
+
+
+def test_intervals_are_narrow_for_a_clear_rank_and_wide_for_noise():
+    features = tabletwin.rank(graded().drop("x003"), "y").features
+    assert features[0]["interval"] == [1, 1]
+    assert all(f["interval"][0] <= f["rank"] <= f["interval"][1] for f in features)
+    assert all(f["interval"][0] < f["interval"][1] for f in features[3:])
+
+
+def test_borda_and_robust_aggregation_have_their_known_values():
+    found = np.array([[4.0, 3, 2, 1], [4, 2, 3, np.nan], [1, 2, 4, 3]])
+    ranks = np.array([[1, 2, 3, 4], [1, 3, 2, 4], [4, 3, 1, 2]]) / 4
+    chances = stats.binom.sf(np.arange(3)[:, None], 3, np.sort(ranks, axis=0))
+    assert consensus.borda(found) == pytest.approx(1 - ranks.mean(0))
+    assert consensus.robust(found) == pytest.approx(-np.log10(chances.min(0)))
+    assert consensus.shares(np.array([[6.0, 2, -1], [0.5, 0.5, 0.9]])) == pytest.approx(
+        [0.375, 0.125, 0.5]
+    )
+
+
+@pytest.mark.parametrize(("select", "count"), [(2, 2), ("2", 2), ("30%", 3), ("100%", 7), (50, 7)])
+def test_a_count_or_a_share_selects_from_the_top(select, count):
+    result = tabletwin.rank(graded(), "y", "pearson", select=select)
+    assert result.selected == [feature["name"] for feature in result.features[:count]]
+
+
+@pytest.mark.parametrize("by", [None, "mutual-information", "chi-square"])
+def test_auto_selects_nothing_from_noise(by):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        frame = pl.DataFrame(noise_columns(200, rng) | {"y": rng.random(200) < 0.3})
+        assert tabletwin.rank(frame, "y", by, select="auto", resamples=0).selected == []
+
+
+def test_auto_selects_all_when_all_are_relevant():
+    values = np.random.default_rng(0).normal(size=(800, 5))
+    frame = numbers(values, values.sum(1))
+    assert len(tabletwin.rank(frame, "y", "pearson", select="auto").selected) == 5
+
+
+@pytest.mark.parametrize("by", ["pearson", LinearRegression()])
+@pytest.mark.parametrize("search", ["forward", "backward", "recursive-elimination"])
+def test_a_search_leaves_out_the_near_copy_and_the_noise(search, by):
+    selected = tabletwin.rank(graded(), "y", by, select=search).selected
+    # Elimination goes by importance, which a near copy shares.
+    copies = ["x003"] * (search == "recursive-elimination")
+    assert sorted(selected) == ["x000", "x001", "x002", *copies]
+
+
+def test_curves_rise_to_the_baseline_and_suggest_a_count():
+    frame = graded().drop("x003")
+    found = tabletwin.rank(frame, "y", ["pearson", "jmi"], compare=True).to_dict()["comparison"]
+    assert [curve["name"] for curve in found["measures"]] == ["consensus", "pearson", "jmi"]
+    assert found["metric"] == "R2"
+    for curve in found["measures"]:
+        assert curve["scores"][0] < curve["scores"][1] < curve["scores"][2]
+        assert (curve["counts"][-1], curve["scores"][-1]) == (6, found["baseline"])
+        assert curve["suggested"] == 3
+
+
+def test_curves_do_not_flatter_noise():
+    rng = np.random.default_rng(0)
+    frame = numbers(rng.normal(size=(90, 1000)), rng.integers(2, size=90))
+
+    def curve(table):
+        found = tabletwin.rank(table, "y", "pearson", compare=True).to_dict()["comparison"]
+        return np.mean(found["measures"][0]["scores"][4:10])
+
+    chosen_on_all_rows = frame.select(*order(frame, "pearson")[:15], "y")
+    assert curve(frame) < 0.6 < 0.7 < curve(chosen_on_all_rows)
+
+
+def test_own_measures():
+    frame = graded().with_columns(pl.col("y") > 0)
+    expected = scores(frame, "anova-f")
+    assert scores(frame, f_classif) == pytest.approx(expected)
+    assert scores(frame, lambda x, y: stats.f_oneway(x[y == 0], x[y == 1])) == pytest.approx(
+        expected
+    )
+    result = tabletwin.rank(frame, "y", [lambda x, y: x.std(), lambda x, y: x.max(), f_classif])
+    assert result.to_dict()["by"] == ["<lambda>", "<lambda>-2", "f_classif"]
+
+
+@pytest.mark.parametrize(
+    ("y", "task"),
+    [
+        (np.arange(90) * 0.37, "regression"),
+        (np.arange(90) % 2 * 7.5, "binary classification"),
+        (np.arange(90) % 3, "many-class classification"),
+        (labels(np.arange(90) % 4), "many-class classification"),
+    ],
+)
+def test_the_task_is_inferred_and_shown(y, task):
+    result = tabletwin.rank(graded(90).with_columns(y=pl.Series(y)), "y", "chi-square")
+    assert result.to_dict()["task"] == task
+    assert task in repr(result)
+
+
+def test_chi_square_takes_negative_values_and_sees_a_curve():
+    values = np.random.default_rng(0).normal(-50, 1, size=(500, 3))
+    found = scores(numbers(values, np.abs(values[:, 2] + 50) > 0.7), "chi-square")
+    assert found["x002"] > 50
+    assert max(found["x000"], found["x001"]) < 3
+
+
+def test_identifiers_are_left_out_with_a_note():
+    frame = graded().sort("y").with_row_index("row").with_columns(code=pl.format("c{}", "row"))
+    result = tabletwin.rank(frame, "y", "chi-square")
+    assert [column["name"] for column in result.to_dict()["left_out"]] == ["code", "row"]
+    assert "Left out as an identifier: 'code', 'row'." in result.notes
+    assert len(result.features) == 7
+
+
+def test_tied_scores_go_by_name():
+    frame = graded().select("y", c="x000", a=pl.col("x000") * 3 + 1, b=-pl.col("x000"))
+    assert order(frame, "pearson") == order(frame, ["pearson", "spearman"]) == ["a", "b", "c"]
+
+
+def test_scattered_gaps_cost_no_row_and_a_gap_can_be_the_signal():
+    rng = np.random.default_rng(0)
+    y = rng.random(500) < 0.5
+    columns = {f"a{j}": with_gaps(rng.normal(size=500), 0.4, rng) for j in range(30)}
+    frame = pl.DataFrame(columns | {"asked": np.where(y, rng.normal(size=500), np.nan), "y": y})
+    for by in None, "mutual-information", "chi-square", "decision-tree":
+        data = tabletwin.rank(frame, "y", by, resamples=0).to_dict()
+        assert (data["rows_used"], data["features"][0]["name"]) == (500, "asked")
+
+
+def test_rows_without_a_target_are_counted_in_a_note():
+    frame = graded().with_columns(y=pl.when(pl.int_range(600) >= 40).then("y"))
+    data = tabletwin.rank(frame, "y", "pearson").to_dict()
+    assert data["rows_used"] == 560
+    assert data["notes"] == ["Left out: the 40 rows where 'y' is missing."]
+
+
+def test_a_persons_rows_are_not_taken_for_evidence():
+    rng = np.random.default_rng(0)
+    people = numbers(rng.normal(size=(40, 5)), rng.random(40) < 0.5).with_row_index("patient_id")
+    frame = pl.concat([people] * 15)
+    assert tabletwin.rank(frame, "y", "chi-square", select="auto").selected == []
+    assert max(scores(frame, "decision-tree").values()) < 0.2
+
+
+def test_every_kind_of_table_gives_the_same_result(tmp_path):
+    frame = graded().with_columns(
+        pl.col("x004").round(1), label=pl.Series(labels(np.arange(600) % 3))
+    )
+    frame = frame.with_columns(x005=with_gaps(frame["x005"], 0.2, np.random.default_rng(0)))
+    frame.write_csv(tmp_path / "t.csv")
+    tables = [frame, frame.to_pandas(), frame.to_arrow(), tmp_path / "t.csv", load_table(frame)]
+    found = [tabletwin.rank(table, "y", resamples=0).features for table in tables]
+    assert all(features == found[0] for features in found)
+
+
+def test_integer_column_labels_work():
+    assert tabletwin.rank(pd.DataFrame(graded().to_numpy()), 7, "pearson").selected[0] == "0"
+
+
+def test_outputs_hold_no_value_of_the_table(tmp_path):
+    frame = demo.hospital(300)
+    result = tabletwin.rank(frame, demo.TARGET, "chi-square", compare=True)
+    result.to_json(tmp_path / "r.json")
+    result.to_html(tmp_path / "r.html")
+    assert json.loads((tmp_path / "r.json").read_text()) == result.to_dict()
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "lactate" in page
+    assert not any(email in page for email in frame["email"].drop_nulls())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": "x00"}, "no column 'x00'"),
+        ({"by": "chi-sqare"}, "Did you mean 'chi-square'"),
+        ({"by": 3}, "not a measure"),
+        ({"by": lambda x, y: "high"}, "must return one number"),
+        ({"by": LogisticRegression()}, "Give a regressor"),
+        ({"select": 0}, "Cannot select 0"),
+        ({"select": "120%"}, "Cannot select '120%'"),
+        ({"combine": "vote"}, "'shares', 'borda', 'robust'"),
+        ({"resamples": -1}, "resamples is -1"),
+        ({"table": graded().with_columns(y=1)}, "has one value only"),
+        ({"table": graded(3)}, "has 3 values"),
+        ({"table": graded().select("y")}, "no number, date or category"),
+        ({"table": graded().with_columns(y=pl.int_range(600))}, "taken for an identifier"),
+        ({"table": graded().to_pandas().rename(columns={"x001": "x000"})}, "two columns"),
+    ],
+)
+def test_bad_input_is_refused_in_one_line(options, message):
+    with pytest.raises(InputError, match=message) as raised:
+        tabletwin.rank(**{"table": graded(), "target": "y", "by": "pearson"} | options)
+    assert "\n" not in str(raised.value)

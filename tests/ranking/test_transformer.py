@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+from ranking.rank_tables import labels
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import tabletwin
+from tabletwin import RankingSelector
+
+
+def mixed():
+    rng = np.random.default_rng(0)
+    ward, dose = rng.integers(4, size=300), rng.normal(size=300)
+    frame = pd.DataFrame(
+        {
+            "ward": pd.Categorical(labels(ward)),
+            "key": [f"P{row}" for row in range(300)],
+            "noise": pd.array(np.where(dose > 9, None, rng.integers(90, size=300)), "Int64"),
+            "day": pd.to_datetime(rng.integers(999, size=300), unit="D"),
+            "dose": np.where(rng.random(300) < 0.2, np.nan, dose),
+        }
+    )
+    frame.loc[::7, "noise"] = pd.NA
+    return frame, pd.Series(np.where(dose + 2 * (ward == 2) > 0.5, "ill", "well"))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("selector", [RankingSelector(), RankingSelector("mutual-information", 2)])
+def test_scikit_learns_estimator_checks_pass(selector):
+    results = check_estimator(selector, on_fail=None)
+    assert len(results) > 40
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+
+
+def test_it_works_in_a_searched_pipeline_with_feature_names():
+    values, y = make_classification(
+        300, 8, n_informative=2, n_redundant=0, shuffle=False, random_state=0
+    )
+    frame = pd.DataFrame(values, columns=list("zyxwvuts"))
+    pipeline = make_pipeline(RankingSelector(select=2), LogisticRegression())
+    grid = {"rankingselector__by": ["neighbours", "jmi"]}
+    best = GridSearchCV(pipeline, grid, cv=2).fit(frame, y).best_estimator_
+    assert best[:-1].get_feature_names_out().tolist() == ["z", "y"]
+    assert best.score(frame, y) > 0.8
+
+
+def test_a_frame_with_labels_and_gaps_ranks_as_rank_does():
+    frame, y = mixed()
+    selector = RankingSelector("chi-square", 2).fit(frame, y)
+    ranked = tabletwin.rank(frame.assign(y=y), "y", "chi-square").features
+    assert list(frame.columns[selector.ranking_.argsort()]) == [*(f["name"] for f in ranked), "key"]
+    assert selector.transform(frame).shape == (300, 2)
+    kept = selector.set_output(transform="pandas").transform(frame)
+    pd.testing.assert_frame_equal(kept, frame[["ward", "dose"]])
+
+
+def test_an_array_with_labels_and_gaps_works():
+    frame, y = mixed()
+    values = frame[["noise", "ward", "dose"]].to_numpy(object)
+    selector = RankingSelector(select=2).fit(values, y)
+    assert selector.get_support().tolist() == [False, True, True]
+    assert selector.transform(values)[0, 0] == values[0, 1]
+
+
+@pytest.mark.parametrize(
+    ("y", "task"),
+    [
+        (np.arange(60) % 3, "many-class classification"),
+        (np.arange(60), "regression"),
+        (np.where(np.arange(60) % 9, np.arange(60) % 2, np.nan), "binary classification"),
+    ],
+)
+def test_the_task_follows_from_y(y, task):
+    values = np.random.default_rng(0).normal(size=(60, 2))
+    assert RankingSelector("pearson").fit(values, y).task_ == task
