@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from tabletwin.report.wording import counted, not_checked
+from tabletwin.report.wording import counted, delivered_first, not_checked
 
 _CHARTS_SHOWN = 6
 _PREDICATES = {"fail": "fails on", "warn": "needs a look at", "unknown": "is not cleared on"}
 
 
 def audit_layout(audit: dict[str, Any]) -> dict[str, Any]:
-    tables = [_table(table, f"t{place}") for place, table in enumerate(audit["tables"])]
+    tables = [_table(table, f"t{place}") for place, table in enumerate(delivered_first(audit))]
     compared = f"{counted(len(tables), 'synthetic table')}, side by side"
     return {
         "title": tables[0]["headline"] if len(tables) == 1 else compared,

@@ -22,7 +22,7 @@ def rank_layout(ranking: dict[str, Any]) -> dict[str, Any]:
         charts["curves"] = _curves(ranking["comparison"])
     measures = list(features[0]["ranks"]) if features else []
     return {
-        "title": f"What explains {ranking['target']}",
+        "title": f"What predicts “{ranking['target']}”",
         "ranking": ranking,
         "selected": selected if ranking["select"] is not None else None,
         "measures": measures if len(measures) > 1 else [],
@@ -34,9 +34,11 @@ def rank_layout(ranking: dict[str, Any]) -> dict[str, Any]:
 
 
 def _scores(features: list[dict[str, Any]]) -> dict[str, Any]:
+    is_faint = [not feature["selected"] for feature in features]
     return {
         "kind": "bars",
-        "title": f"Scores of the best {len(features)}",
+        "title": f"Scores of the best {len(features)}{'. Grey: not selected' * any(is_faint)}",
+        "is_faint": is_faint,
         "labels": [feature["name"] for feature in features],
         "series": {"score": [feature["score"] for feature in features]},
         "value_title": "score",

@@ -9,7 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from tabletwin.report.sheets import features_sheet, measures_sheet
-from tabletwin.report.wording import VERDICTS, counted, not_checked, number, visible
+from tabletwin.report.wording import (
+    VERDICTS,
+    counted,
+    delivered_first,
+    not_checked,
+    number,
+    visible,
+)
 
 _STYLES = {"pass": "bold green", "warn": "bold yellow", "fail": "bold red", "unknown": "bold"}
 _FINDINGS_SHOWN = 6
@@ -17,7 +24,7 @@ _FEATURES_SHOWN = 40
 
 
 def audit_view(audit: dict[str, Any]) -> Group:
-    return Group(*(part for table in audit["tables"] for part in _audited(table)), "")
+    return Group(*(part for table in delivered_first(audit) for part in _audited(table)), "")
 
 
 def rank_view(ranking: dict[str, Any]) -> Group:
@@ -30,7 +37,7 @@ def rank_view(ranking: dict[str, Any]) -> Group:
     ]
     sheet = features_sheet(ranking | {"features": shown}, by_measure=False)
     about = f"{ranking['task']}, {counted(ranking['rows'], 'row')}, by {', '.join(ranking['by'])}"
-    parts = [*_heading(f"What explains {ranking['target']}", about), _listing(sheet)]
+    parts = [*_heading(f"What predicts {ranking['target']}", about), _listing(sheet)]
     if len(shown) < len(features):
         parts.append(_more(len(features) - len(shown)))
     if comparison := ranking["comparison"]:
@@ -52,7 +59,7 @@ def schema_view(name: str, schema: dict[str, Any]) -> Group:
 
 
 def _audited(table: dict[str, Any]) -> Iterator[RenderableType]:
-    yield from _heading(table["name"], counted(table["rows"], "row"))
+    yield from _heading(table["name"], table["size"])
     yield _grid(
         [
             (_text(area.capitalize()), _verdict(verdict), _text(table["summaries"][area]))

@@ -37,7 +37,7 @@ def number(value: Any, is_share: bool = False) -> str:
         return f"{value:.1e}"
     if value == int(value) or abs(value) >= 1000:
         return f"{value:,.0f}"
-    return f"{value:.4f}" if abs(value) < 0.01 else f"{value:.3f}"
+    return f"{value:.4f}" if abs(value) < 0.001 else f"{value:.3f}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -48,6 +48,16 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def delivered_first(audit: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return an audit's tables, each with its `size` in words. `synth` delivers one of several."""
+    tables = []
+    for table in audit["tables"]:
+        is_delivered = len(audit["tables"]) > 1 and table["name"] == audit.get("delivered")
+        size = counted(table["rows"], "row") + ", delivered" * is_delivered
+        tables.insert(0 if is_delivered else len(tables), table | {"size": size})
+    return tables
 
 
 def not_checked(table: dict[str, Any]) -> dict[str, list[str]]:

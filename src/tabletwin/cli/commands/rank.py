@@ -27,7 +27,7 @@ def rank(
         ),
     ] = None,
     combine: Annotated[
-        str | None, Option(metavar="HOW", help="How to combine measures: robust or borda.")
+        str | None, Option(metavar="HOW", help="How to combine measures: shares, borda or robust.")
     ] = None,
     resamples: Annotated[
         int | None, Option(metavar="N", min=0, help="Resamples behind each rank's interval.")

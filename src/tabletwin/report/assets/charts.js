@@ -2,7 +2,8 @@
 // One function for each kind of chart. Labels reach the page as text nodes alone, and positions
 // are indexes, so that a label may be anything and two may be alike.
 
-const FIXED_COLOURS = new Map([["real", "#a3adba"], ["synthetic", "#1c64a8"], ["holdout", "#e69f00"]]);
+const GREY = "#a3adba";
+const FIXED_COLOURS = new Map([["real", GREY], ["synthetic", "#1c64a8"], ["holdout", "#e69f00"]]);
 // After Okabe and Ito, whose colours stay apart under every common colour blindness.
 const PALETTE = ["#1c64a8", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#333333"];
 const DASHES = [undefined, "6,3", "2,3"];
@@ -69,8 +70,8 @@ function bottomAxis(labels, pixels, pixelsEach, letters) {
   return { room: room * 0.66 + 14, options: { ...options, tickRotate: -40 } };
 }
 
-function listed(labels, width, rowHeight) {
-  const pixels = labels.length * rowHeight;
+function listed(labels, width) {
+  const pixels = labels.length * ROW_HEIGHT;
   const { room, options } = labelAxis(labels, pixels, 1, Math.floor((width * 0.4) / LETTER_WIDTH));
   const margins = { marginLeft: room, marginTop: 4, marginRight: 16, marginBottom: 36 };
   return { width, height: pixels + 40, ...margins, style: FONT, y: { ...options, reverse: true } };
@@ -92,7 +93,7 @@ function bars(chart, width) {
       [`${along}2`]: (index) => index - 0.4 + (one.place + 1) * thickness,
       [`${across}1`]: 0,
       [`${across}2`]: one.values,
-      fill: one.colour,
+      fill: (index) => (chart.is_faint?.[index] ? GREY : one.colour),
     }),
   );
   const pointer = chart.is_ordered ? Plot.pointerX : Plot.pointerY;
@@ -103,7 +104,7 @@ function bars(chart, width) {
     const margins = { marginLeft: 44, marginRight: 12, marginTop: 24, marginBottom: bottom.room };
     frame = { width, height: 160 + bottom.room, ...margins, style: FONT, x: bottom.options, y: values };
   } else {
-    frame = { ...listed(chart.labels, width, ROW_HEIGHT), x: values };
+    frame = { ...listed(chart.labels, width), x: values };
   }
   return [series.length > 1 ? legend(series) : "", Plot.plot({ ...frame, marks })];
 }
@@ -119,7 +120,7 @@ function intervals(chart, width) {
     Plot.dot(y, { y, x: chart.ranks, fill: PALETTE[0], r: 4, title, tip: "y" }),
   ];
   const x = { label: "rank", labelArrow: "none", grid: true, tickSize: 0, inset: 8, ticks, tickFormat: "d" };
-  return [Plot.plot({ ...listed(chart.labels, width, ROW_HEIGHT), x, marks })];
+  return [Plot.plot({ ...listed(chart.labels, width), x, marks })];
 }
 
 function lines(chart, width) {
