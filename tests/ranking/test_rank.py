@@ -12,7 +12,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 import tabletwin
 from tabletwin import demo
 from tabletwin.errors import InputError
-from tabletwin.ranking import consensus
+from tabletwin.ranking import consensus, registry
+from tabletwin.ranking.measures.base import Measure, Takes
 from tabletwin.tables.loading import load_table
 
 
@@ -55,11 +56,21 @@ def test_borda_and_robust_aggregation_have_their_known_values():
     found = np.array([[4.0, 3, 2, 1], [4, 2, 3, np.nan], [1, 2, 4, 3]])
     ranks = np.array([[1, 2, 3, 4], [1, 3, 2, 4], [4, 3, 1, 2]]) / 4
     chances = stats.binom.sf(np.arange(3)[:, None], 3, np.sort(ranks, axis=0))
-    assert consensus.borda(found) == pytest.approx(1 - ranks.mean(0))
-    assert consensus.robust(found) == pytest.approx(-np.log10(chances.min(0)))
-    assert consensus.shares(np.array([[6.0, 2, -1], [0.5, 0.5, 0.9]])) == pytest.approx(
-        [0.375, 0.125, 0.5]
-    )
+    ballots = consensus.Ballots(found, registry.measures(None))
+    assert consensus.borda(ballots) == pytest.approx(1 - ranks.mean(0))
+    assert consensus.robust(ballots) == pytest.approx(-np.log10(chances.min(0)))
+
+
+def test_a_measure_in_doubt_casts_part_of_its_vote():
+    measures = [Measure(Takes.TABLE, len, votes=2), Measure(Takes.TABLE, len, doubt=0.4)]
+    ballots = consensus.Ballots(np.array([[6.0, 2, -1], [0.5, 0.5, 0.9]]), measures)
+    assert consensus.shares(ballots) == pytest.approx(np.array([1.5, 0.5, 0.5]) / 2.5)
+
+
+def test_a_table_drawn_with_the_same_seed_shares_no_randomness_with_the_ranking():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"y": rng.random(2000) < 0.5, "tied": rng.integers(100, size=2000)})
+    assert scores(frame, "mutual-information", seed=0)["tied"] < 0.03
 
 
 @pytest.mark.parametrize(("select", "count"), [(2, 2), ("2", 2), ("30%", 3), ("100%", 7), (50, 7)])

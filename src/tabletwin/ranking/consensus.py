@@ -14,38 +14,48 @@ from tabletwin.ranking.order import order_of, ranks_of, rounded
 from tabletwin.ranking.problem import Problem
 from tabletwin.stats.scores import midranks
 
-# Takes scores[measure, feature], NaN where not applicable, and gives one score a feature.
-Combiner = Callable[[np.ndarray], np.ndarray]
+
+@dataclass(frozen=True)
+class Ballots:
+    """scores[measure, feature], NaN where not applicable."""
+
+    scores: np.ndarray
+    measures: Sequence[Measure]
+
+    @property
+    def relative_ranks(self) -> np.ndarray:
+        best_first = np.where(np.isnan(self.scores), np.inf, -self.scores)
+        return np.array([midranks(row) for row in best_first]) / self.scores.shape[1]
 
 
-def shares(scores: np.ndarray) -> np.ndarray:
-    """Each measure shares out one vote in proportion to its scores.
+Combiner = Callable[[Ballots], np.ndarray]
 
-    A measure that is blind to a feature spreads its vote thinly over noise, and so cannot outvote
+
+def shares(ballots: Ballots) -> np.ndarray:
+    """Each measure shares out its votes in proportion to its scores.
+
+    A measure that is blind to a feature spreads them thinly over noise, and so cannot outvote
     one that sees it clearly. Its rank for that feature, which is arbitrary, would.
     """
-    floors = np.fmax(np.fmin.reduce(scores, axis=1, keepdims=True), 0)
-    votes = np.fmax(scores - floors, 0)
-    votes /= np.maximum(votes.max(1, keepdims=True), 1e-300)
-    return (votes / np.maximum(votes.sum(1, keepdims=True), 1)).mean(0)
+    floors = np.fmax(np.fmin.reduce(ballots.scores, axis=1), 0)
+    excess = np.fmax(ballots.scores.T - floors, 0)
+    weights, doubts = np.transpose([(measure.votes, measure.doubt) for measure in ballots.measures])
+    votes = (weights * excess / np.maximum(excess.sum(0) + doubts, 1e-300)).sum(1)
+    return votes / votes.sum() if votes.any() else np.full(len(votes), 1 / len(votes))
 
 
-def borda(scores: np.ndarray) -> np.ndarray:
+def borda(ballots: Ballots) -> np.ndarray:
     """The mean share of the features that rank lower."""
-    return 1 - _relative_ranks(scores).mean(0)
+    return 1 - ballots.relative_ranks.mean(0)
 
 
-def robust(scores: np.ndarray) -> np.ndarray:
+def robust(ballots: Ballots) -> np.ndarray:
     """Kolde et al. (2012): -log10 of the least chance of so good a k-th best rank at random."""
     from scipy.special import betainc
 
-    k, ascending = np.arange(1, len(scores) + 1)[:, None], np.sort(_relative_ranks(scores), axis=0)
-    return np.abs(np.log10(betainc(k, len(scores) + 1 - k, ascending).min(0)))
-
-
-def _relative_ranks(scores: np.ndarray) -> np.ndarray:
-    best_first = np.where(np.isnan(scores), np.inf, -scores)
-    return np.array([midranks(row) for row in best_first]) / scores.shape[1]
+    ascending = np.sort(ballots.relative_ranks, axis=0)
+    k = np.arange(1, len(ascending) + 1)[:, None]
+    return np.abs(np.log10(betainc(k, len(ascending) + 1 - k, ascending).min(0)))
 
 
 COMBINERS: dict[str, Combiner] = {"shares": shares, "borda": borda, "robust": robust}
@@ -84,8 +94,8 @@ class Panel:
         is_scored = ~np.isnan(scores).all(0)
         combined, tie_break = np.full((2, len(is_scored)), np.nan)
         if is_scored.any():
-            scores = scores[:, is_scored]
-            combined[is_scored], tie_break[is_scored] = self.combine(scores), borda(scores)
+            ballots = Ballots(scores[:, is_scored], [scoring.measure for scoring in scorings])
+            combined[is_scored], tie_break[is_scored] = self.combine(ballots), borda(ballots)
         return Ranking(scorings, rounded(combined), order_of(combined, tie_break))
 
     def intervals(self, problem: Problem, ranking: Ranking, resamples: int) -> np.ndarray:

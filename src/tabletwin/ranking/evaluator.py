@@ -12,6 +12,8 @@ from tabletwin.ranking.spread import over_features
 
 # How many features a search places one by one, where no selection says.
 SEARCHED = 50
+# A user's measure may give an infinity, which neither JSON nor a sum can hold.
+_LARGEST = 1e300
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def _evaluate(problem: Problem, measure: Measure, wanted: int, joints: Joints) -
     if sample.target.varies and usable.any():
         varying = sample if usable.all() else sample.keep(np.flatnonzero(usable))
         scores[usable] = _scores(varying, measure, wanted)
-    return Scoring(measure, np.where(np.isinf(scores), np.nan_to_num(scores), scores), len(sample))
+    return Scoring(measure, np.clip(scores, -_LARGEST, _LARGEST), len(sample))
 
 
 def _scores(problem: Problem, measure: Measure, wanted: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from tabletwin.tables.bins import Cells, Grid, cut_points
 from tabletwin.tables.encode import Encoded
 
 FOLDS = 5
+_STREAM = 0x72616E6B
 _MOST_BINS = 32
 _MOST_LABELS = 4_000
 # How many rows' worth of the overall mean is mixed into each label's mean target.
@@ -35,7 +36,10 @@ class Problem:
         return len(self.table.features)
 
     def rng(self, *purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, *purpose])
+        # Never the stream of default_rng(seed) itself, from which simulated tables are drawn.
+        return np.random.default_rng(
+            np.random.SeedSequence(self.seed, spawn_key=(_STREAM, *purpose))
+        )
 
     def take(self, rows: np.ndarray) -> Self:
         people = None if self.people is None else self.people[rows]

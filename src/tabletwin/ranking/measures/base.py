@@ -29,6 +29,9 @@ class Measure:
     # Beyond either limit, the measure sees a sample of the rows.
     most_rows: int = 1_000_000
     most_values: int = 50_000_000
+    # Its votes in a consensus. It casts half of them if its scores add up to only `doubt`.
+    votes: float = 1.0
+    doubt: float = 0.0
     name: str = ""
 
     def rows_for(self, features: int) -> int:

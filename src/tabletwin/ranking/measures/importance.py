@@ -67,5 +67,6 @@ def _permutation(problem: Problem) -> np.ndarray:
     return np.sum(threads.each(rises, np.unique(folds)), axis=0) / constant
 
 
-BOOSTING = Measure(Takes.TABLE, gains, most_rows=50_000, most_values=3_000_000)
+# Alone among the default measures, it discounts what other features already say.
+BOOSTING = Measure(Takes.TABLE, gains, most_rows=50_000, most_values=3_000_000, votes=2)
 PERMUTATION = Measure(Takes.TABLE, _permutation, most_rows=30_000, most_values=2_000_000)

@@ -1,4 +1,4 @@
-"""The evidence that a feature bears on the target, alone and in a product with any other.
+"""The evidence that a feature bears on the target, alone, squared, or in a product with another.
 
 Every pair is tested at once, by one matrix product, so a pair that matters only together is found
 among thousands of columns, where trees and nearest neighbours lose it.
@@ -56,9 +56,8 @@ def _evidence(problem: Problem) -> np.ndarray:
             weighted = terms[:, block].T * unexplained
             # Dividing by the observed variance keeps rare labels from raising false alarms.
             squared_z = (weighted @ terms) ** 2 / (weighted**2 @ squares + 1e-6)
-            squared_z[owners[block, None] == owners] = 0
             evidence[block] += np.maximum(squared_z - chance, 0).sum(1)
     return np.maximum.reduceat(evidence, np.flatnonzero(np.diff(owners, prepend=-1)))
 
 
-PAIRS = Measure(Takes.TABLE, _evidence, most_rows=50_000, most_values=5_000_000)
+PAIRS = Measure(Takes.TABLE, _evidence, most_rows=50_000, most_values=5_000_000, doubt=30)
