@@ -39,13 +39,13 @@ class Coding(ABC):
         return len(self.margins.grids)
 
     @property
-    def label_shares(self) -> list[np.ndarray]:
-        """How common each class of each tally is. These columns come first among the classes."""
+    def shares(self) -> list[np.ndarray]:
+        """How common each class of each column is. The tallies' columns come first."""
         return [np.diff(edges) for edges in self._edges]
 
     @property
     def sizes(self) -> list[int]:
-        return [len(edges) - 1 for edges in self._edges]
+        return [len(shares) for shares in self.shares]
 
     @abstractmethod
     def encode(self, table: Encoded, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -113,8 +113,8 @@ class ModeCoding(Coding):
         return super().arrays() | {f"modes.{j}": np.stack(astuple(modes)) for j, modes in pairs}
 
     @property
-    def sizes(self) -> list[int]:
-        return super().sizes + [len(modes.means) for modes in self.modes]
+    def shares(self) -> list[np.ndarray]:
+        return super().shares + [modes.shares for modes in self.modes]
 
     def encode(self, table: Encoded, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         columns = zip(self.modes, self.margins.numbers(table), strict=True)

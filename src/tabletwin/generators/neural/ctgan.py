@@ -112,7 +112,7 @@ class Forger(Network):
         pack_width = self.options.pack * (self.width + self.segments.width)
         critic = Critic(pack_width, self.options.critic_layers)
         initialise(critic, dice)
-        own, critics = (adam(n.parameters(), _BETAS, weight_decay=0.01) for n in (self, critic))
+        own, critics = (adam(n.parameters(), _BETAS) for n in (self, critic))
         rows, counts = self.segments.holders(records.classes.T)
         starts = counts.cumsum(0) - counts
         self.counts.copy_(counts)

@@ -55,7 +55,7 @@ class NeuralGenerator(Generator):
             with torch.no_grad():
                 numbers, classes = self.network.draw(min(size, rows - start), dice)
             if not numbers.isfinite().all():
-                raise InputError("The model's weights are damaged. Fit it again.")
+                raise InputError("the model's weights are damaged. Fit it again.")
             batch = self.coding.decode(numbers.cpu().numpy(), classes.cpu().numpy(), rng)
             drawn[start : start + size] = batch
         return drawn

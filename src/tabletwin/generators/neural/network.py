@@ -43,7 +43,7 @@ class Lesson:
     # Trains on one batch, and returns its loss.
     step: Callable[[], Tensor]
     optimisers: Sequence[torch.optim.Optimizer]
-    # Scores a copy of the network on rows that it does not train on.
+    # Scores a copy of the network with rows that it does not train on; lower is better.
     validate: Callable[[Any], float] | None = None
 
 
@@ -60,6 +60,7 @@ class Network(nn.Module, ABC):
         self.numbers = coding.numbers
         self.segments = Segments(coding.sizes, device)
         self.width = self.numbers + self.segments.width
+        self.log_shares = self.segments.by_slot(coding.shares).log()
 
     @abstractmethod
     def lesson(self, records: Records, people: np.ndarray, rng: np.random.Generator) -> Lesson: ...
@@ -71,9 +72,10 @@ class Network(nn.Module, ABC):
     def draw(self, rows: int, dice: Dice) -> tuple[Tensor, Tensor]:
         """Return new records' numbers and classes."""
 
-    def split(self, outputs: Tensor) -> tuple[Tensor, ...]:
-        """Part a network's outputs into those for numbers and the logits of classes."""
-        return outputs.split([self.numbers, self.segments.width])
+    def split(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Part outputs into numbers and logits. Outputs of zero give classes their true shares."""
+        numbers, logits = outputs.split([self.numbers, self.segments.width])
+        return numbers, logits + self.log_shares
 
     def weights(self) -> dict[str, np.ndarray]:
         tensors = self.state_dict(prefix="weights.")
@@ -91,14 +93,16 @@ class Network(nn.Module, ABC):
 class Perceptron(nn.Module):
     """Dense layers with SiLU, and a shortcut round each that keeps its width.
 
-    It takes and returns a column for each record. The last layer starts at zero.
+    It takes and returns a column for each record. One that starts silent returns zeros at first.
     """
 
-    def __init__(self, inputs: int, layers: tuple[int, ...], outputs: int) -> None:
+    def __init__(
+        self, inputs: int, layers: tuple[int, ...], outputs: int, starts_silent: bool
+    ) -> None:
         super().__init__()
         self.first = dense(inputs, layers[0])
         self.hidden = nn.ModuleList(dense(*sizes) for sizes in pairwise(layers))
-        self.last = _Silent(layers[-1], outputs, device="meta")
+        self.last = (_Silent if starts_silent else nn.Linear)(layers[-1], outputs, device="meta")
 
     def forward(self, inputs: Tensor) -> Tensor:
         with mixed_precision(inputs.device):

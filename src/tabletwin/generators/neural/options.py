@@ -40,7 +40,7 @@ class TrainingOptions:
             raise self.refusal(name, f"1 to {_MOST_LAYERS} sizes, each from 1 to {_WIDEST_LAYER}")
 
     def refusal(self, name: str, allowed: str) -> InputError:
-        return InputError(f"The option {name} must be {allowed}, not {getattr(self, name)!r}.")
+        return InputError(f"the option {name} must be {allowed}, not {getattr(self, name)!r}.")
 
 
 @dataclass(frozen=True)

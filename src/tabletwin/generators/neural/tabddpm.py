@@ -50,6 +50,8 @@ class Denoiser(LikelihoodNetwork):
     plain network collapse on a table wider than they are.
     """
 
+    harmless_lead = 0.008
+
     def __init__(
         self, coding: Coding, options: DiffusionOptions, target: int | None, device: torch.device
     ) -> None:
@@ -62,12 +64,11 @@ class Denoiser(LikelihoodNetwork):
         times = np.sqrt(np.linspace(0, 1, options.timesteps + 1))
         waves = np.cos(np.pi * np.outer(np.arange(1, _TIME_FEATURES + 1), times))
         self.time_features = torch.tensor(waves, dtype=torch.float32, device=device)
-        self.log_shares = self.segments.by_slot(coding.label_shares).log()
         self.slot_sizes = self.segments.by_slot([np.full(size, size) for size in coding.sizes])
         frequencies = _FREQUENCIES[: _MOST_WAVES // max(self.numbers, 1)]
         self.frequencies = torch.tensor(frequencies, device=device)[:, None, None]
         inputs = self.width + _TIME_FEATURES + 2 * len(frequencies) * self.numbers
-        self.perceptron = Perceptron(inputs, options.layers, self.width)
+        self.perceptron = Perceptron(inputs, options.layers, self.width, starts_silent=True)
 
     def forward(self, numbers: Tensor, classes: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
         """Return the correction for numbers, and the logits of the clean classes.
@@ -83,9 +84,9 @@ class Denoiser(LikelihoodNetwork):
         waves = [(heights * wave).flatten(0, 1) for wave in (phases.sin(), phases.cos())]
         correction, logits = self.split(self.perceptron(torch.cat([numbers, seen, clock, *waves])))
         evidence = seen * (1 + self.slot_sizes * (signal / (1 - signal))).log()
-        return correction, logits + (evidence + self.log_shares)
+        return correction, logits + evidence
 
-    def loss(self, numbers: Tensor, classes: Tensor, dice: Dice) -> Tensor:
+    def losses(self, numbers: Tensor, classes: Tensor, dice: Dice) -> Tensor:
         low, high = numbers[: self.numbers], numbers[self.numbers :]
         levels = low.lerp(high, dice.uniform(*low.shape)).clamp(EDGE, 1 - EDGE)
         clean, noise = math.sqrt(2) * (2 * levels - 1).erfinv(), dice.normal(*low.shape)
@@ -99,7 +100,7 @@ class Denoiser(LikelihoodNetwork):
 
         correction, logits = self(kept * clean + lost * noise, noisy_classes, times)
         number_losses = (correction - (kept * noise - lost * clean)) ** 2
-        return torch.cat([number_losses, self.segments.cross_entropy(logits, classes)]).mean()
+        return torch.cat([number_losses, self.segments.cross_entropy(logits, classes)]).mean(0)
 
     def draw(self, rows: int, dice: Dice) -> tuple[Tensor, Tensor]:
         numbers = dice.normal(self.numbers, rows)

@@ -15,9 +15,13 @@ from tabletwin.errors import InputError
 from tabletwin.generators.neural.network import Lesson, Network
 
 _WARM_UP_STEPS = 50
-_LEAST_CHECK_INTERVAL = 20
+_LEAST_CHECK_INTERVAL = 5
 _PATIENCE_STEPS = 300
+_WEIGHT_DECAY = 0.01
+# Training has diverged when the loss is this many times its first value.
 _DIVERGED = 100
+# Scores this close differ by chance, and then the later weights are the better.
+_AS_GOOD = 0.001
 
 
 @dataclass
@@ -28,11 +32,9 @@ class Course:
     notes: list[str] = field(default_factory=list)
 
 
-def adam(
-    parameters: Iterable[nn.Parameter], betas: tuple[float, float], weight_decay: float
-) -> Optimizer:
+def adam(parameters: Iterable[nn.Parameter], betas: tuple[float, float]) -> Optimizer:
     """The loop sets the learning rate."""
-    return AdamW(parameters, betas=betas, weight_decay=weight_decay, fused=True)
+    return AdamW(parameters, betas=betas, weight_decay=_WEIGHT_DECAY, fused=True)
 
 
 def descend(optimiser: Optimizer, loss: Tensor) -> Tensor:
@@ -75,13 +77,14 @@ class _Loop:
             before = done
             done = min(max(self.step / self.steps, (time.monotonic() - started) / seconds), 1)
             advance(done - before)
-            if done == 1 or len(self.losses) >= max(_LEAST_CHECK_INTERVAL, self.step // 20):
+            if done == 1 or len(self.losses) >= max(_LEAST_CHECK_INTERVAL, self.step // 10):
                 self.check()
                 if self.step > 2 * self.best_step + _PATIENCE_STEPS:
-                    self.note(f"stopped, as it did best on unseen rows at step {self.best_step:,}")
-                    return
-        if self.step < self.steps:
+                    break
+        if done == 1 and self.step < self.steps:
             self.note(f"used up its {seconds:g} seconds, so the same seed may give another model")
+        if self.best_step < self.step:
+            self.note(f"went back to step {self.best_step:,}, so as not to memorise rows")
 
     def take_step(self, done: float) -> None:
         # The rate falls to zero at whichever comes first, the last step or the time budget.
@@ -103,25 +106,26 @@ class _Loop:
     def check(self) -> None:
         if not self.losses:
             return
-        entry = {"step": self.step, "loss": torch.stack(self.losses).mean().item()}
-        if self.lesson.validate:
-            with torch.no_grad():
-                entry["validation"] = self.lesson.validate(self.average)
+        loss = torch.stack(self.losses).mean().item()
         are_finite = all(weights.isfinite().all() for weights in self.average.parameters())
-        if not (
-            are_finite and abs(entry["loss"]) < self.ceiling and math.isfinite(sum(entry.values()))
-        ):
+        if not (are_finite and abs(loss) < self.ceiling):
             raise InputError(
-                f"Training {self.name} diverged by step {self.step:,} (loss {entry['loss']:.3g}). "
+                f"training {self.name} diverged by step {self.step:,} (loss {loss:.3g}). "
                 f"Set the option learning_rate below {self.network.options.learning_rate:g}."
             )
-        if not self.lesson.validate:
-            self.best_step = self.step
-        elif entry["validation"] < self.best_score:
-            self.best = deepcopy(self.average)
-            self.best_step, self.best_score = self.step, entry["validation"]
-        self.course.loss.append(entry)
         self.losses = []
+        self.course.loss.append({"step": self.step, "loss": loss} | self.validate())
+
+    def validate(self) -> dict[str, float]:
+        """Keep the averaged weights if they are the best so far, and return their score."""
+        if self.lesson.validate is None:
+            self.best_step = self.step
+            return {}
+        score = self.lesson.validate(self.average)
+        self.best_score = min(score, self.best_score)
+        if score <= self.best_score + _AS_GOOD:
+            self.best, self.best_step = deepcopy(self.average), self.step
+        return {"validation": score}
 
     def note(self, event: str) -> None:
         self.course.notes.append(

@@ -12,7 +12,8 @@ from tabletwin.generators.neural.likelihood import LikelihoodNetwork
 from tabletwin.generators.neural.network import Perceptron
 from tabletwin.generators.neural.options import LikelihoodOptions
 
-_FIRST_SPREAD, _LEAST_SPREAD = 0.2, 0.01
+# The range of an offset's standard deviation. A mode's own is 0.25.
+_LEAST_SPREAD, _MOST_SPREAD = 0.01, 0.5
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,26 @@ class AutoencoderOptions(LikelihoodOptions):
 
 
 class Autoencoder(LikelihoodNetwork):
+    harmless_lead = 0.03
+
     def __init__(
         self, coding: Coding, options: AutoencoderOptions, target: int | None, device: torch.device
     ) -> None:
         super().__init__(coding, options, target, device)
-        self.encoder = Perceptron(self.width, options.layers, 2 * options.latent_size)
-        self.decoder = Perceptron(options.latent_size, options.layers, self.width + self.numbers)
+        self.encoder = Perceptron(
+            self.width, options.layers, 2 * options.latent_size, starts_silent=False
+        )
+        self.decoder = Perceptron(
+            options.latent_size, options.layers, self.width + self.numbers, starts_silent=True
+        )
 
     def decode(self, latent: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the offsets' means and standard deviations, and the classes' logits."""
         outputs, spreads = self.decoder(latent).split([self.width, self.numbers])
         offsets, logits = self.split(outputs)
-        return offsets.tanh(), _LEAST_SPREAD + 2 * _FIRST_SPREAD * spreads.sigmoid(), logits
+        return offsets.tanh(), _LEAST_SPREAD + _MOST_SPREAD * spreads.sigmoid(), logits
 
-    def loss(self, numbers: Tensor, classes: Tensor, dice: Dice) -> Tensor:
+    def losses(self, numbers: Tensor, classes: Tensor, dice: Dice) -> Tensor:
         """Return the negative evidence lower bound, up to a constant."""
         seen = torch.cat([numbers, self.segments.one_hot(classes)])
         means, log_variances = self.encoder(seen).chunk(2)
@@ -48,10 +55,10 @@ class Autoencoder(LikelihoodNetwork):
         offsets, spreads, logits = self.decode(
             means + (log_variances / 2).exp() * dice.normal(*means.shape)
         )
-        divergence = (means**2 + variances - log_variances - 1).sum() / 2
-        of_numbers = (((numbers - offsets) / spreads) ** 2 / 2 + spreads.log()).sum()
-        of_classes = self.segments.cross_entropy(logits, classes).sum()
-        return (divergence + of_numbers + of_classes) / classes.numel()
+        divergence = (means**2 + variances - log_variances - 1).sum(0) / 2
+        of_numbers = (((numbers - offsets) / spreads) ** 2 / 2 + spreads.log()).sum(0)
+        of_classes = self.segments.cross_entropy(logits, classes).sum(0)
+        return (divergence + of_numbers + of_classes) / len(classes)
 
     def draw(self, rows: int, dice: Dice) -> tuple[Tensor, Tensor]:
         offsets, spreads, logits = self.decode(dice.normal(self.options.latent_size, rows))

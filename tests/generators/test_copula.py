@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from tabletwin.generators.base import State, Training
+from tabletwin.generators.copula import Copula, latent_correlations
+from tabletwin.stats.normal_scores import QuantileGrid, mean_scores, random_scores
+from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.schema import Kind
+
+
+def fitted(*columns):
+    features = tuple(
+        Feature(f"c{j}", Kind.CATEGORY, labels=tuple("abcdefgh"))
+        if column.dtype.kind == "i"
+        else Feature(f"c{j}", Kind.NUMBER)
+        for j, column in enumerate(columns)
+    )
+    table = Encoded(features, np.array(columns, dtype=float).T)
+    training = Training(table, np.arange(len(table)))
+    return features, Copula.fit(training, Copula.Options(), np.random.default_rng(0))
+
+
+def test_point_masses_come_back_exactly_and_the_void_beside_them_stays_empty():
+    rng = np.random.default_rng(0)
+    values = np.concatenate([np.zeros(9000), np.full(200, 0.1), 1000 + rng.lognormal(7, 1, 800)])
+    drawn = QuantileGrid.learn(values).from_scores(rng.standard_normal(200_000))
+    assert np.mean(drawn == 0) == pytest.approx(0.9, abs=0.003)
+    assert np.mean(drawn == 0.1) == pytest.approx(0.02, abs=0.002)
+    assert np.isin(drawn[drawn < 1000], [0, 0.1]).all()
+    assert drawn.mean() == pytest.approx(values.mean(), rel=0.03)
+
+
+@pytest.mark.parametrize("rows", [5, 12, 300, 100_000])
+def test_the_grid_is_small_and_holds_no_real_value(rows):
+    values = np.random.default_rng(0).gamma(2, size=rows)
+    grid = QuantileGrid.learn(values)
+    assert len(grid.values) <= min(260, rows // 5 + 2)
+    assert not np.isin(grid.values, values).any()
+    levels = np.linspace(0, 1, 2001)
+    assert stats.ks_2samp(grid.at(levels), values).statistic < 0.003 + 5 / rows
+
+
+@given(st.lists(st.sampled_from([0.0, 0.1, 7.0]) | st.floats(-1e12, 1e12), min_size=5, max_size=80))
+def test_the_grid_rises_within_the_columns_range(values):
+    grid = QuantileGrid.learn(np.array(values))
+    assert (np.diff(grid.levels) >= 0).all()
+    assert (np.diff([min(values), *grid.values, max(values)]) >= 0).all()
+
+
+def test_scores_are_normal_despite_ties_and_gaps():
+    rng = np.random.default_rng(0)
+    values = rng.choice([0, 1, 5, np.nan], 20_000, p=[0.6, 0.2, 0.1, 0.1])
+    scores = random_scores(values, rng)
+    assert stats.kstest(scores, "norm").pvalue > 0.01
+    assert scores[values == 0].max() < scores[values == 1].min()
+    assert mean_scores(values)[values == 1][0] == pytest.approx(
+        scores[values == 1].mean(), abs=0.02
+    )
+
+
+def test_hidden_correlations_are_recovered_through_ties_and_gaps():
+    rng = np.random.default_rng(0)
+    truth = np.array([[1, 0.8, -0.5], [0.8, 1, -0.3], [-0.5, -0.3, 1]])
+    a, b, c = rng.multivariate_normal(np.zeros(3), truth, 30_000).T
+    columns = [1.0 * (a > 1), np.maximum(b, 0), np.where(rng.random(len(c)) < 0.4, np.nan, c**3)]
+    assert latent_correlations(columns) == pytest.approx(truth, abs=0.025)
+
+
+def test_labels_and_gaps_keep_their_dependence_on_a_number():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(5000)
+    label = np.array([2, 0, 3, 1])[np.digitize(x, [-1, 0, 1])]
+    _, copula = fitted(x, label, np.where(x > 0.5, np.nan, rng.random(5000)))
+    x, label, gappy = copula.sample(5000, rng).T
+    assert np.mean(label == np.array([2, 0, 3, 1])[np.digitize(x, [-1, 0, 1])]) > 0.85
+    assert np.mean(np.isnan(gappy) == (x > 0.5)) > 0.9
+
+
+def test_few_rows_and_many_columns_do_not_confine_draws_to_the_real_rows_span():
+    rng = np.random.default_rng(0)
+    real = rng.standard_normal((20, 300))
+    drawn = fitted(*real.T)[1].sample(100, rng)
+    inside = drawn @ np.linalg.svd(real, full_matrices=False)[2].T
+    assert (inside**2).sum() / (drawn**2).sum() < 0.6
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("loadings", lambda array: array[:1]),
+        ("loadings", lambda array: array * 1e30),
+        ("grid.0", lambda array: array[:, ::-1]),
+        ("grid.0", lambda array: array * np.nan),
+        ("tally.1", lambda array: array + 100),
+        ("tally.1", lambda array: array[:, :0]),
+    ],
+)
+def test_a_damaged_state_is_refused(name, damage):
+    features, copula = fitted(np.arange(100.0), np.arange(100) % 3)
+    arrays = copula.state().arrays
+    Copula.restore(features, State({}, arrays))
+    with pytest.raises(ValueError):
+        Copula.restore(features, State({}, arrays | {name: damage(arrays[name])}))
