@@ -83,6 +83,9 @@ class Duration(Step):
     name: str
     # For the rows that have an end but no start.
     ends: Spread
+    # For the rows that another repair left with a longer span than real rows have.
+    spans: Spread
+    longest: float
 
     @property
     def writes(self) -> tuple[str, ...]:
@@ -106,6 +109,12 @@ class Duration(Step):
         is_open = np.isnan(ends) & ~np.isnan(spans)
         ends[is_open] = draft.draw(high, self.ends, int(is_open.sum()))
         draft.table[high][:] = ends
+
+    def mend(self, draft: Draft) -> None:
+        table, high = draft.table, feature_of(draft.table, self.rule.high)
+        rows = np.flatnonzero(self.rule.difference(table) > self.longest + high.step)
+        spans = self.spans.at(draft.rng.random(len(rows)))
+        table[high.name][rows] = high.rounded(table[self.rule.low][rows] + spans)
 
 
 @dataclass(frozen=True)
@@ -148,8 +157,9 @@ class Choice(Step):
     def mend(self, draft: Draft) -> None:
         rows, part = draft.breaking(self.rule)
         flags = number_matrix(part, self.rule.members)
-        # One of those that are set stays, or else any is set, each as often as in the real rows.
-        luck = draft.rng.random(flags.shape) ** (1 / np.array(self.shares)[:, None])
+        # One of those that are set stays. If none is, each is set as often as in the real rows.
+        weights = np.where(flags == 1, 1.0, np.array(self.shares)[:, None])
+        luck = draft.rng.random(flags.shape) ** (1 / weights)
         chosen = np.nan_to_num(flags + luck, nan=-1).argmax(axis=0)
         self._set(draft.table, rows, (chosen == np.arange(len(flags))[:, None]) + 0 * flags)
 

@@ -12,22 +12,28 @@ from tabletwin.rules.identity_search import find_identities
 from tabletwin.rules.lookups import find_fixings
 from tabletwin.rules.one_hot import find_one_hots
 from tabletwin.rules.orders import find_orders
+from tabletwin.rules.pairings import find_pairings
 from tabletwin.rules.support import MAX_BROKEN, MAX_BROKEN_IF_EXACT
 from tabletwin.tables.encode import Encoded
 
 _MIN_ROWS = 10
 
 
-def discover(table: Encoded, people: np.ndarray | None = None) -> tuple[Rule, ...]:
+def discover(
+    table: Encoded, people: np.ndarray | None = None, *, pairings: bool = False
+) -> tuple[Rule, ...]:
     """Return a small set of well-supported rules, none of which follows from the others.
 
     `people` says whose each row is, so that one person's repeated rows make no lookup.
+    `pairings` adds the values that never go together. A generator needs those, whereas the
+    audit finds them as empty regions.
     """
     if len(table) < _MIN_ROWS or len(table.features) < 2:
         return ()
     # The products are small: more threads only wait on each other, and change the last digits.
     with progress.task("Finding rules"), threadpool_limits(1, user_api="blas"):
-        fixings = find_fixings(_one_row_each(table, people))
+        persons = _one_row_each(table, people)
+        fixings = find_fixings(persons)
         labelled = {feature.name for feature in table.features if feature.is_label}
         # Where two rules tie the same columns, the one that says more comes first.
         candidates: list[Rule] = [
@@ -36,6 +42,7 @@ def discover(table: Encoded, people: np.ndarray | None = None) -> tuple[Rule, ..
             *find_identities(table),
             *(rule for rule in fixings if rule.source not in labelled),
             *find_orders(table),
+            *(find_pairings(persons) if pairings else ()),
         ]
         ties = _without_repeats(_checked(candidates, table), table)
         return (*ties, *_checked([*find_gaps(table)], table))
@@ -44,8 +51,9 @@ def discover(table: Encoded, people: np.ndarray | None = None) -> tuple[Rule, ..
 def _one_row_each(table: Encoded, people: np.ndarray | None) -> Encoded:
     if people is None:
         return table
-    firsts = np.unique(people, return_index=True)[1]
-    return table if len(firsts) == len(table) else table.take(firsts)
+    order = np.random.default_rng(0).permutation(len(table))
+    picked = order[np.unique(people[order], return_index=True)[1]]
+    return table if len(picked) == len(table) else table.take(picked)
 
 
 def _checked(rules: list[Rule], table: Encoded) -> list[Rule]:

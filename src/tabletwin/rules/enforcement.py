@@ -20,6 +20,7 @@ from tabletwin.rules.identities import Identity
 from tabletwin.rules.lookups import Bands, Lookup
 from tabletwin.rules.one_hot import OneHot
 from tabletwin.rules.orders import Order
+from tabletwin.rules.pairings import Pairing
 from tabletwin.rules.planning import Planner
 from tabletwin.rules.shapes import shapes
 from tabletwin.rules.steps import Draft, Limits, Step
@@ -29,7 +30,7 @@ from tabletwin.tables.encode import Encoded, Feature, safe_range
 from tabletwin.tables.records import from_data, to_data
 
 _PASSES = 6
-_RULES = (Lookup, Bands, Order, Identity, OneHot, Gap, Declared)
+_RULES = (Lookup, Bands, Order, Identity, OneHot, Pairing, Gap, Declared)
 _STEPS = (
     derivations.ByLookup,
     derivations.ByBands,
@@ -41,6 +42,7 @@ _STEPS = (
     repairs.Reorder,
     repairs.Rebalance,
     repairs.Repick,
+    repairs.Rematch,
 )
 
 
@@ -123,7 +125,8 @@ class Enforcer:
     def broken(self, full: Encoded) -> np.ndarray:
         """Mark the rows that must be drawn again."""
         is_broken = np.zeros(len(full), dtype=bool)
-        for check in (*(rule for rule in self.rules if rule.exact), *self.limits):
+        checks: list[Rule | Limits] = [*(rule for rule in self.rules if rule.exact), *self.limits]
+        for check in checks:
             is_broken |= check.broken(full)
         return is_broken
 
@@ -182,4 +185,4 @@ def _is_news(rule: Declared, table: Encoded) -> bool:
             f"{broken:,} of the {broken + kept:,} real rows that it can judge break it. "
             "State what must hold, not what is forbidden, or remove the rule.",
         )
-    return broken > MAX_BROKEN_IF_EXACT * len(table)
+    return int(broken) > MAX_BROKEN_IF_EXACT * len(table)

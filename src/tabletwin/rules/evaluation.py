@@ -194,7 +194,8 @@ class Evaluator:
         elif is_equality and left.type is right.type is Type.LABEL:
             difference = self._label_difference(left, right)
         else:
-            difference = _difference(*self._alike(left, right), is_equality)
+            left, right = self._alike(left, right)
+            difference = _difference(left, right, is_equality)
         return np.where(np.isnan(difference), UNDECIDED, _COMPARISONS[sign](difference, 0))
 
     def _label_difference(self, left: Value, right: Value) -> np.ndarray:

@@ -15,12 +15,12 @@ from tabletwin.tables.encode import MIN_HOLDERS, Encoded
 # Ranks then fit in 16 bits.
 _ROWS = 32_000
 _MAX_LABELS = 64
-# Under its condition, a rule is broken at most this share of the times that chance would have it.
-_MAX_LEAK = 0.01
+# Under its condition, a rule is broken at most this share as often as it would be outside.
+_MAX_LEAK = 0.005
 # Outside its condition, and just across a threshold, this share of rows goes the other way.
 _MIN_OUTSIDE = 0.1
 _MAX_STRAYS = 4
-_EDGE_ROWS = 10
+_EDGE_ROWS = 30
 
 
 class Test(StrEnum):
@@ -149,14 +149,17 @@ class _Search:
             yield options[best][0]
             left = left & ~sets[best]
 
-    def _strength(self, seen: np.ndarray, inside: np.ndarray, events: int, rows: int) -> np.ndarray:
-        is_sharp = (seen * float(rows) <= _MAX_LEAK * inside * events) & (inside >= MIN_HOLDERS)
-        is_sharp &= events - seen >= _MIN_OUTSIDE * (rows - inside)
-        return np.where(is_sharp, split_evidence(seen, inside, events, rows), 0.0)
+    def _strength(
+        self, seen: np.ndarray, inside: np.ndarray, events: int | np.ndarray, rows: int | np.ndarray
+    ) -> np.ndarray:
+        outside = (events - seen) / np.maximum(rows - inside, 1)
+        is_sharp = (seen <= _MAX_LEAK * inside * outside) & (outside >= _MIN_OUTSIDE)
+        strength = split_evidence(seen, inside, events, rows)
+        return np.where(is_sharp & (inside >= MIN_HOLDERS), strength, 0.0)
 
     def _by_cells(self, place: int, events: np.ndarray) -> Iterator[tuple[Condition, np.ndarray]]:
         seen, total, rows = _sizes(self.sets & events), int(_sizes(events)), len(self.table)
-        is_clear = seen * rows <= _MAX_LEAK * self.sizes * total
+        is_clear = seen * (rows - self.sizes) <= _MAX_LEAK * self.sizes * (total - seen)
         clear = np.flatnonzero(is_clear & (self.turns[self.places] < self.turns[place]))
         strength = split_evidence(seen[clear], self.sizes[clear], total, rows)
         for at in clear[(self.cells[clear] < 0) & (strength >= self.needed)]:
@@ -196,13 +199,16 @@ class _Search:
             return None
         inside = events[: _MAX_STRAYS + 1]
         seen = np.searchsorted(events, inside)
-        strength = self._strength(seen, inside, len(rows), len(ranks))
-        best = int(np.argmax(strength))
-        start, stop = inside[best], events[min(best + _EDGE_ROWS, len(events) - 1)]
-        across = np.searchsorted(events, stop, side="right") - seen[best]
-        is_edge = across >= _MIN_OUTSIDE * (np.count_nonzero(ranks <= stop) - start)
-        if strength[best] < self.needed or not is_edge:
+        # A threshold must stand out from the rows just across it, not only from those far away.
+        stops = events[np.minimum(seen + _EDGE_ROWS, len(events) - 1)]
+        near_events = np.searchsorted(events, stops, side="right")
+        near_rows = np.array([np.count_nonzero(ranks <= stop) for stop in stops])
+        strength = self._strength(seen, inside, near_events, near_rows)
+        across = (near_events - seen) / (near_rows - inside)
+        strength[across < 0.5 * len(events) / (np.count_nonzero(ranks < len(ranks)) - inside)] = 0
+        if strength.max() < self.needed:
             return None
+        start = inside[np.argmax(strength)]
         name = self.table.names[self.ordered[end // 2]]
         values, feature = self.table[name], feature_of(self.table, name)
         held, first = values[ranks < start], values[np.argmax(ranks == start)]

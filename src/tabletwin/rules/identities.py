@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabletwin.rules.base import Solvable
-from tabletwin.rules.values import feature_of, number_matrix, placed
+from tabletwin.rules.values import DAY, feature_of, number_matrix, placed
 from tabletwin.tables.encode import Encoded
 from tabletwin.tables.schema import Kind
 
 FLOAT_ERROR = 1e-13
+_TIME_UNITS = {60.0: "minutes", 3600.0: "hours", DAY: "days", 7 * DAY: "weeks"}
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Identity(Solvable):
     slacks: tuple[float, ...]
     relative: float = 0.0
     in_logs: bool = False
+    # Whether it relates datetimes, so that its sums are seconds.
+    is_time: bool = False
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -37,12 +40,15 @@ class Identity(Solvable):
         if self.in_logs:
             factor = [f"{np.exp(self.constant):.6g}"] if self.constant or not right else []
             return f"{' * '.join(left)} = {' * '.join(factor + right)}"
-        constant = [f"{self.constant:.10g}"] if self.constant or not right else []
+        amount = f"{self.constant / DAY:.6g} days" if self.is_time else f"{self.constant:.10g}"
+        constant = [amount] if self.constant or not right else []
         return f"{' + '.join(left)} = {' + '.join(right + constant)}".replace("+ -", "- ")
 
     def _term(self, name: str, weight: float) -> str:
         if weight == 1:
             return name
+        if self.is_time and weight in _TIME_UNITS:
+            return f"{name} (in {_TIME_UNITS[weight]})"
         return f"{name}^{weight:.6g}" if self.in_logs else f"{weight:.6g} * {name}"
 
     def terms(self, table: Encoded) -> np.ndarray:

@@ -24,13 +24,13 @@ _MAX_TOLERANCE = 0.2
 
 
 def find_identities(table: Encoded) -> list[Identity]:
-    """Each identity has a column that no later one of its kind has, so none is implied."""
+    """Each sum, and each product, has a column that none before it has, so none is implied."""
     sample = some_rows(table, 20_000)
     few = some_rows(sample, 1500 if len(table.features) <= 300 else 500)
     names = [feature.name for feature in table.features if is_numeric(feature)]
     sums = list(_search(few, sample, names, in_logs=False))
     amounts = [name for name in names if feature_of(table, name).kind is not Kind.DATETIME]
-    return sums + list(_search(few, sample, amounts, in_logs=True))
+    return sums[::-1] + list(_search(few, sample, amounts, in_logs=True))[::-1]
 
 
 def _search(few: Encoded, sample: Encoded, names: list[str], in_logs: bool) -> Iterator[Identity]:
@@ -79,7 +79,8 @@ def _rounded(fit: Fit, names: list[str], table: Encoded, in_logs: bool) -> Ident
     steps = np.array([feature_of(table, name).step for name in members])
     # The subject stands alone on its side, as a total does. Of two such, it is the finer one.
     sides = np.where(weights > 0, (weights > 0).sum(), (weights < 0).sum())
-    subject = np.lexsort((-np.array(fit.places), np.abs(weights) * steps, sides))[0]
+    places = np.array(fit.places) * (1 if sides[0] == len(sides) else -1)
+    subject = np.lexsort((places, np.abs(weights) * steps, sides))[0]
     order = sorted(range(len(members)), key=lambda term: (term != subject, fit.places[term]))
     weights = weights * np.sign(weights[subject])
     sums = weights @ values
@@ -98,6 +99,7 @@ def _rounded(fit: Fit, names: list[str], table: Encoded, in_logs: bool) -> Ident
         constant,
         tuple((steps[order] / 2).tolist()),
         in_logs=in_logs,
+        is_time=any(feature_of(table, name).kind is Kind.DATETIME for name in members),
     )
 
 
@@ -108,7 +110,7 @@ def _tightened(rule: Identity, table: Encoded) -> Identity | None:
     sizes = np.abs(rule.residual(table))
 
     def breaks(candidate: Identity) -> int:
-        return np.count_nonzero(sizes > candidate.tolerance(table))
+        return int(np.count_nonzero(sizes > candidate.tolerance(table)))
 
     options = [
         replace(rule, slacks=tuple(times * slack for slack in rule.slacks), relative=relative)

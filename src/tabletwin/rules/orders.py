@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,14 +19,22 @@ from tabletwin.rules.support import (
     some_rows,
 )
 from tabletwin.rules.values import is_numeric, number_matrix, numbers
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
 
-_ENDS = {"lo": "hi", "low": "high", "lower": "upper", "min": "max", "start": "end"}
+_HIGHER = {
+    **dict.fromkeys(("lo", "low"), ("hi", "high")),
+    **dict.fromkeys(("avg", "mean", "median"), ("max",)),
+    "min": ("avg", "mean", "median", "max"),
+    "lower": ("upper",),
+    "start": ("end",),
+}
 _MAX_CANDIDATES = 3000
 _MAX_ORDERS = 200
-# With no pile of rows at the boundary, this many rows, and this share, must be at stake.
-_MIN_EXPECTED, _MIN_EXPECTED_SHARE = 100, 0.1
+# Ranges overlap if unrelated columns would be out of order in this share of rows.
+_MIN_OVERLAP = 0.01
+# Real rows that break an order, or that do not pile up at its boundary, call for more.
+_WIDE_OVERLAP = 0.05
 
 
 @dataclass(frozen=True)
@@ -56,20 +65,23 @@ def find_orders(table: Encoded) -> list[Order]:
     table = some_rows(table, 20_000)
     found = []
     for is_time in (True, False):
-        names = [
-            feature.name
+        features = [
+            feature
             for feature in table.features
             if is_numeric(feature) and (feature.kind is Kind.DATETIME) == is_time
         ]
+        names = [feature.name for feature in features]
         values = number_matrix(table, names)
         named = _named_ends(names)
         for low, high in sorted(named | _candidates(values)):
-            both = ~np.isnan(values[low] + values[high])
-            lows, highs = values[low][both], values[high][both]
-            if _is_order(lows, highs, len(names) ** 2, is_time, (low, high) in named):
-                exact = bool((lows > highs).mean() <= MAX_BROKEN_IF_EXACT)
+            lows, highs = values[low], values[high]
+            # Columns that are zero together, as in an empty record, are not thereby in order.
+            counted = ~np.isnan(lows + highs) & ((lows != 0) | (highs != 0))
+            pair = _Pair(features[low], features[high], lows[counted], highs[counted])
+            if pair.is_ordered(len(names) ** 2, (low, high) in named):
+                exact = pair.seen <= MAX_BROKEN_IF_EXACT * len(table)
                 rule = Order(names[low], names[high], is_time, exact=exact)
-                found.append((not exact, float((highs - lows).mean()), rule))
+                found.append((not exact, float(np.nanmean(highs - lows)), rule))
     gappy = {name for name in table.names if np.isnan(table[name]).any()}
     graph, kept = Graph(), []
     # The tightest come first, so that they imply the looser ones.
@@ -92,7 +104,8 @@ def _named_ends(names: list[str]) -> set[tuple[int, int]]:
         (place, places[twin])
         for words, place in places.items()
         for at, word in enumerate(words)
-        if word in _ENDS and (twin := (*words[:at], _ENDS[word], *words[at + 1 :])) in places
+        for higher in _HIGHER.get(word, ())
+        if (twin := (*words[:at], higher, *words[at + 1 :])) in places
     }
 
 
@@ -116,22 +129,47 @@ def _candidates(values: np.ndarray) -> set[tuple[int, int]]:
     return set(zip(lows[best].tolist(), highs[best].tolist(), strict=True))
 
 
-def _is_order(low: np.ndarray, high: np.ndarray, tests: int, is_time: bool, is_named: bool) -> bool:
-    rows, seen = len(low), int((low > high).sum())
-    if not rows or seen > MAX_BROKEN * rows:
-        return False
-    expected = float(np.searchsorted(np.sort(high), np.sort(low)).mean())
-    if is_named and expected >= 1 and rows >= 2 * evidence_needed(1):
-        return True
-    if not is_supported(seen, expected, rows, tests):
-        return False
-    if is_time or _has_edge(high - low, seen, tests):
-        return True
-    is_much_at_stake = expected >= max(_MIN_EXPECTED, _MIN_EXPECTED_SHARE * rows)
-    return is_much_at_stake and seen <= MAX_BROKEN_IF_EXACT * rows
+@dataclass(frozen=True)
+class _Pair:
+    low: Feature
+    high: Feature
+    lows: np.ndarray
+    highs: np.ndarray
 
+    @cached_property
+    def seen(self) -> int:
+        return int(np.count_nonzero(self.lows > self.highs))
 
-def _has_edge(difference: np.ndarray, seen: int, tests: int) -> bool:
-    """Whether rows pile up against the boundary. Columns that only go together thin out there."""
-    near = int(((difference >= 0) & (difference <= np.median(difference) / 4)).sum())
-    return near >= 2 * MIN_CONTRAST * seen and evidence(seen, near) >= evidence_needed(tests)
+    def is_ordered(self, tests: int, is_named: bool) -> bool:
+        rows = len(self.lows)
+        if rows < 2 * evidence_needed(1) or self.seen > MAX_BROKEN * rows:
+            return False
+        expected = float(np.searchsorted(np.sort(self.highs), np.sort(self.lows)).mean())
+        if is_named and expected >= 1:
+            return True
+        if not is_supported(self.seen, expected, rows, tests):
+            return False
+        if self.low.kind is Kind.DATETIME:
+            return True
+        is_exact, is_wide = (
+            self.seen <= MAX_BROKEN_IF_EXACT * rows,
+            expected >= _WIDE_OVERLAP * rows,
+        )
+        if self._has_edge(tests):
+            return is_wide or (is_exact and expected >= _MIN_OVERLAP * rows)
+        return (
+            is_wide and is_exact and expected >= 2.5 * evidence_needed(tests) and self._is_alike()
+        )
+
+    def _has_edge(self, tests: int) -> bool:
+        """Whether rows pile up at the boundary. Columns that only go together thin out there."""
+        difference = self.highs - self.lows
+        near = np.count_nonzero((difference >= 0) & (difference <= np.median(difference) / 4))
+        is_steep = near >= 2 * MIN_CONTRAST * self.seen
+        return bool(is_steep and evidence(self.seen, near) >= evidence_needed(tests))
+
+    def _is_alike(self) -> bool:
+        """Columns in one unit have about the same precision and size."""
+        steps = [max(f.step or float(f.is_label), 1e-4) for f in (self.low, self.high)]
+        sizes = [np.abs(values).mean() for values in (self.lows, self.highs)]
+        return all(max(pair) <= 10.5 * min(pair) for pair in (steps, sizes))

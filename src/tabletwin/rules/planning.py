@@ -12,12 +12,13 @@ from tabletwin.rules.identities import Identity
 from tabletwin.rules.lookups import Bands, Fixing, Lookup
 from tabletwin.rules.one_hot import OneHot
 from tabletwin.rules.orders import Order
-from tabletwin.rules.repairs import Presence, Rebalance, Reorder, Repick
+from tabletwin.rules.pairings import Pairing, cell_count, cells_of
+from tabletwin.rules.repairs import Presence, Rebalance, Rematch, Reorder, Repick
 from tabletwin.rules.shapes import Formula
 from tabletwin.rules.steps import Limits, Spread, Step
 from tabletwin.rules.support import MAX_BROKEN_IF_EXACT, some_rows
 from tabletwin.rules.values import feature_of, fresh_name, known, number_matrix
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encode import MIN_HOLDERS, Encoded, safe_range
 
 # Parts of a constant whole are rebalanced if deriving any one of them costs more than this.
 _MAX_DERIVING_COST = 0.05
@@ -31,6 +32,7 @@ class Planner:
         # The step that settles each column. No other may overwrite it.
         self.owners: dict[str, Step] = {}
         self.sources = Graph()
+        self.tied: set[frozenset[str]] = set()
         self.repairs: list[Step] = []
         # The rules that nothing could be done for, and that redrawing is unlikely to meet.
         self.given_up: list[Rule] = []
@@ -42,11 +44,11 @@ class Planner:
                 self._formula(rule)
             elif isinstance(rule, OneHot):
                 self._one_hot(rule)
-        # Backwards, each discovered identity has a column that no other has claimed.
-        for identity in [rule for rule in reversed(rules) if isinstance(rule, Identity)]:
+        for identity in [rule for rule in rules if isinstance(rule, Identity)]:
             self._identity(identity)
         for fixing in [rule for rule in rules if isinstance(rule, Fixing)]:
             self._fixing(fixing)
+        self._pairings([rule for rule in rules if isinstance(rule, Pairing)])
         self._orders([rule for rule in rules if isinstance(rule, Order)])
         presences = self._presences([rule for rule in rules if isinstance(rule, Gap)])
         # A column has more sources, direct or not, than any of its sources has.
@@ -59,6 +61,7 @@ class Planner:
         )
 
     def _claim(self, step: Step, rule: Rule) -> None:
+        self.tied.add(frozenset(rule.columns))
         for column in step.writes:
             self.owners[column] = step
             for source in set(rule.columns) - set(step.writes):
@@ -93,9 +96,8 @@ class Planner:
             self.repairs.append(step)
 
     def _identity(self, rule: Identity) -> None:
-        for step in self.owners.values():
-            if set(getattr(step, "rule", rule).columns) == set(rule.columns):
-                return
+        if frozenset(rule.columns) in self.tied:
+            return
         costs = {name: self._cost(rule, name) for name in rule.names if self._is_free(name, rule)}
         is_parts = not rule.in_logs and min(rule.weights) > 0 and len(costs) == len(rule.names)
         if is_parts and len(costs) > 2 and min(costs.values()) > _MAX_DERIVING_COST:
@@ -144,16 +146,40 @@ class Planner:
             counts = np.searchsorted(found, rule.keys, "right") - np.searchsorted(found, rule.keys)
             self._claim(Repick(rule, tuple((counts / len(found)).tolist())), rule)
 
+    def _pairings(self, rules: list[Pairing]) -> None:
+        by_column: dict[str, list[Pairing]] = {}
+        for rule in rules:
+            free = [name for name in (rule.target, rule.source) if self._is_free(name, rule)]
+            if free:
+                # An amount gives way to a label: the tip of a fare paid in cash becomes zero.
+                column = min(free, key=lambda name: feature_of(self.table, name).is_label)
+                by_column.setdefault(column, []).append(rule)
+            else:
+                self.given_up.append(rule)
+        # Columns that come earlier in the search are settled first.
+        turns = {rule.source: turn for turn, rule in enumerate(rules)}
+        for name, own in sorted(by_column.items(), key=lambda item: turns.get(item[0], len(rules))):
+            feature, values = feature_of(self.table, name), self._safe(name)
+            counts = np.bincount(cells_of(self.table, name), minlength=cell_count(feature) + 1)
+            amounts = None if feature.is_label else Spread.learn(values[values != 0])
+            self.repairs.append(
+                Rematch(tuple(own), name, tuple((counts[:-1] / len(values)).tolist()), amounts)
+            )
+
     def _orders(self, rules: list[Order]) -> None:
         table = some_rows(self.table, 20_000)
         spans = {rule: rule.difference(table) for rule in rules}
         spans = {rule: span[span >= rule.margin] for rule, span in spans.items()}
-        spans = {rule: span for rule, span in spans.items() if len(span)}
+        spans = {rule: span for rule, span in spans.items() if len(span) >= MIN_HOLDERS}
         times = [rule for rule in spans if rule.is_time and rule.margin >= 0]
         for rule in sorted(times, key=lambda rule: (self.gaps[rule.low], spans[rule].std())):
             if self._is_free(rule.high, rule) and _suits_duration(table[rule.high], spans[rule]):
                 name = fresh_name(f"{rule.high} - {rule.low}", self.names)
-                self._claim(Duration(rule, name, Spread.learn(self._safe(rule.high))), rule)
+                ends, longest = (
+                    Spread.learn(self._safe(rule.high)),
+                    safe_range(rule.difference(self.table))[1],
+                )
+                self._claim(Duration(rule, name, ends, Spread.learn(spans[rule]), longest), rule)
         above = Graph()
         for rule in spans:
             above.add(rule.low, rule.high)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tabletwin.rules.support import MAX_BROKEN
+
 MAX_TERMS = 16
 _SPARE_TERMS = 4
 _ROWS_PER_TERM = 3
@@ -31,18 +33,15 @@ class Fit:
 class Explainer:
     def __init__(self, values: np.ndarray, errors: np.ndarray) -> None:
         """`values[column, row]` vary in each column; `errors` are their typical rounding errors."""
-        self.present = ~np.isnan(values)
-        self.scales = np.nanstd(values, axis=1)
-        self.errors = errors
-        self.values = (values - np.nanmean(values, axis=1, keepdims=True)) / self.scales[:, None]
-        self.filled = np.nan_to_num(self.values)
-        # Wild values would hide every link, so the first look is at clipped columns.
-        ends = np.sort(self.filled, axis=1)[
-            :, [values.shape[1] // 100, -1 - values.shape[1] // 100]
-        ]
-        tame = np.clip(self.filled, ends[:, :1], ends[:, 1:])
-        tame -= tame.mean(axis=1, keepdims=True)
-        tame /= np.maximum(np.linalg.norm(tame, axis=1, keepdims=True), 1e-9)
+        self.present, self.errors = ~np.isnan(values), errors
+        # Wild values would hide every link, so scales and the first look come from clipped columns.
+        ordered, counts = np.sort(values, axis=1), self.present.sum(axis=1, keepdims=True)
+        tail = (counts * MAX_BROKEN).astype(int)
+        low, high = (np.take_along_axis(ordered, at, 1) for at in (tail, counts - 1 - tail))
+        tame = np.where(low < high, np.clip(values, low, high), values)
+        centres, self.scales = np.nanmean(tame, axis=1, keepdims=True), np.nanstd(tame, axis=1)
+        self.values = (values - centres) / self.scales[:, None]
+        self.filled, tame = (_unit_rows(np.nan_to_num(part - centres)) for part in (values, tame))
         self.correlations = tame @ tame.T
         self.is_open = np.ones(len(values), dtype=bool)
         # The gain in fit, times the rows, that the best of so many columns reaches by luck.
@@ -69,7 +68,7 @@ class Explainer:
 
     def _has_rows(self, places: list[int]) -> bool:
         rows = np.count_nonzero(self.present[places].all(axis=0))
-        return rows >= _MIN_ROWS + _ROWS_PER_TERM * len(places)
+        return int(rows) >= _MIN_ROWS + _ROWS_PER_TERM * len(places)
 
     def _forward(self, place: int) -> list[int]:
         """Add the column that helps most, while it helps beyond luck."""
@@ -101,7 +100,7 @@ class Explainer:
         raw = np.nan_to_num(fit.residuals)
         more: list[int] = []
         for left in (np.clip(raw, -fit.spread, fit.spread), raw):
-            links = (self.filled @ left) ** 2 * self.is_open / max(left @ left, 1e-300)
+            links = (self.filled @ left) ** 2 * len(left) * self.is_open / max(left @ left, 1e-300)
             links[fit.places + more] = 0
             for best in np.argsort(-links)[:2].tolist():
                 if links[best] > self.luck and self._has_rows([*fit.places, *more, best]):
@@ -130,6 +129,10 @@ class Explainer:
         residuals = self.values[places[0]] - slopes[0] - slopes[1:] @ self.values[places[1:]]
         weights = np.append(1, -slopes[1:]) * self.scales[places[0]] / self.scales[places]
         return Fit(places, weights, residuals, _most(np.abs(residuals[~np.isnan(residuals)])))
+
+
+def _unit_rows(matrix: np.ndarray) -> np.ndarray:
+    return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
 
 
 def _most(sizes: np.ndarray) -> float:

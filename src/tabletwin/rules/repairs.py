@@ -8,9 +8,13 @@ from tabletwin.rules.gaps import Gap
 from tabletwin.rules.identities import Identity
 from tabletwin.rules.lookups import Lookup
 from tabletwin.rules.orders import Order
+from tabletwin.rules.pairings import Pairing, cells_of
 from tabletwin.rules.steps import Draft, Spread, Step
 from tabletwin.rules.values import feature_of, numbers, placed
 from tabletwin.tables.encode import Encoded
+
+_BATCH_CELLS = 2_000_000
+_TRADES = 20
 
 
 @dataclass(frozen=True)
@@ -124,6 +128,62 @@ class Repick(Step):
             totals[1:-1], draft.rng.uniform(totals[first], totals[end]), "right"
         )
         draft.table[self.rule.source][rows[end > first]] = keys[picks[end > first]]
+
+
+@dataclass(frozen=True)
+class Rematch(Step):
+    """Gives a column a value that goes with the rest of its row."""
+
+    rules: tuple[Pairing, ...]
+    column: str
+    # How common each of the column's cells is, and a number's values other than zero.
+    shares: tuple[float, ...]
+    amounts: Spread | None = None
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def mend(self, draft: Draft) -> None:
+        marks = [draft.held_to(rule, rule.broken(draft.table)) for rule in self.rules]
+        wrong = np.flatnonzero(np.any(marks, axis=0))
+        if not len(wrong):
+            return
+        limits = []
+        for rule in self.rules:
+            allowed, is_target = rule.allowed(draft.table), self.column == rule.target
+            others = cells_of(draft.table, rule.source if is_target else rule.target)
+            limits.append((allowed if is_target else allowed.T, others))
+        if draft.is_first_pass:
+            wrong = self._trade(draft, wrong, limits)
+        for rows in np.array_split(wrong, 1 + len(wrong) * len(self.shares) // _BATCH_CELLS):
+            fits = np.all([allowed[others[rows], :-1] for allowed, others in limits], axis=0)
+            rows, totals = rows[fits.any(axis=1)], (fits * self.shares)[fits.any(axis=1)].cumsum(1)
+            picks = (totals < totals[:, -1:] * (1 - draft.rng.random((len(rows), 1)))).sum(axis=1)
+            amounts = draft.draw(self.column, self.amounts, len(rows)) if self.amounts else 1.0
+            draft.table[self.column][rows] = picks * amounts + 0.0
+
+    def _trade(self, draft: Draft, wrong: np.ndarray, limits: list) -> np.ndarray:
+        """Swap values between rows where that suits both, which keeps the column's distribution.
+
+        Return the rows that found no partner.
+        """
+        values, cells = draft.table[self.column], cells_of(draft.table, self.column)
+
+        def suits(rows: np.ndarray, givers: np.ndarray) -> np.ndarray:
+            return np.all([allowed[others[rows], cells[givers]] for allowed, others in limits], 0)
+
+        for _ in range(_TRADES):
+            partners = draft.rng.integers(len(values), size=len(wrong))
+            is_deal = suits(wrong, partners) & suits(partners, wrong)
+            is_deal &= cells[partners] < len(self.shares)
+            deals = np.stack([wrong[is_deal], partners[is_deal]])
+            # A row takes part in one deal at a time.
+            _, which, counts = np.unique(deals, return_inverse=True, return_counts=True)
+            deals = deals[:, (counts[which] == 1).all(axis=0)]
+            values[deals], cells[deals] = values[deals[::-1]], cells[deals[::-1]]
+            wrong = wrong[~suits(wrong, wrong)]
+        return wrong
 
 
 def _number_range(draft: Draft, name: str) -> tuple[float, float]:

@@ -30,25 +30,24 @@ class Formula(Solvable):
     target: str
     formula: str
     condition: Expression
-    whole: Expression
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.whole.names
+        return self.condition.names
 
     @property
     def text(self) -> str:
         return f"{self.target} follows from a formula"
 
     def broken(self, table: Encoded) -> np.ndarray:
-        return (self.condition.truth(table) == 1) & (self.whole.truth(table) == 0)
+        return np.abs(self.solve(table, self.target) - table[self.target]) > 0
 
     def solve(self, table: Encoded, column: str) -> np.ndarray:
         evaluator, feature = Evaluator(self.columns, table), feature_of(table, column)
         with np.errstate(all="ignore"):
             value = evaluator.value(parse(self.formula))
         if feature.is_label and value.type is Type.TEXT:
-            due = np.float64(label_code(feature, value.data))
+            due = np.array(label_code(feature, value.data))
         else:
             unit = DAY if feature.kind is Kind.DATETIME else 1.0
             due = placed(feature, np.broadcast_to(evaluator.number(value).data * unit, len(table)))
@@ -113,9 +112,8 @@ class _Reader:
             source = self.evaluator.value(formula)
             columns = filter(None, (self.evaluator.value(side).feature, source.feature))
             if side.id not in used and (source.type is Type.TEXT or all(map(is_numeric, columns))):
-                whole = self._expression(ast.Compare(left, [sign], [right]))
                 target = self.evaluator.column_name(side)
-                return Formula(target, ast.unparse(formula), self._expression(when), whole)
+                return Formula(target, ast.unparse(formula), self._expression(when))
         return None
 
     def _linear_rule(self, left: ast.expr, sign: ast.cmpop, right: ast.expr) -> Rule | None:
@@ -144,7 +142,7 @@ class _Reader:
         if sorted(slopes) != [-1, 1]:
             return None
         low, high = features if slopes[0] < 0 else features[::-1]
-        gap = (min(low.step, high.step) or 1e-6) * isinstance(sign, ast.Lt | ast.Gt)
+        gap = (min(low.step, high.step) or 1e-300) * isinstance(sign, ast.Lt | ast.Gt)
         return Order(low.name, high.name, is_time, constant + gap)
 
     def _sum(self, node: ast.expr) -> _Sum | None:

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from tabletwin.rules.base import Rule
+from tabletwin.rules.values import feature_of
 from tabletwin.stats.normal_scores import QuantileGrid
-from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature, safe_range
 
 _GRID_ROWS = 1000
 
@@ -22,8 +23,9 @@ class Spread:
     @classmethod
     def learn(cls, values: np.ndarray) -> Self:
         ordered = np.sort(values[np.isfinite(values)])
-        if not len(ordered):
+        if len(ordered) < MIN_HOLDERS:
             return cls((0.0,), (0.0,))
+        ordered = ordered.clip(*safe_range(ordered))
         grid = QuantileGrid.learn(ordered[:: -(-len(ordered) // _GRID_ROWS)])
         return cls(tuple(grid.levels.round(4).tolist()), tuple(grid.values.tolist()))
 
@@ -69,7 +71,7 @@ class Draft:
         return rows, self.table.select(rule.columns).take(rows)
 
     def draw(self, name: str, spread: Spread, rows: int) -> np.ndarray:
-        feature, limits = self.table.features[self.table.names.index(name)], self.limits[name]
+        feature, limits = feature_of(self.table, name), self.limits[name]
         values = spread.at(self.rng.random(rows))
         values = np.rint(values) if feature.is_label else feature.rounded(values)
         return values.clip(limits.low, limits.high)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from tabletwin.tables.encode import Encoded
 
 # Real rows may break a rule at up to this rate,
-MAX_BROKEN = 0.03
+MAX_BROKEN = 0.04
 # and it still counts as exact at up to this one.
 MAX_BROKEN_IF_EXACT = 0.0005
 # Unrelated columns would break a rule at least this many times as often as the real rows do.
@@ -28,11 +28,13 @@ def evidence(seen: ArrayLike, expected: ArrayLike) -> np.ndarray:
     return np.where(seen < expected, expected - seen + _times_log(seen, expected), 0.0)
 
 
-def split_evidence(seen: ArrayLike, inside: ArrayLike, events: ArrayLike, rows: int) -> np.ndarray:
+def split_evidence(
+    seen: ArrayLike, inside: ArrayLike, events: ArrayLike, rows: ArrayLike
+) -> np.ndarray:
     """The log-likelihood ratio for `inside` of the `rows` holding only `seen` of the `events`."""
-    seen, inside, events = (np.asarray(count, dtype=float) for count in (seen, inside, events))
+    seen, inside, events, rows = (np.asarray(n, dtype=float) for n in (seen, inside, events, rows))
     apart = _likelihood(seen, inside) + _likelihood(events - seen, rows - inside)
-    gain = apart - _likelihood(events, np.asarray(rows))
+    gain = apart - _likelihood(events, rows)
     return np.where(seen * rows < inside * events, gain, 0.0)
 
 

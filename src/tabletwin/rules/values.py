@@ -1,7 +1,6 @@
 """Reading encoded columns as numbers, and writing numbers back as encoded values."""
 
 import math
-from datetime import datetime, timedelta
 
 import numpy as np
 
@@ -88,8 +87,7 @@ def cut_between(feature: Feature, low: float, high: float) -> float:
 def shown(feature: Feature, value: float) -> str:
     if feature.kind is not Kind.DATETIME:
         return f"{value:.12g}"
-    moment = datetime(1970, 1, 1) + timedelta(seconds=round(value))
-    return moment.isoformat(" ").removesuffix(" 00:00:00")
+    return str(np.datetime64(round(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
 def listed(words: list[str] | tuple[str, ...], last: str = "and", most: int = 8) -> str:

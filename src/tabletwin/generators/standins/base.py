@@ -35,7 +35,8 @@ class Standin(ABC):
         try:
             fields = dict(data)
             standin = from_data(kinds[fields.pop("type")], fields, "a stand-in")
-            standin.draw(0, 8, 0)
+            with np.errstate(divide="raise"):
+                standin.draw(0, 8, 0)
         except (ArithmeticError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError):
             raise ValueError("the description of an identifier or text column is damaged") from None
         return standin

@@ -110,7 +110,7 @@ def learn_keys(name: str, values: pl.Series, is_sample: bool) -> Keys:
     room = space - above if space - above >= len(values) else 0
     is_counted = len(numbers) > 0 and bool((np.diff(numbers) > 0).all())
     block = 1 if is_counted else min(max(wanted, unit), room or _MAX_SPACE)
-    return Keys(name, alphabets, room, min(above, space), 1, (0,), overflow, block)
+    return Keys(name, alphabets, room, above if room else 0, 1, (0,), overflow, block)
 
 
 def learn_phones(name: str, values: pl.Series, is_sample: bool) -> Keys:
@@ -119,10 +119,10 @@ def learn_phones(name: str, values: pl.Series, is_sample: bool) -> Keys:
     layout = "".join(alphabet[-1] for alphabet in keys.alphabets)
     places = [place for place, sign in enumerate(layout) if sign in _DIGITS][-10:]
     is_american = re.fullmatch(_AMERICAN_PHONE, layout)
-    if not is_american or values.str.contains(r"\d\D{1,2}555\D\d{4}").any():
-        return keys
     # 555-0100 to 555-0199 are set aside for fiction, but a large table needs more.
-    line = "01" if len(values) <= 20_000 else (_DIGITS, _DIGITS)
+    line, taken = ("01", "01..") if len(values) <= 20_000 else ((_DIGITS, _DIGITS), "....")
+    if not is_american or values.str.contains(rf"555\D{taken}$").any():
+        return keys
     digits = ("23456789", "012345678", "023456789", *"555", *line, _DIGITS, _DIGITS)
     changed = dict(zip(places, digits, strict=True))
     alphabets = tuple(changed.get(place, old) for place, old in enumerate(keys.alphabets))
