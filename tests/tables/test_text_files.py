@@ -103,6 +103,11 @@ def test_a_first_row_of_gaps_is_no_row_of_units(from_text):
     assert from_text("a,b\nNA,n/a\n" + "".join(f"{n},{n}.5\n" for n in range(30))).rows == 31
 
 
+def test_a_person_in_the_first_row_never_becomes_the_header(from_text):
+    text = "".join(f"Name {chr(65 + n)},555-010-{n:04}\n" for n in range(20))
+    assert from_text(text).schema.names == ["column_1", "column_2"]
+
+
 def test_labels_alone_with_and_without_a_header(from_text):
     body = "".join(f"{'pe'[n % 2]},{'xbs'[n % 3]},{'nyw'[n % 3]}\n" for n in range(30))
     assert from_text(body).rows == from_text("class,cap,colour\n" + body).rows == 30

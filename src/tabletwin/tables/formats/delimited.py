@@ -284,7 +284,8 @@ def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
 
 def _too_long(name: str) -> InputError:
     return InputError(
-        f"{name}: a cell is longer than the limit of {MAX_CELL_BYTES:,} bytes, or a row than 2 MiB. "
+        f"{name}: a cell is longer than the limit of {MAX_CELL_BYTES:,} bytes, "
+        f"or a row than {_BLOCK_BYTES >> 20} MiB. "
         "Look for an unclosed quote, or drop that column."
     )
 

@@ -203,12 +203,19 @@ def _is_header(row: Row, body: list[Row]) -> bool:
     # Wavelengths or doses head their columns in rising order, which rows of data rarely have.
     if _are_headings(numbers, columns) or (_is_rising(row) and not any(map(_is_rising, body[:9]))):
         return True
-    if any(_is_value(cell) and _holds_values(below) for cell, below in columns):
+    if any(_is_like(cell, below) for cell, below in columns):
         return False
-    recurring = sum(cell in below or "@" in cell for cell, below in columns if cell)
-    return recurring <= len(columns) / 2 and not any(
-        "@" in cell[1:] and "." in cell for cell in row
-    )
+    return sum(cell in below for cell, below in columns if cell) <= len(columns) / 2
+
+
+def _is_like(cell: str, below: Row) -> bool:
+    """Whether a cell is plainly one more of its column's values."""
+    if _is_value(cell):
+        return _holds_values(below)
+    if "@" in cell[1:] and "." in cell:
+        return True
+    shape, *shapes = (re.sub(r"\d", "0", text) for text in (cell, *below))
+    return shape.count("0") >= 3 and shapes.count(shape) > len(shapes) / 2
 
 
 def _heads_values(row: Row, body: list[Row]) -> bool:
