@@ -183,7 +183,8 @@ class _Search:
         # How far in from each end the events start. The median over groups forgives a few strays.
         groups = 1 + 2 * min(len(rows) // 200, _MAX_STRAYS)
         starts = [self.ranks[rows[group::groups]].min(axis=0) for group in range(groups)]
-        reach = np.sort(starts, axis=0)[groups // 2].astype(np.int64)
+        first, middle = np.sort(starts, axis=0)[[0, groups // 2]].astype(np.int64)
+        reach = np.where(middle * _MAX_LEAK >= 1, middle, first)
         is_earlier = np.repeat(self.turns[self.ordered] < self.turns[place], 2)
         ends = np.flatnonzero(is_earlier & (reach < len(event)) & (reach >= MIN_HOLDERS))
         strength = self._strength(np.zeros(len(ends)), reach[ends], len(rows), len(event))

@@ -10,6 +10,8 @@ from tabletwin.rules.regression import Explainer, Fit
 from tabletwin.rules.support import (
     MAX_BROKEN,
     MAX_BROKEN_IF_EXACT,
+    evidence,
+    evidence_needed,
     is_supported,
     some_rows,
 )
@@ -141,5 +143,8 @@ def _is_supported(rule: Identity, table: Encoded, tests: int) -> bool:
         return False
     residual = terms.sum(axis=0) - rule.constant
     shuffled = terms[:, np.random.default_rng(0).permutation(len(residual))]
-    expected = (np.abs(residual - terms + shuffled) > tolerance).sum(axis=1).min()
-    return is_supported(int((np.abs(residual) > tolerance).sum()), expected, len(residual), tests)
+    expected = (np.abs(residual - terms + shuffled) > tolerance).sum(axis=1)
+    seen = int((np.abs(residual) > tolerance).sum())
+    # A part that is mostly zero breaks few rows when shuffled, so less is asked of the least.
+    is_each_needed = evidence(seen, expected.min()) >= evidence_needed(len(terms)) / 2
+    return bool(is_each_needed) and is_supported(seen, expected.max(), len(residual), tests)

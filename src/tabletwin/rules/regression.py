@@ -99,7 +99,8 @@ class Explainer:
             return []
         raw = np.nan_to_num(fit.residuals)
         more: list[int] = []
-        for left in (np.clip(raw, -fit.spread, fit.spread), raw):
+        reach = 2 * fit.spread + 10 * _FLOOR
+        for left in (np.clip(raw, -reach, reach), raw):
             links = (self.filled @ left) ** 2 * len(left) * self.is_open / max(left @ left, 1e-300)
             links[fit.places + more] = 0
             for best in np.argsort(-links)[:2].tolist():
