@@ -1,8 +1,10 @@
+import lightgbm
 import numpy as np
 import pytest
 from sklearn import metrics
 
 from tabletwin.stats import boosting, scores
+from tabletwin.stats.lightgbm_library import Trees
 from tabletwin.stats.targets import MOST_CLASSES, Target, Task
 from tabletwin.tables.encode import Feature
 from tabletwin.tables.schema import Kind
@@ -77,3 +79,20 @@ def test_nothing_to_learn_from_gives_a_constant():
         model = boosting.fit(values, np.arange(values.shape[1]) > 0, target)
         assert model.predict(values) == pytest.approx(np.tile([0.25, 0.75], (4, 1)))
         assert not model.gains.any()
+
+
+@pytest.mark.parametrize(
+    "objective", [{"objective": "binary"}, {"objective": "multiclass", "num_class": 3}]
+)
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda v: v[:, ::-1]])
+def test_the_c_interface_gives_what_lightgbms_own_package_does(objective, layout):
+    rng = np.random.default_rng(0)
+    values = layout(rng.integers(9, size=(500, 3)).astype(float))
+    label = values.sum(1) // 4 % objective.get("num_class", 2)
+    settings = objective | {"verbosity": -1, "num_threads": 1}
+    theirs = lightgbm.train(settings, lightgbm.Dataset(values, label, categorical_feature=[1]), 5)
+    ours = Trees(values, label, settings | {"categorical_feature": 1}, 5)
+    assert ours.predict(values).squeeze() == pytest.approx(theirs.predict(values))
+    assert ours.gains() == pytest.approx(theirs.feature_importance("gain"), rel=1e-4)
+    with pytest.raises(RuntimeError, match="number of features"):
+        ours.predict(values[:, :2])

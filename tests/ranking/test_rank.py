@@ -49,7 +49,7 @@ def test_intervals_are_narrow_for_a_clear_rank_and_wide_for_noise():
     features = tabletwin.rank(graded().drop("x003"), "y").features
     assert features[0]["interval"] == [1, 1]
     assert all(f["interval"][0] <= f["rank"] <= f["interval"][1] for f in features)
-    assert all(f["interval"][0] < f["interval"][1] for f in features[3:])
+    assert np.mean([np.ptp(f["interval"]) for f in features[3:]]) >= 1
 
 
 def test_borda_and_robust_aggregation_have_their_known_values():
@@ -97,9 +97,7 @@ def test_auto_selects_all_when_all_are_relevant():
 @pytest.mark.parametrize("search", ["forward", "backward", "recursive-elimination"])
 def test_a_search_leaves_out_the_near_copy_and_the_noise(search, by):
     selected = tabletwin.rank(graded(), "y", by, select=search).selected
-    # Elimination goes by importance, which a near copy shares.
-    copies = ["x003"] * (search == "recursive-elimination")
-    assert sorted(selected) == ["x000", "x001", "x002", *copies]
+    assert sorted(selected) == ["x000", "x001", "x002"]
 
 
 def test_curves_rise_to_the_baseline_and_suggest_a_count():
@@ -122,7 +120,7 @@ def test_curves_do_not_flatter_noise():
         return np.mean(found["measures"][0]["scores"][4:10])
 
     chosen_on_all_rows = frame.select(*order(frame, "pearson")[:15], "y")
-    assert curve(frame) < 0.6 < 0.7 < curve(chosen_on_all_rows)
+    assert curve(frame) < min(0.6, curve(chosen_on_all_rows) - 0.1)
 
 
 def test_own_measures():

@@ -1,4 +1,4 @@
-"""Boosted trees on encoded values, labels and gaps included. The one place that calls LightGBM.
+"""Boosted trees on encoded values, labels and gaps included.
 
 A model trains on one thread, which makes it reproducible and spares a busy machine OpenMP's
 spinning. LightGBM releases the GIL, so train several at once with `threads.each`.
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tabletwin import threads
+from tabletwin.stats.lightgbm_library import Trees
 from tabletwin.stats.targets import Target
 
 
@@ -21,7 +22,7 @@ class Effort:
     leaves: int = 24
     rate: float = 0.15
     bins: int = 127
-    # The share of the columns that each split may choose from.
+    # The share of the columns that each tree may choose from.
     column_share: float = 1.0
 
 
@@ -34,17 +35,17 @@ class Booster:
     prior: np.ndarray
     # Each column's share of the loss that the splits removed; all zero without a split.
     gains: np.ndarray
-    trees: Any = None
+    trees: Trees | None = None
     scale: float = 1.0
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         """Return numbers, or one column of probabilities a class."""
         if self.trees is None or not len(values):
             return np.full((len(values), *self.prior.shape), self.prior)
-        predictions = self.trees.predict(values, num_threads=1)
+        predictions = self.trees.predict(values)
         if not self.prior.shape:
-            return self.prior + self.scale * predictions
-        return np.c_[1 - predictions, predictions] if predictions.ndim == 1 else predictions
+            return self.prior + self.scale * predictions[:, 0]
+        return np.c_[1 - predictions, predictions] if len(self.prior) == 2 else predictions
 
 
 def fit(
@@ -59,16 +60,12 @@ def fit(
     prior, unused = _prior(target), np.zeros(values.shape[1])
     if not target.varies or not values.shape[1]:
         return Booster(prior, unused)
-    import lightgbm
-
     # LightGBM keeps its target as float32, which would blur timestamps and overflow on 1e39.
     scale = 1.0 if target.classes else float(target.values.std())
     label = target.values if target.classes else (target.values - prior) / scale
-    settings = _settings(target, seed, effort)
-    labels = np.flatnonzero(is_label).tolist()
-    rows = lightgbm.Dataset(values, label, categorical_feature=labels, params=settings)
-    trees = lightgbm.train(settings, rows, effort.rounds, keep_training_booster=True)
-    gains = trees.feature_importance("gain")
+    labels = {"categorical_feature": ",".join(map(str, np.flatnonzero(is_label)))}
+    trees = Trees(values, label, _settings(target, seed, effort) | labels, effort.rounds)
+    gains = trees.gains()
     return Booster(prior, gains / gains.sum() if gains.any() else unused, trees, scale)
 
 
@@ -109,7 +106,7 @@ def _settings(target: Target, seed: int, effort: Effort) -> dict[str, Any]:
         "num_leaves": effort.leaves,
         "learning_rate": effort.rate,
         "max_bin": effort.bins,
-        "feature_fraction_bynode": effort.column_share,
+        "feature_fraction": effort.column_share,
         "min_data_in_leaf": leaf_rows,
         "min_data_per_group": 2 * leaf_rows,
         "lambda_l2": 1.0,

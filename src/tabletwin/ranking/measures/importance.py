@@ -8,13 +8,14 @@ from tabletwin.ranking.problem import Problem, side_by_side
 from tabletwin.stats import boosting, scores
 from tabletwin.stats.targets import Target
 
-# Offering each split half of the columns lets a feature's near copies share its credit.
-_EFFORT = boosting.Effort(rounds=40, leaves=16, rate=0.2, bins=31, column_share=0.5)
+# In a wide table each tree sees about this many columns, which is quicker.
+_COLUMNS_A_TREE = 50
 
 
-def _fit(problem: Problem, values: np.ndarray) -> boosting.Booster:
-    is_label = problem.table.is_label
-    return boosting.fit(values, is_label, problem.target, seed=problem.seed, effort=_EFFORT)
+def _fit(values: np.ndarray, is_label: np.ndarray, target: Target, seed: int) -> boosting.Booster:
+    share = float(np.clip(_COLUMNS_A_TREE / max(len(is_label), 1), 0.3, 1))
+    effort = boosting.Effort(rounds=40, leaves=16, rate=0.2, bins=31, column_share=share)
+    return boosting.fit(values, is_label, target, seed=seed, effort=effort)
 
 
 def gains(problem: Problem) -> np.ndarray:
@@ -29,8 +30,7 @@ def gains(problem: Problem) -> np.ndarray:
     ]
     values, owners = side_by_side(blocks)
     is_label = np.zeros(len(owners), dtype=bool)
-    target = _without_outliers(problem.target)
-    model = boosting.fit(values, is_label, target, seed=problem.seed, effort=_EFFORT)
+    model = _fit(values, is_label, _without_outliers(problem.target), problem.seed)
     return np.bincount(owners, model.gains)
 
 
@@ -48,7 +48,7 @@ def _permutation(problem: Problem) -> np.ndarray:
 
     def rises(fold: int) -> np.ndarray:
         training, held = (problem.take(np.flatnonzero(r)) for r in (folds != fold, folds == fold))
-        model = _fit(training, training.table.values)
+        model = _fit(training.table.values, training.table.is_label, training.target, problem.seed)
         values = np.array(held.table.values, order="C")
         shuffled = problem.rng(fold).permutation(len(held))
 
@@ -62,8 +62,9 @@ def _permutation(problem: Problem) -> np.ndarray:
             values[:, j] = held.table.values[:, j]
         return found
 
-    nothing = problem.table.values[:, :0]
-    constant = scores.losses(problem.target, _fit(problem, nothing).predict(nothing)).sum()
+    nothing = problem.keep([]).table
+    prior = _fit(nothing.values, nothing.is_label, problem.target, problem.seed)
+    constant = scores.losses(problem.target, prior.predict(nothing.values)).sum()
     return np.sum(threads.each(rises, np.unique(folds)), axis=0) / constant
 
 
