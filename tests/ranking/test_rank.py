@@ -243,3 +243,13 @@ def test_bad_input_is_refused_in_one_line(options, message):
     with pytest.raises(InputError, match=message) as raised:
         tabletwin.rank(**{"table": graded(), "target": "y", "by": "pearson"} | options)
     assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("y", [pl.col("y"), pl.col("y") > 0, (pl.col("y") > 0).cast(pl.Int8)])
+def test_the_shortcut_for_plain_numbers_changes_nothing(y):
+    frame = graded().with_columns(y)
+    usual, *quick = (
+        tabletwin.rank(table, "y", resamples=0).to_dict()
+        for table in (load_table(frame), frame, frame.to_pandas())
+    )
+    assert quick == [usual, usual]

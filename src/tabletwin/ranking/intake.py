@@ -12,11 +12,12 @@ import polars as pl
 from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.loading import load_table
 from tabletwin.tables.options import check_names
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.schema import Column, Kind, Schema
 from tabletwin.tables.schema_file import SchemaLike
 from tabletwin.tables.stored import WHOLE_CELLS, WHOLE_ROWS
 from tabletwin.tables.table import Table
 
+_NAME = "the table"
 _ROWS_LOOKED_AT = 16
 
 
@@ -28,15 +29,27 @@ def take_in(
     names = list(map(str, source.columns)) if floats else []
     if target not in names or len(source) > min(WHOLE_ROWS, WHOLE_CELLS // len(names)):
         return load_table(source, schema=schema, seed=seed), None
-    check_names(names, "the table")
+    check_names(names, _NAME)
     columns = getattr(source, "iloc", source)
     places = sorted(floats, key=names.__getitem__)
     values = np.asfortranarray(columns[:, places].to_numpy())
     is_apart = _are_measurements(values) & (np.array(places) != names.index(target))
     apart = np.array(places)[is_apart].tolist()
     features = tuple(Feature(names[j], Kind.NUMBER) for j in apart)
-    rest = load_table(columns[:, sorted({*range(len(names))} - {*apart})], seed=seed)
-    return rest, Encoded(features, values if is_apart.all() else values.T[is_apart].T)
+    measurements = Encoded(features, values if is_apart.all() else values.T[is_apart].T)
+    rest = sorted({*range(len(names))} - {*apart})
+    if len(rest) == 1 and _is_plain_target(outcome := columns[:, rest[0]].to_numpy()):
+        frame = pl.Series(target, outcome.astype(float)).to_frame()
+        return Table(_NAME, Schema((Column(target, Kind.NUMBER),), len(frame)), frame), measurements
+    return load_table(columns[:, rest], seed=seed), measurements
+
+
+def _is_plain_target(values: np.ndarray) -> bool:
+    """Whether it is zeros and ones, or a measurement, without a gap."""
+    if values.dtype.kind not in "biuf" or not len(values) or not np.isfinite(values).all():
+        return False
+    is_measured = values.dtype == float and _are_measurements(values[:, None])[0]
+    return bool(is_measured or ((values == 0) | (values == 1)).all())
 
 
 def _float_columns(source: Any) -> list[int]:
