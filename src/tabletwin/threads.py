@@ -1,11 +1,14 @@
 """Spreads work that releases the GIL (NumPy, `nogil` Numba kernels) over the cores."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,10 +21,21 @@ def cores() -> int:
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Map in threads, keeping the order. BLAS gets one thread, so that results reproduce."""
+    """Map in threads, keeping the order."""
     pool = ThreadPoolExecutor(cores())
     try:
-        with threadpool_limits(1, user_api="blas"):
+        with one_blas_thread():
             return list(pool.map(work, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Small products gain nothing from more threads, which also change the last digits."""
+    return _controller(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+@lru_cache(maxsize=1)
+def _controller(modules: int) -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, and only an import can change them."""
+    return ThreadpoolController()

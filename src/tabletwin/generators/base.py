@@ -12,6 +12,8 @@ import numpy as np
 
 from tabletwin.tables.encode import Encoded, Feature
 
+_NEAR_SHARE = 0.01
+
 
 @dataclass(frozen=True)
 class Training:
@@ -33,6 +35,8 @@ class State:
 class Generator(ABC):
     # A frozen dataclass of the options that users may set, each with a default.
     Options: ClassVar[type]
+    # Whether `sample` keeps to one core, so that chunks are best drawn side by side.
+    draws_in_one_thread: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod
@@ -41,6 +45,29 @@ class Generator(ABC):
     @abstractmethod
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         """Draw encoded rows, with no gap or label code that the training rows lack."""
+
+    def propose(
+        self,
+        rows: int,
+        given: dict[int, float],
+        features: tuple[Feature, ...],
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """Draw `rows` rows and return those that hold the `given` values, by feature number.
+
+        A number that is seldom hit exactly counts as hit by the rows nearest to it.
+        """
+        values = self.sample(rows, rng)
+        is_kept = np.ones(rows, dtype=bool)
+        for column, value in given.items():
+            is_hit = matches(values[:, column], value)
+            if not features[column].is_label and not np.isnan(value):
+                distances = np.nan_to_num(np.abs(values[:, column] - value), nan=np.inf)
+                reach = np.quantile(distances, _NEAR_SHARE, method="lower")
+                is_hit |= (distances < reach) | (distances <= features[column].step / 2)
+            is_kept &= is_hit
+            values[:, column] = value
+        return values[is_kept]
 
     @abstractmethod
     def state(self) -> State: ...
@@ -54,3 +81,7 @@ class Generator(ABC):
     def notes(self) -> tuple[str, ...]:
         """What the user should know about how fitting went."""
         return ()
+
+
+def matches(values: np.ndarray, value: float) -> np.ndarray:
+    return np.isnan(values) if np.isnan(value) else values == value

@@ -1,0 +1,32 @@
+"""Learning a table, and opening a saved model."""
+
+from typing import Any
+
+from tabletwin.files import PathLike
+from tabletwin.generators.model import Model, checked_seed
+from tabletwin.tables.loading import load_table
+from tabletwin.tables.schema_file import SchemaLike
+
+
+def fit(
+    table: Any,
+    generator: str = "trees",
+    *,
+    seed: int | None = 0,
+    schema: SchemaLike | None = None,
+    target: object = None,
+    **options: object,
+) -> Model:
+    """Learn a table: a path, or a pandas, Polars, Arrow or Spark table.
+
+    `target` names the column that the rows will be used to predict, which generators then take
+    special care of. Other keywords are the generator's own options.
+    """
+    seed = checked_seed(seed)
+    real = load_table(table, schema=schema, seed=seed)
+    return Model.fit(real, generator, options, None if target is None else str(target), seed, whole=real)
+
+
+def load(path: PathLike) -> Model:
+    """Open a model file. This runs no code from it."""
+    return Model.load(path)

@@ -1,0 +1,160 @@
+"""Everything about a table that lies around a generator: what goes in, and how rows come out."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from tabletwin.errors import InputError
+from tabletwin.generators.base import Training
+from tabletwin.generators.protection import note_on, protect
+from tabletwin.generators.standins import Standin, learn_standins
+from tabletwin.rules.discovery import discover
+from tabletwin.rules.enforcement import Enforcer
+from tabletwin.rules.expressions import declared
+from tabletwin.tables.encode import Encoded, Feature, encode, learn_features, safe_range
+from tabletwin.tables.origin import Origin
+from tabletwin.tables.records import from_data, to_data
+from tabletwin.tables.schema import Kind, Schema
+from tabletwin.tables.schema_file import schema_from_dict, schema_to_dict
+from tabletwin.tables.table import Table
+
+MIN_ROWS = 20
+# Past these, more rows cost time and teach little.
+_MAX_ROWS = 200_000
+_MAX_CELLS = 6_000_000
+# The one label of the feature that says whether a replaced column has a value.
+_PRESENT = "present"
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """`features` are the table's own. The generator learns those of `reduced` that vary."""
+
+    schema: Schema
+    origin: Origin
+    learned_rows: int
+    features: tuple[Feature, ...]
+    ranges: dict[str, tuple[float, float]]
+    enforcer: Enforcer
+    reduced: tuple[Feature, ...]
+    constants: dict[str, float]
+    standins: dict[str, Standin]
+
+    @classmethod
+    def learn(
+        cls, rows: Table, whole: Table, target: str | None, rng: np.random.Generator
+    ) -> tuple[Self, Training, tuple[str, ...]]:
+        """Return the blueprint, the rows for the generator, and notes on what was changed."""
+        table = affordable(rows, rng)
+        people = table.people()
+        refuse_small(table, MIN_ROWS)
+        features = learn_features(table)
+        standins = {standin.name: standin for standin in learn_standins(whole)}
+        gappy = [name for name in standins if table.frame[name].has_nulls()]
+        features += tuple(Feature(name, Kind.BOOLEAN, labels=(_PRESENT,)) for name in gappy)
+        marks = [table.frame[name].str.replace(r"(?s)^.*$", _PRESENT) for name in gappy]
+        real = encode(table.frame.with_columns(marks), features)
+
+        shared = people if table.schema.entity else None
+        rules = (*declared(table.schema.rules, features), *discover(real, shared))
+        enforcer = Enforcer.plan(real, rules, shared)
+        protected = protect(enforcer.reduce(real), people, table.schema, rng)
+        safe = protected.table
+        constants = {name: float(safe[name][0]) for name in safe.names if _is_constant(safe[name])}
+        varying = safe.select(name for name in safe.names if name not in constants)
+        ranges = {f.name: safe_range(real[f.name], shared) for f in features if not f.is_label}
+
+        notes = [*note_on(standins, "Made-up values replace {}."), *protected.notes]
+        if count := sum(rule.exact for rule in enforcer.rules):
+            notes.append(f"{count} rule{'s hold' if count > 1 else ' holds'} in every synthetic row.")
+        if len(real) < whole.rows:
+            notes.append(f"Learned from a random {len(real):,} of the {whole.rows:,} rows.")
+        blueprint = cls(
+            table.schema,
+            table.origin,
+            len(real),
+            features,
+            {name: ends for name, ends in ranges.items() if not np.isnan(ends[0])},
+            enforcer,
+            safe.features,
+            constants,
+            standins,
+        )
+        training = Training(varying, people, target if target in varying.names else None)
+        return blueprint, training, tuple(notes)
+
+    @cached_property
+    def varying(self) -> tuple[Feature, ...]:
+        return tuple(feature for feature in self.reduced if feature.name not in self.constants)
+
+    def complete(self, drawn: np.ndarray) -> Encoded:
+        """Make the table's own features from a generator's rows, less those that break a rule."""
+        values = np.empty((len(drawn), len(self.reduced)), order="F")
+        columns = iter(drawn.T)
+        for j, feature in enumerate(self.reduced):
+            is_constant = feature.name in self.constants
+            values[:, j] = self.constants[feature.name] if is_constant else feature.rounded(next(columns))
+        full = self.enforcer.restore(Encoded(self.reduced, values))
+        return full.take(np.flatnonzero(~self.enforcer.broken(full)))
+
+    def decode(self, rows: Encoded, first_row: int, seed: int) -> pl.DataFrame:
+        """Return canonical rows, with stand-ins that are unique to their row numbers."""
+        columns = {column.name: column for column in rows.decode()}
+        for name, standin in self.standins.items():
+            made = standin.draw(first_row, len(rows), seed).alias(name)
+            columns[name] = made.set(columns[name].is_null(), None) if name in columns else made
+        return pl.DataFrame([columns[name] for name in self.schema.names])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema": schema_to_dict(self.schema),
+            "origin": self.origin.to_dict(),
+            "learned_rows": self.learned_rows,
+            "features": to_data(self.features),
+            "ranges": self.ranges,
+            "rules": self.enforcer.to_dict(),
+            "reduced": to_data(self.reduced),
+            "constants": {name: None if np.isnan(x) else x for name, x in self.constants.items()},
+            "standins": [standin.to_dict() for standin in self.standins.values()],
+        }
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        features, reduced = (
+            tuple(from_data(Feature, entry, key) for entry in data[key])
+            for key in ("features", "reduced")
+        )
+        return cls(
+            schema_from_dict(data["schema"]),
+            Origin.from_dict(data["origin"]),
+            int(data["learned_rows"]),
+            features,
+            {name: (float(low), float(high)) for name, (low, high) in data["ranges"].items()},
+            Enforcer.from_dict(data["rules"], features),
+            reduced,
+            {name: np.nan if x is None else float(x) for name, x in data["constants"].items()},
+            {standin.name: standin for standin in map(Standin.from_dict, data["standins"])},
+        )
+
+
+def refuse_small(table: Table, least: int) -> None:
+    people = len(np.unique(table.people()))
+    if people < least:
+        what = f"different {table.schema.entity!r}" if table.schema.entity else "rows"
+        raise InputError(
+            f"{table.name}: too small to learn from, with {people} {what}. Bring at least {least}."
+        )
+
+
+def affordable(table: Table, rng: np.random.Generator) -> Table:
+    most = min(_MAX_ROWS, _MAX_CELLS // len(table.schema.columns))
+    if table.frame.height <= most:
+        return replace(table, source=None)
+    return table.take(np.sort(rng.choice(table.frame.height, most, replace=False)))
+
+
+def _is_constant(values: np.ndarray) -> bool:
+    return bool(np.isnan(values).all() or (values == values[0]).all())
