@@ -58,12 +58,15 @@ def test_restoring_repeats_and_takes_any_number_of_rows(rows):
     np.testing.assert_array_equal(drawn.values, before)
 
 
-def test_shares_add_up_and_keep_their_zeros(rng):
+@pytest.mark.parametrize("gap_share", [0, 0.02])
+def test_shares_add_up_and_keep_their_zeros(rng, gap_share):
     shares = rng.dirichlet([0.6] * 4, ROWS) * (rng.random((ROWS, 4)) < [1, 1, 1, 0.3])
     shares = (100 * shares / shares.sum(axis=1, keepdims=True)).round(1)
     shares[:, 0] = (100 - shares[:, 1:].sum(axis=1)).round(1).clip(0)
+    shares[:, 1] = with_gaps(shares[:, 1], gap_share, rng)
     rows, redrawn = twin(encoded(**dict(zip("abcd", shares.T, strict=True))))
     assert redrawn < 0.03
+    rows = rows.drop_nulls()
     assert np.abs(rows.to_numpy().sum(axis=1) - 100).max() < 0.21
     assert rows.to_numpy().min() >= 0
     assert (rows["d"] == 0).mean() == pytest.approx((shares[:, 3] == 0).mean(), abs=0.03)

@@ -29,6 +29,7 @@ def learned(values, role=Role.KEY, kind=Kind.IDENTIFIER, **options):
     [
         ([str(n) for n in range(1, 892)], r"1\d{3}"),
         ([str(n) for n in range(1, 12_000)], r"2\d{4}"),
+        ([f"10.0.{n // 250}.{n % 250}" for n in range(900)], r"24\d(\.1\d\d){3}"),
         ([f"INV-2024-{n:05}" for n in range(900)], r"INV-2024-0\d{4}"),
         ([str(n) for n in RNG.choice(900_000, 2000, replace=False) + 100_000], r"[1-9]\d{5}"),
         ([f"{'ABC'[n % 3]}{n * 7919 % 10**6:06}/\u00e9" for n in range(600)], r"[ABC]\d{6}/\u00e9"),

@@ -11,8 +11,8 @@ from tabletwin.rules.one_hot import OneHot
 from tabletwin.rules.orders import Order
 from tabletwin.rules.shapes import Formula
 from tabletwin.rules.steps import Draft, Spread, Step
-from tabletwin.rules.values import feature_of, number_matrix, placed
-from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
+from tabletwin.rules.values import common_codes, feature_of, number_matrix, placed
+from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
 
 
@@ -95,13 +95,13 @@ class Duration(Step):
     def hides(self) -> tuple[str, ...]:
         return self.writes
 
-    def substitute(self, table: Encoded) -> tuple[Feature, np.ndarray]:
+    def substitutes(self, table: Encoded) -> list[tuple[Feature, np.ndarray]]:
         step = min(feature_of(table, name).step for name in self.rule.columns)
         feature, spans = Feature(self.name, Kind.NUMBER, step), self.rule.difference(table)
         is_open = np.isnan(spans) & ~np.isnan(table[self.rule.high])
         if is_open.any():
             spans[is_open] = np.random.default_rng(0).choice(spans[~np.isnan(spans)], is_open.sum())
-        return feature, feature.rounded(spans)
+        return [(feature, feature.rounded(spans))]
 
     def rebuild(self, draft: Draft, reduced: Encoded) -> None:
         high, spans = self.rule.high, reduced[self.name]
@@ -134,17 +134,14 @@ class Choice(Step):
     def hides(self) -> tuple[str, ...]:
         return self.writes if self.name else ()
 
-    def substitute(self, table: Encoded) -> tuple[Feature, np.ndarray] | None:
+    def substitutes(self, table: Encoded) -> list[tuple[Feature, np.ndarray]]:
         if not self.name:
-            return None
+            return []
         flags = number_matrix(table, self.rule.members)
         labels = (*self.rule.members, *[f"none of {self.name}"] * self.rule.allows_none)
         codes = np.where((flags == 1).any(axis=0), (flags == 1).argmax(axis=0), len(flags))
-        counts = np.bincount(codes, minlength=len(flags) + 1)
-        is_odd = (counts[codes] < MIN_HOLDERS) | (codes >= len(labels))
-        codes = np.where(is_odd, np.argmax(counts[: len(labels)]), codes)
-        feature = Feature(self.name, Kind.CATEGORY, labels=labels)
-        return feature, np.where(np.isnan(flags).all(axis=0), np.nan, codes)
+        codes = np.where(np.isnan(flags).all(axis=0), np.nan, common_codes(codes, len(labels)))
+        return [(Feature(self.name, Kind.CATEGORY, labels=labels), codes)]
 
     def rebuild(self, draft: Draft, reduced: Encoded) -> None:
         if self.name:

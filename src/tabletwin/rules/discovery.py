@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from tabletwin import progress
+from tabletwin import progress, threads
 from tabletwin.rules.base import Rule
 from tabletwin.rules.gaps import find_gaps
 from tabletwin.rules.identity_search import find_identities
@@ -31,7 +30,7 @@ def discover(
     if len(table) < _MIN_ROWS or len(table.features) < 2:
         return ()
     # The products are small: more threads only wait on each other, and change the last digits.
-    with progress.task("Finding rules"), threadpool_limits(1, user_api="blas"):
+    with progress.task("Finding rules"), threads.one_blas_thread():
         persons = _one_row_each(table, people)
         fixings = find_fixings(persons)
         labelled = {feature.name for feature in table.features if feature.is_label}

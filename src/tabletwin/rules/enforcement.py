@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tabletwin.rules import derivations, repairs
+from tabletwin.rules import derivations, repairs, shares
 from tabletwin.rules.base import Rule
 from tabletwin.rules.exceptions import Exceptions
 from tabletwin.rules.expressions import Declared, refusal
@@ -40,9 +40,10 @@ _STEPS = (
     derivations.Choice,
     repairs.Presence,
     repairs.Reorder,
-    repairs.Rebalance,
     repairs.Repick,
     repairs.Rematch,
+    shares.Rebalance,
+    shares.Remainder,
 )
 
 
@@ -85,8 +86,8 @@ class Enforcer:
         """Return what a generator has to learn of the same rows."""
         hidden = {name for step in self.steps for name in step.hides}
         columns = [(f, table[f.name]) for f in self.features if f.name not in hidden]
-        extras = [step.substitute(table) for step in self.steps]
-        columns += filter(None, [*extras, self.exceptions.column(table, self.rules)])
+        columns += [column for step in self.steps for column in step.substitutes(table)]
+        columns += self.exceptions.columns(table, self.rules)
         values = np.array([values for _, values in columns]).reshape(len(columns), len(table))
         return Encoded(tuple(feature for feature, _ in columns), values.T)
 

@@ -33,15 +33,15 @@ class Exceptions:
         patterns = [tuple(places[found[at]].tolist()) for at in common if counts[at] >= MIN_HOLDERS]
         return cls(fresh_name("(rule exceptions)", taken), tuple(patterns))
 
-    def column(self, table: Encoded, rules: tuple[Rule, ...]) -> tuple[Feature, np.ndarray] | None:
+    def columns(self, table: Encoded, rules: tuple[Rule, ...]) -> list[tuple[Feature, np.ndarray]]:
         if not self.patterns:
-            return None
+            return []
         places, marks = _marks(table, rules)
         codes = np.zeros(len(table))
         for code, pattern in enumerate(self.patterns, start=1):
             codes[(marks == np.isin(places, pattern)).all(axis=1)] = code
         labels = ("none", *(f"pattern {code + 1}" for code in range(len(self.patterns))))
-        return Feature(self.name, Kind.CATEGORY, labels=labels), codes
+        return [(Feature(self.name, Kind.CATEGORY, labels=labels), codes)]
 
     def excused(self, reduced: Encoded, rules: tuple[Rule, ...]) -> dict[Rule, np.ndarray]:
         found: dict[Rule, np.ndarray] = {}

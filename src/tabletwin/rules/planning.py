@@ -13,8 +13,9 @@ from tabletwin.rules.lookups import Bands, Fixing, Lookup
 from tabletwin.rules.one_hot import OneHot
 from tabletwin.rules.orders import Order
 from tabletwin.rules.pairings import Pairing, cell_count, cells_of
-from tabletwin.rules.repairs import Presence, Rebalance, Rematch, Reorder, Repick
+from tabletwin.rules.repairs import Presence, Rematch, Reorder, Repick
 from tabletwin.rules.shapes import Formula
+from tabletwin.rules.shares import Rebalance, Remainder
 from tabletwin.rules.steps import Limits, Spread, Step
 from tabletwin.rules.support import MAX_BROKEN_IF_EXACT, some_rows
 from tabletwin.rules.values import feature_of, fresh_name, known, number_matrix
@@ -101,7 +102,9 @@ class Planner:
         costs = {name: self._cost(rule, name) for name in rule.names if self._is_free(name, rule)}
         is_parts = not rule.in_logs and min(rule.weights) > 0 and len(costs) == len(rule.names)
         if is_parts and len(costs) > 2 and min(costs.values()) > _MAX_DERIVING_COST:
-            self._claim(Rebalance(rule), rule)
+            is_whole = rule.exact and not np.isnan(rule.residual(self.table)).any()
+            step = Remainder.learn(rule, self.table, self.names) if is_whole else Rebalance(rule)
+            self._claim(step, rule)
             return
         if not costs:
             self.given_up.append(rule)

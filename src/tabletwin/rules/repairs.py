@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabletwin.rules.gaps import Gap
-from tabletwin.rules.identities import Identity
 from tabletwin.rules.lookups import Lookup
 from tabletwin.rules.orders import Order
 from tabletwin.rules.pairings import Pairing, cells_of
 from tabletwin.rules.steps import Draft, Spread, Step
 from tabletwin.rules.values import feature_of, numbers, placed
-from tabletwin.tables.encode import Encoded
 
 _BATCH_CELLS = 2_000_000
 _TRADES = 20
@@ -64,45 +62,13 @@ class Reorder(Step):
         side = 1 if self.column == self.rule.high else -1
         anchor = numbers(part, self.rule.low if side > 0 else self.rule.high)
         feature = feature_of(part, self.column)
-        room = np.abs(_number_range(draft, self.column)[side > 0] - anchor)
+        room = np.abs(draft.number_range(self.column)[side > 0] - anchor)
         # A second try, after another rule moved the row, stays as close as it may.
         reach = np.minimum(self.differences.share_below(room), 0.5) * draft.is_first_pass
         difference = np.minimum(self.differences.at(reach * draft.rng.random(len(rows))), room)
         moved = placed(feature, anchor + side * np.maximum(difference, self.rule.margin), side)
         limits = draft.limits[self.column]
         draft.table[self.column][rows] = moved.clip(limits.low, limits.high)
-
-
-@dataclass(frozen=True)
-class Rebalance(Step):
-    """Makes parts add up to their constant whole. A part at its floor, such as zero, stays."""
-
-    rule: Identity
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return self.rule.names
-
-    def mend(self, draft: Draft) -> None:
-        rows, part = draft.breaking(self.rule)
-        ends = np.array([_number_range(draft, name) for name in self.writes])
-        weights = np.array(self.rule.weights)[:, None]
-        floors, ceilings = (ends * weights).T[..., None]
-        above = self.rule.terms(part) - floors
-        whole = self.rule.constant - floors.sum()
-        largest = above.argmax(axis=0)
-        # The largest part takes up the difference, unless that changes it beyond recognition.
-        size = above.max(axis=0)
-        absorbed = size + whole - above.sum(axis=0)
-        is_rescaled = (absorbed < size / 2) | (absorbed > (ceilings - floors)[largest, 0])
-        scale = np.where(is_rescaled, whole / np.maximum(above.sum(axis=0), 1e-300), 1.0)
-        scaled = np.minimum(above * scale + floors, ceilings) / weights
-        for name, values in zip(self.writes, scaled, strict=True):
-            limits = draft.limits[name]
-            part[name][:] = placed(feature_of(part, name), values).clip(limits.low, limits.high)
-        for place, name in enumerate(self.writes):
-            np.copyto(part[name], self.rule.solve(part, name), where=largest == place)
-            draft.table[name][rows] = part[name]
 
 
 @dataclass(frozen=True)
@@ -184,10 +150,3 @@ class Rematch(Step):
             values[deals], cells[deals] = values[deals[::-1]], cells[deals[::-1]]
             wrong = wrong[~suits(wrong, wrong)]
         return wrong
-
-
-def _number_range(draft: Draft, name: str) -> tuple[float, float]:
-    feature, limits = feature_of(draft.table, name), draft.limits[name]
-    codes = np.arange(float(feature.other)) if feature.is_label else [limits.low, limits.high]
-    held = numbers(Encoded((feature,), np.reshape(codes, (-1, 1))), name)
-    return held.min(), held.max()

@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from tabletwin.rules.base import Rule
-from tabletwin.rules.values import feature_of
-from tabletwin.stats.normal_scores import QuantileGrid
+from tabletwin.rules.values import feature_of, number_range
 from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature, safe_range
 
 _GRID_ROWS = 1000
@@ -22,6 +21,8 @@ class Spread:
 
     @classmethod
     def learn(cls, values: np.ndarray) -> Self:
+        from tabletwin.stats.normal_scores import QuantileGrid  # SciPy: only fitting needs it
+
         ordered = np.sort(values[np.isfinite(values)])
         if len(ordered) < MIN_HOLDERS:
             return cls((0.0,), (0.0,))
@@ -70,6 +71,10 @@ class Draft:
         rows = np.flatnonzero(self.held_to(rule, rule.broken(self.table)))
         return rows, self.table.select(rule.columns).take(rows)
 
+    def number_range(self, name: str) -> tuple[float, float]:
+        limits = self.limits[name]
+        return number_range(feature_of(self.table, name), limits.low, limits.high)
+
     def draw(self, name: str, spread: Spread, rows: int) -> np.ndarray:
         feature, limits = feature_of(self.table, name), self.limits[name]
         values = spread.at(self.rng.random(rows))
@@ -89,9 +94,9 @@ class Step:
     def hides(self) -> tuple[str, ...]:
         return ()
 
-    def substitute(self, table: Encoded) -> tuple[Feature, np.ndarray] | None:
-        """Return what the generator learns in place of the hidden columns, if anything."""
-        return None
+    def substitutes(self, table: Encoded) -> list[tuple[Feature, np.ndarray]]:
+        """Return what the generator learns in place of the hidden columns."""
+        return []
 
     def rebuild(self, draft: Draft, reduced: Encoded) -> None:
         """Fill in the hidden columns."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
 from tabletwin.tables.schema import Kind
 
 DAY = 86_400.0
@@ -63,6 +63,18 @@ def placed(feature: Feature, wanted: np.ndarray, side: int = 0) -> np.ndarray:
     else:
         places = np.searchsorted(held[:-1] if side else (held[:-1] + held[1:]) / 2, wanted)
     return np.where(np.isnan(wanted), np.nan, codes[places])
+
+
+def common_codes(codes: np.ndarray, size: int) -> np.ndarray:
+    """Replace the codes that are rare, or not below `size`, by the most common one."""
+    counts = np.bincount(codes, minlength=size)
+    return np.where((counts[codes] >= MIN_HOLDERS) & (codes < size), codes, counts[:size].argmax())
+
+
+def number_range(feature: Feature, low: float, high: float) -> tuple[float, float]:
+    """Return the numbers that a range of encoded values spans. For labels it is all of them."""
+    meanings = code_numbers(feature) if feature.is_label else None
+    return (low, high) if meanings is None else (np.nanmin(meanings), np.nanmax(meanings))
 
 
 def roundest(low: float, high: float) -> float:

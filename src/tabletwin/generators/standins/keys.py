@@ -8,7 +8,7 @@ Neither lets a real key be confirmed.
 import math
 import re
 import string
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
@@ -26,6 +26,7 @@ _HEXES = (_DIGITS + "abcdef", _DIGITS + "ABCDEF")
 # One residue class in this many is used, so that knowing them says next to nothing of the rest.
 _CLASS_SHARE = 20
 _MAX_CLASSES = 256
+_IP_ADDRESS = r"^(1?\d?\d|2[0-5]\d)(\.([1-9]?\d|1\d\d|2[0-5]\d)){3}$"
 _AMERICAN_PHONE = r"(\+?0*1\D)?\(?[0-9]{3}\D{1,2}[0-9]{3}\D[0-9]{4}"
 
 
@@ -37,7 +38,7 @@ class Keys(Standin):
     first: int
     stride: int
     offsets: tuple[int, ...]
-    # Later keys count on from here, with more digits in front. None starts again: phones repeat.
+    # Later keys count on from here, with more digits in front. With None, they start again.
     overflow: int | None
     # Rows are shuffled in blocks of this size; 1 keeps the keys in order.
     block: int
@@ -76,6 +77,10 @@ class Keys(Standin):
 def learn_keys(name: str, values: pl.Series, is_sample: bool) -> Keys:
     """With `is_sample`, there are real values beyond `values`, which must be avoided too."""
     distinct = values.drop_nulls().unique(maintain_order=True)
+    is_network = 2 * distinct.str.contains(_IP_ADDRESS).sum() > len(distinct)
+    if is_network and not distinct.str.contains(r"^24\d\.").any():
+        # Addresses from 240.0.0.0 up are reserved.
+        return _reserved(name, ("2", "4", _DIGITS, *(".", "1", _DIGITS, _DIGITS) * 3))
     alphabets, letters = _pattern(distinct)
     counting, space = _counting_places(alphabets)
     numbers = np.zeros(len(letters), dtype=np.int64)
@@ -126,17 +131,13 @@ def learn_phones(name: str, values: pl.Series, is_sample: bool) -> Keys:
     digits = ("23456789", "012345678", "023456789", *"555", *line, _DIGITS, _DIGITS)
     changed = dict(zip(places, digits, strict=True))
     alphabets = tuple(changed.get(place, old) for place, old in enumerate(keys.alphabets))
+    return _reserved(name, alphabets)
+
+
+def _reserved(name: str, alphabets: tuple[str, ...]) -> Keys:
+    """Use the whole of a pattern that no real value fits."""
     space = _counting_places(alphabets)[1]
-    return replace(
-        keys,
-        alphabets=alphabets,
-        room=space,
-        first=0,
-        stride=1,
-        offsets=(0,),
-        overflow=None,
-        block=space,
-    )
+    return Keys(name, alphabets, space, 0, 1, (0,), None, space)
 
 
 def _pattern(distinct: pl.Series) -> tuple[tuple[str, ...], np.ndarray]:

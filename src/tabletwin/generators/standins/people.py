@@ -34,7 +34,7 @@ class Names:
         used, rng = set(words.explode().unique()), private_rng(values)
         lists = []
         for kind in ("first_names", "last_names"):
-            unused = [name for name in _known_names(kind) if name.lower() not in used]
+            unused = [name for name in _known_names(kind) if not _starts_with(name, used)]
             names = rng.permutation(unused)[: min(len(unused) // _NAME_SHARE, _MOST_NAMES)].tolist()
             while len(names) < _FEWEST_NAMES:
                 spare = {word.title() for word in made_up_words(rng, 200, 3) if word not in used}
@@ -90,6 +90,11 @@ def learn_personal(name: str, role: Role, values: pl.Series, names: Names) -> Pe
     has_upper, has_lower = values.str.contains(r"\p{Lu}"), values.str.contains(r"\p{Ll}")
     styles = (values.str.contains("[,\n]"), has_upper & ~has_lower, has_lower & ~has_upper)
     return Personal(name, role, names, *map(is_usual, styles))
+
+
+def _starts_with(name: str, words: set[str]) -> bool:
+    """Smithson is no stand-in for Smith."""
+    return any(name[:end].lower() in words for end in range(3, len(name) + 1))
 
 
 @cache

@@ -1,0 +1,63 @@
+"""What rule discovery costs, whether fresh real rows keep its rules, and how enforcement copes.
+
+Each table is cut in half. Rules are found in one half and counted in the other. A Gaussian
+copula, the weakest generator here, is then fitted to the first half under those rules.
+"""
+
+from functools import partial
+
+import numpy as np
+from harness import arguments, print_table, time_call
+
+from tabletwin.generators.base import Training
+from tabletwin.generators.copula import Copula
+from tabletwin.generators.protection import protect
+from tabletwin.rules.discovery import discover
+from tabletwin.rules.enforcement import Enforcer
+from tabletwin.tables.encode import Encoded, encode, learn_features
+from tabletwin.tables.loading import load_table
+from tabletwin.tables.table import Table
+
+TABLES = ("adult", "taxis", "king", "news", "nhanes", "diabetes", "colon")
+
+
+def redrawn_share(table: Table, real: Encoded) -> float:
+    rng, people = np.random.default_rng(0), table.people()
+    enforcer = Enforcer.plan(real, discover(real, people, pairings=True), people)
+    reduced = protect(enforcer.reduce(real), people, table.schema, rng).table
+    varies = [len(np.unique(column)) > 1 for column in reduced.values.T]
+    training = Training(reduced.select(np.array(reduced.names)[varies]), people)
+    drawn = reduced.values.copy()
+    drawn[:, varies] = Copula.fit(training, Copula.Options(), rng).sample(len(real), rng)
+    columns = [feature.rounded(drawn[:, j]) for j, feature in enumerate(reduced.features)]
+    full = enforcer.restore(Encoded(reduced.features, np.array(columns).T))
+    return float(enforcer.broken(full).mean())
+
+
+def measure(table: Table) -> list[str]:
+    whole = encode(table.frame, learn_features(table))
+    timing = time_call(partial(discover, whole, table.people()), 3)
+    first, second = table.split(0.5, seed=0)
+    seen = encode(first.frame, learn_features(first))
+    fresh = encode(second.frame, seen.features)
+    exact = [rule for rule in discover(seen, first.people()) if rule.exact]
+    counts = [int(rule.broken(fresh).sum()) for rule in exact]
+    return [
+        f"{len(whole):,} x {len(whole.features):,}",
+        str(len(timing.result)),
+        f"{timing.seconds:.2f}",
+        f"{np.mean(counts):.1f} ({max(counts)})" if counts else "none",
+        f"{redrawn_share(first, seen):.1%}",
+    ]
+
+
+def main() -> None:
+    folder = arguments(__doc__).parse_args().data / "tables"
+    header = ["table", "size", "rules", "seconds", "fresh rows breaking a rule", "drawn again"]
+    print_table(
+        header, [[name, *measure(load_table(folder / f"{name}.csv.gz"))] for name in TABLES]
+    )
+
+
+if __name__ == "__main__":
+    main()
