@@ -33,7 +33,7 @@ def fit(
         from tabletwin.generators.model import Model
 
         table = reading.load(real, seed)
-        model = Model.fit(table, generator, settings, target, seed)
+        model = Model.fit(table, generator, settings, target, seed, whole=table)
         model.save(out)
     say_notes(dict.fromkeys([*table.notes, *model.notes]))
     announce({"the model": out})
