@@ -51,7 +51,7 @@ def find_readings(cells: pl.Series, form: Form, kind: Kind | None = None) -> lis
     present = cells.drop_nulls()
     if present.is_empty():
         return [Parsed(form)]
-    plain = cells.cast(pl.Float64, strict=False) if _is_float(present[0]) else None
+    plain = cells.cast(pl.Float64, strict=False) if present[0][-1:].isdigit() else None
     if plain is not None and plain.null_count() == cells.null_count() and finite(plain) is plain:
         found = _read_plain(cells, form, plain, _sample(present), kind)
     else:
@@ -81,14 +81,15 @@ def settle(
     separator = origin.dialect.separator if origin.dialect else ","
     if mark is None and like and like.dialect and like.dialect.separator == separator:
         mark = _agreed([form.numerals.mark for form in liked if form.numerals])
-    return [
-        found[0]
-        if len(found) == 1
-        else _choose_order(found, day_first, table)
-        if found[0].form.dates
-        else _choose_mark(found, mark, separator, table)
-        for found in readings
-    ]
+    chosen = []
+    for found in readings:
+        if len(found) == 1:
+            chosen.append(found[0])
+        elif found[0].form.dates:
+            chosen.append(_choose_order(found, day_first, table))
+        else:
+            chosen.append(_choose_mark(found, mark, separator, table))
+    return chosen
 
 
 def gap_spelling(cells: pl.Series, canonical: pl.Series) -> str | None:
@@ -245,7 +246,3 @@ def _sample(cells: pl.Series) -> list[str]:
     if len(cells) > _SAMPLE:
         cells = cells.gather(np.linspace(0, len(cells) - 1, _SAMPLE).astype(np.int64))
     return cells.to_list()
-
-
-def _is_float(cell: str) -> bool:
-    return cell[-1:].isdigit()
