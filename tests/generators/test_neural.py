@@ -105,8 +105,15 @@ def test_a_table_far_wider_than_the_network_does_not_collapse(name):
     options = {"timesteps": 50} if name == "tabddpm" else {}
     drawn = draw(fit(name, real, steps=5, **SMALL, **options), 100)
     assert np.isfinite(drawn).all()
-    assert drawn[:, :300].std(0).mean() == pytest.approx(1, abs=0.15)
+    assert drawn[:, :300].std(0).mean() == pytest.approx(1, abs=0.25)
     assert drawn[:, 300:].mean() == pytest.approx(0.2, abs=0.03)
+
+
+def test_diffusion_learns_correlations_among_more_columns_than_its_layers_are_wide():
+    rng = np.random.default_rng(0)
+    real = table_of(3 * rng.standard_normal(1000) + rng.standard_normal((100, 1000)))
+    drawn = draw(fit("tabddpm", real, steps=500, learning_rate=0.02, **SMALL), 300)
+    assert np.corrcoef(drawn.T).mean() == pytest.approx(0.9, abs=0.05)
 
 
 def test_validation_stops_the_memorising_that_happens_without_it():

@@ -53,7 +53,7 @@ def test_a_step_back_follows_the_posterior_of_multinomial_diffusion(dice, clean)
 def test_modes_find_a_point_mass_and_round_trip():
     rng = np.random.default_rng(0)
     values = np.concatenate([np.zeros(4000), rng.normal(50, 2, 3000), rng.normal(900, 40, 3000)])
-    modes = Modes.learn(np.quantile(values, stats.norm.cdf(SCORES), method="nearest"))
+    modes = Modes.learn(np.quantile(values, stats.norm.cdf(SCORES), method="nearest"), 10)
     back = modes.join(*modes.split(values, rng))
     assert modes.shares[modes.deviations == 0] == pytest.approx([0.4], abs=0.01)
     assert modes.shares[modes.means > 500].sum() == pytest.approx(0.3, abs=0.01)

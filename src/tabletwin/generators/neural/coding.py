@@ -15,6 +15,9 @@ from tabletwin.tables.encode import Encoded
 # A column with more labels than this shares classes among its less frequent ones.
 _MOST_LABELS = 256
 _SHARED_CLASSES = 128
+# Each mode widens the network, so a table with many numbers gets fewer for each.
+_BELLS_IN_ALL = 600
+_BELLS_A_COLUMN = (2, 10)
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,9 @@ class ModeCoding(Coding):
 
     @classmethod
     def learn(cls, margins: Margins) -> Self:
-        return cls(margins, tuple(Modes.learn(cls._quantiles(g)) for g in margins.grids.values()))
+        grids = margins.grids.values()
+        bells = int(np.clip(_BELLS_IN_ALL // max(len(grids), 1), *_BELLS_A_COLUMN))
+        return cls(margins, tuple(Modes.learn(cls._quantiles(grid), bells) for grid in grids))
 
     @classmethod
     def restore(cls, margins: Margins, arrays: dict[str, np.ndarray]) -> Self:

@@ -11,7 +11,6 @@ from tabletwin.stats.normal_scores import density
 # A mixture is fitted to the column's quantiles at these scores, whatever the number of rows.
 SCORES = np.linspace(-4, 4, 400)
 _WEIGHTS = density(SCORES) / density(SCORES).sum()
-_MOST_BELLS = 10
 _ROUNDS = 30
 _PRETENDED_ROWS = 1000
 _LEAST_BELL = 0.002
@@ -29,13 +28,14 @@ class Modes:
     deviations: np.ndarray
 
     @classmethod
-    def learn(cls, quantiles: np.ndarray) -> Self:
+    def learn(cls, quantiles: np.ndarray, most_bells: int) -> Self:
         points, which = np.unique(quantiles, return_inverse=True)
         weights = np.bincount(which, _WEIGHTS)
         is_mass = weights >= _LEAST_POINT_MASS
         modes = np.stack([weights, points, np.zeros(len(points))])
         if (~is_mass).sum() > 1:
-            modes = np.hstack([modes[:, is_mass], _bells(points[~is_mass], weights[~is_mass])])
+            bells = _bells(points[~is_mass], weights[~is_mass], most_bells)
+            modes = np.hstack([modes[:, is_mass], bells])
         return cls(*modes)
 
     def split(self, values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -54,12 +54,12 @@ class Modes:
         return self.means[modes] + offsets * REACH * self.deviations[modes]
 
 
-def _bells(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _bells(points: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
     """Fit shares, means and deviations by EM; a variational prior empties needless bells."""
     origin, span = points[0], np.ptp(points)
     points, rows = (points - origin) / span, weights / weights.sum() * _PRETENDED_ROWS
-    starts = np.linspace(0, len(points), _MOST_BELLS, endpoint=False).astype(np.int64)
-    belonging = np.eye(_MOST_BELLS)[:, np.searchsorted(starts, range(len(points)), "right") - 1]
+    starts = np.linspace(0, len(points), most, endpoint=False).astype(np.int64)
+    belonging = np.eye(most)[:, np.searchsorted(starts, range(len(points)), "right") - 1]
     least_width = np.diff(points).mean() / 100
     for _ in range(_ROUNDS):
         held = belonging * rows

@@ -102,7 +102,7 @@ class Perceptron(nn.Module):
         super().__init__()
         self.first = dense(inputs, layers[0])
         self.hidden = nn.ModuleList(dense(*sizes) for sizes in pairwise(layers))
-        self.last = (_Silent if starts_silent else nn.Linear)(layers[-1], outputs, device="meta")
+        self.last = (Silent if starts_silent else nn.Linear)(layers[-1], outputs, device="meta")
 
     def forward(self, inputs: Tensor) -> Tensor:
         with mixed_precision(inputs.device):
@@ -113,7 +113,7 @@ class Perceptron(nn.Module):
             return by_column(self.last, state)
 
 
-class _Silent(nn.Linear):
+class Silent(nn.Linear):
     """A layer whose weights start at zero."""
 
 
@@ -130,7 +130,7 @@ def initialise(module: nn.Module, dice: Dice) -> None:
     module.to_empty(device=dice.device)
     for layer in module.modules():
         if isinstance(layer, nn.Linear):
-            reach = 0 if isinstance(layer, _Silent) else layer.in_features**-0.5
+            reach = 0 if isinstance(layer, Silent) else layer.in_features**-0.5
             for parameter in layer.parameters():
                 nn.init.uniform_(parameter, -reach, reach, generator=dice.generator)
         elif isinstance(layer, nn.BatchNorm1d):

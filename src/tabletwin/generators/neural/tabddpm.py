@@ -11,7 +11,7 @@ from tabletwin.generators.neural.coding import Coding, ScoreCoding
 from tabletwin.generators.neural.generator import NeuralGenerator
 from tabletwin.generators.neural.hardware import Dice
 from tabletwin.generators.neural.likelihood import LikelihoodNetwork
-from tabletwin.generators.neural.network import Perceptron
+from tabletwin.generators.neural.network import Perceptron, Silent
 from tabletwin.generators.neural.options import LikelihoodOptions
 from tabletwin.stats.normal_scores import EDGE
 
@@ -59,7 +59,7 @@ class Denoiser(LikelihoodNetwork):
         self.given = (
             slice(target, target + 1) if target is not None and options.conditional else slice(0)
         )
-        self.schedule = cosine_schedule(options.timesteps)
+        self.schedule = cosine_schedule(options.timesteps).tolist()
         self.signals = torch.tensor(self.schedule, dtype=torch.float32, device=device)
         times = np.sqrt(np.linspace(0, 1, options.timesteps + 1))
         waves = np.cos(np.pi * np.outer(np.arange(1, _TIME_FEATURES + 1), times))
@@ -69,6 +69,8 @@ class Denoiser(LikelihoodNetwork):
         self.frequencies = torch.tensor(frequencies, device=device)[:, None, None]
         inputs = self.width + _TIME_FEATURES + 2 * len(frequencies) * self.numbers
         self.perceptron = Perceptron(inputs, options.layers, self.width, starts_silent=True)
+        # How much of each number goes straight into its own correction, by time.
+        self.own_shares = Silent(_TIME_FEATURES, max(self.numbers, 1), device="meta")
 
     def forward(self, numbers: Tensor, classes: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
         """Return the correction for numbers, and the logits of the clean classes.
@@ -77,14 +79,15 @@ class Denoiser(LikelihoodNetwork):
         `times` has an entry for each record, or one for all.
         """
         signal, seen = self.signals[times], self.segments.one_hot(classes)
-        clock = self.time_features[:, times].expand(-1, numbers.shape[1])
+        clock = self.time_features[:, times]
         # Noise blurs a wave away, the sooner the shorter it is.
         heights = (self.frequencies**2 * (signal - 1) / 2).clamp_min(-20).exp()
         phases = self.frequencies * numbers
         waves = [(heights * wave).flatten(0, 1) for wave in (phases.sin(), phases.cos())]
-        correction, logits = self.split(self.perceptron(torch.cat([numbers, seen, clock, *waves])))
+        inputs = torch.cat([numbers, seen, clock.expand(-1, numbers.shape[1]), *waves])
+        correction, logits = self.split(self.perceptron(inputs))
         evidence = seen * (1 + self.slot_sizes * (signal / (1 - signal))).log()
-        return correction, logits + evidence
+        return correction + self.own_shares(clock.T).T * numbers, logits + evidence
 
     def losses(self, numbers: Tensor, classes: Tensor, dice: Dice) -> Tensor:
         low, high = numbers[: self.numbers], numbers[self.numbers :]
