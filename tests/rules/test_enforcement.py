@@ -118,6 +118,27 @@ def test_two_columns_that_fix_the_same_one(rng):
         assert pairs(rows, "area", name) == pairs(table.decode(), "area", name)
 
 
+def test_a_label_beside_its_own_dummies(rng):
+    day = rng.integers(5, size=ROWS)
+    rows, redrawn = twin(encoded(**{f"is_{code}": 1 * (day == code) for code in range(5)}, day=day))
+    assert redrawn == 0
+    for code in range(5):
+        assert ((rows[f"is_{code}"] == "1") == (rows["day"].cast(pl.Int64) == code)).all()
+
+
+def test_a_grade_that_follows_from_two_scores_and_fixes_its_points(rng):
+    score = rng.uniform(0, 100, ROWS).round(1)
+    grade = np.digitize(score, [50, 65, 80])
+    rank = (grade * 100 + rng.uniform(0, 90, ROWS)).round(1)
+    letters = np.array(list("FCBA"))[grade]
+    rows, redrawn = twin(encoded(points=grade * 1.5, grade=letters, score=score, rank=rank))
+    assert redrawn < 0.01
+    due = np.digitize(rows["score"], [50, 65, 80])
+    assert (rows["grade"] == pl.Series(list("FCBA"))[due]).all()
+    assert (rows["points"].cast(pl.Float64) == due * 1.5).all()
+    assert (rows["rank"].to_numpy() // 100 == due).all()
+
+
 def test_no_impossible_pair_where_cities_share_a_name(rng):
     place = rng.integers(60, size=ROWS)
     table = encoded(city=[f"city {n % 50}" for n in place], land=[f"land {n // 5}" for n in place])

@@ -68,8 +68,11 @@ def test_keys_learned_from_a_sample_avoid_the_unseen_ones_too():
     assert not set(keys) & set(every)
 
 
-def test_sparse_keys_stay_within_the_real_range():
-    values = RNG.integers(10**9, 2**31, 5000)
+@pytest.mark.parametrize(
+    ("low", "high"), [(10**9, 2**31), (10**18, 2**63), (10**18, 10**18 + 10**9)]
+)
+def test_sparse_keys_stay_within_the_real_range(low, high):
+    values = RNG.integers(low, high, 5000)
     keys = learned(values.astype(str).tolist()).draw(0, 5000, seed=0).cast(pl.Int64)
     assert values.min() < keys.min() < keys.max() < values.max()
 

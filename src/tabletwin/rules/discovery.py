@@ -33,13 +33,12 @@ def discover(
     with progress.task("Finding rules"), threads.one_blas_thread():
         persons = _one_row_each(table, people)
         fixings = find_fixings(persons)
-        labelled = {feature.name for feature in table.features if feature.is_label}
         # Where two rules tie the same columns, the one that says more comes first.
         candidates: list[Rule] = [
             *find_one_hots(table),
-            *(rule for rule in fixings if rule.source in labelled),
+            *(rule for rule in fixings if rule.has_label(table)),
             *find_identities(table),
-            *(rule for rule in fixings if rule.source not in labelled),
+            *(rule for rule in fixings if not rule.has_label(table)),
             *find_orders(table),
             *(find_pairings(persons) if pairings else ()),
         ]

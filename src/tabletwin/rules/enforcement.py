@@ -7,6 +7,7 @@ The generator learns `reduce(real)`. Its rows go through `restore`, and those th
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -41,6 +42,7 @@ _STEPS = (
     repairs.Presence,
     repairs.Reorder,
     repairs.Repick,
+    repairs.Reband,
     repairs.Rematch,
     shares.Rebalance,
     shares.Remainder,
@@ -62,7 +64,9 @@ class Enforcer:
         named = {name for rule in rules for name in rule.columns}
         limits = {name: found for name in named if (found := _limits(table, name, people))}
         own = [rule for rule in rules if isinstance(rule, Declared)]
-        overruled = {name for rule in own if _is_news(rule, table) for name in rule.columns}
+        # A declared rule that real rows break may contradict what was discovered in them.
+        unkept = [rule for rule in own if _real_rate(rule, table) > MAX_BROKEN_IF_EXACT]
+        overruled = {name for rule in unkept for name in rule.columns}
         discovered = [
             rule
             for rule in rules
@@ -82,10 +86,13 @@ class Enforcer:
         exceptions = Exceptions.learn(table, kept, planner.names)
         return cls(table.features, kept, steps, tuple(limits[name] for name in written), exceptions)
 
+    @cached_property
+    def _hidden(self) -> set[str]:
+        return {name for step in self.steps for name in step.hides}
+
     def reduce(self, table: Encoded) -> Encoded:
         """Return what a generator has to learn of the same rows."""
-        hidden = {name for step in self.steps for name in step.hides}
-        columns = [(f, table[f.name]) for f in self.features if f.name not in hidden]
+        columns = [(f, table[f.name]) for f in self.features if f.name not in self._hidden]
         columns += [column for step in self.steps for column in step.substitutes(table)]
         columns += self.exceptions.columns(table, self.rules)
         values = np.array([values for _, values in columns]).reshape(len(columns), len(table))
@@ -94,9 +101,8 @@ class Enforcer:
     def restore(self, reduced: Encoded) -> Encoded:
         """Rebuild and mend full rows. The same rows in give the same rows out."""
         values = np.full((len(reduced), len(self.features)), np.nan, order="F")
-        hidden = {name for step in self.steps for name in step.hides}
         for place, feature in enumerate(self.features):
-            if feature.name not in hidden:
+            if feature.name not in self._hidden:
                 values[:, place] = reduced[feature.name]
         draft = Draft(
             Encoded(self.features, values),
@@ -176,8 +182,8 @@ def _limits(table: Encoded, name: str, people: np.ndarray | None) -> Limits | No
     return Limits(name, low, high, bool(np.isnan(values).any())) if low <= high else None
 
 
-def _is_news(rule: Declared, table: Encoded) -> bool:
-    """Whether real rows break the rule, so that it may contradict what was discovered in them."""
+def _real_rate(rule: Declared, table: Encoded) -> float:
+    """Return the share of real rows that break a rule. If most do, it is a mistake."""
     truth = rule.expression.truth(table)
     broken, kept = np.count_nonzero(truth == 0), np.count_nonzero(truth == 1)
     if broken > kept:
@@ -186,4 +192,4 @@ def _is_news(rule: Declared, table: Encoded) -> bool:
             f"{broken:,} of the {broken + kept:,} real rows that it can judge break it. "
             "State what must hold, not what is forbidden, or remove the rule.",
         )
-    return int(broken) > MAX_BROKEN_IF_EXACT * len(table)
+    return int(broken) / max(len(table), 1)

@@ -54,6 +54,10 @@ class Value:
     # The column, where the value is just that.
     feature: Feature | None = None
 
+    @property
+    def is_condition(self) -> bool:
+        return self.feature.kind is Kind.BOOLEAN if self.feature else self.type is Type.TRUTH
+
 
 @dataclass(frozen=True)
 class Expression:
@@ -73,12 +77,12 @@ class Evaluator:
 
     def truth(self, node: ast.expr) -> np.ndarray:
         value = self.value(node)
-        if value.type is Type.TRUTH:
-            return value.data
-        if value.feature and value.feature.kind is Kind.BOOLEAN:
-            flags = self.number(value).data
-            return np.where(np.isnan(flags), UNDECIDED, flags != 0)
-        raise InputError(f"{_described(value)} is not true or false. Compare it with something.")
+        if not value.is_condition:
+            raise InputError(
+                f"{_described(value)} is not true or false. Compare it with something."
+            )
+        flags = self.number(value).data
+        return np.where(np.isnan(flags), UNDECIDED, flags != 0)
 
     def value(self, node: ast.expr) -> Value:
         match node:

@@ -124,6 +124,12 @@ def _tightened(rule: Identity, table: Encoded) -> Identity | None:
     rule, seen = next(pair for pair in zip(options, counts, strict=True) if pair[1] <= enough)
     if seen > MAX_BROKEN * len(table):
         return None
+    # Rounding has a hard edge. A regression that is merely good has rows just beyond it.
+    tolerance = rule.tolerance(table)
+    is_near = (sizes > tolerance) & (sizes < 2 * tolerance)
+    is_rounded = np.mean((sizes > tolerance / 100) & (sizes <= tolerance)) > 0.5
+    if is_rounded and is_near.sum() > seen / 4 + MAX_BROKEN_IF_EXACT * len(table):
+        return None
     # The subject keeps its half step, so that it can always be computed from the others.
     for term in sorted(range(1, len(rule.names)), key=lambda term: -rule.slacks[term]):
         tighter = replace(rule, slacks=(*rule.slacks[:term], 0.0, *rule.slacks[term + 1 :]))

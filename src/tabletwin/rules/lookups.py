@@ -35,6 +35,10 @@ class Fixing(Solvable):
     def columns(self) -> tuple[str, ...]:
         return self.source, self.target
 
+    def has_label(self, table: Encoded) -> bool:
+        """Between two numbers, an identity would say more: it covers values never seen."""
+        return any(feature_of(table, name).is_label for name in self.columns)
+
     def broken(self, table: Encoded) -> np.ndarray:
         feature, due = feature_of(table, self.target), self.solve(table, self.target)
         slack = feature.step / 2 or (0.0 if feature.kind is Kind.DATETIME else 1e-6 * np.abs(due))

@@ -1,5 +1,6 @@
 """Chooses how each rule is made to hold: which column gives way, and in what order."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from tabletwin.rules.lookups import Bands, Fixing, Lookup
 from tabletwin.rules.one_hot import OneHot
 from tabletwin.rules.orders import Order
 from tabletwin.rules.pairings import Pairing, cell_count, cells_of
-from tabletwin.rules.repairs import Presence, Rematch, Reorder, Repick
+from tabletwin.rules.repairs import Presence, Reband, Rematch, Reorder, Repick
 from tabletwin.rules.shapes import Formula
 from tabletwin.rules.shares import Rebalance, Remainder
 from tabletwin.rules.steps import Limits, Spread, Step
@@ -35,26 +36,37 @@ class Planner:
         self.sources = Graph()
         self.tied: set[frozenset[str]] = set()
         self.repairs: list[Step] = []
+        self.settled_targets: list[Fixing] = []
         # The rules that nothing could be done for, and that redrawing is unlikely to meet.
         self.given_up: list[Rule] = []
 
     def steps(self, rules: list[Rule]) -> tuple[Step, ...]:
         """Return the steps in the order in which they run. Earlier rules have first pick."""
-        for rule in rules:
-            if isinstance(rule, Formula):
-                self._formula(rule)
-            elif isinstance(rule, OneHot):
-                self._one_hot(rule)
-        for identity in [rule for rule in rules if isinstance(rule, Identity)]:
-            self._identity(identity)
-        for fixing in [rule for rule in rules if isinstance(rule, Fixing)]:
-            self._fixing(fixing)
+        uses = Counter(name for rule in rules if isinstance(rule, Identity) for name in rule.names)
+        for rule in sorted(rules, key=self._turn):
+            match rule:
+                case Formula():
+                    self._formula(rule)
+                case Fixing():
+                    self._fixing(rule)
+                case OneHot():
+                    self._one_hot(rule)
+                case Identity():
+                    self._identity(rule, uses)
+        for fixing in self.settled_targets:
+            self._backwards(fixing)
         self._pairings([rule for rule in rules if isinstance(rule, Pairing)])
         self._orders([rule for rule in rules if isinstance(rule, Order)])
         presences = self._presences([rule for rule in rules if isinstance(rule, Gap)])
         # A column has more sources, direct or not, than any of its sources has.
         ranked = sorted(self.owners, key=lambda name: len(self.sources.reach(name)))
         return (*presences, *self.repairs, *dict.fromkeys(self.owners[name] for name in ranked))
+
+    def _turn(self, rule: Rule) -> int:
+        """The rules with the least choice of what to compute go first."""
+        if isinstance(rule, Lookup) and not rule.part:
+            return 2 if rule.has_label(self.table) else 4
+        return 0 if isinstance(rule, Formula) else 1 if isinstance(rule, Fixing) else 3
 
     def _is_free(self, column: str, rule: Rule) -> bool:
         return column not in self.owners and not any(
@@ -96,7 +108,7 @@ class Planner:
         else:
             self.repairs.append(step)
 
-    def _identity(self, rule: Identity) -> None:
+    def _identity(self, rule: Identity, uses: Counter[str]) -> None:
         if frozenset(rule.columns) in self.tied:
             return
         costs = {name: self._cost(rule, name) for name in rule.names if self._is_free(name, rule)}
@@ -110,22 +122,23 @@ class Planner:
             self.given_up.append(rule)
             return
         complete = {n: self._is_complete(rule, n, rule.solve(self.table, n)) for n in costs}
-        # Other things equal, a total is derived from its parts, and a column that can go, goes.
-        column = min(
-            costs, key=lambda n: costs[n] - 0.05 * (n == rule.names[0]) - 0.02 * complete[n]
-        )
+        # Other things equal, a column that no other identity needs is derived, or else the total,
+        # or else one that can then be hidden.
+        for name in costs:
+            costs[name] -= 0.06 * (uses[name] == 1) + 0.05 * (name == rule.names[0])
+        column = min(costs, key=lambda name: costs[name] - 0.02 * complete[name])
         holding = self.table.select(rule.names).take(np.flatnonzero(~rule.broken(self.table)))
         misses = np.abs(rule.solve(holding, column) - holding[column])
         step_size = feature_of(holding, column).step
         has_leeway = step_size > 0 and not rule.in_logs and np.mean(misses > 2.5 * step_size) > 0.01
         has_leeway = has_leeway and max(rule.slacks[1:]) > 0
         leeway = Spread.learn(rule.residual(holding)) if has_leeway else None
-        self._claim(ByIdentity(rule, column, complete[column], leeway), rule)
+        self._claim(ByIdentity(rule, column, complete[column] and not leeway, leeway), rule)
 
     def _cost(self, rule: Identity, column: str) -> float:
         """The share of rows that deriving a column would spoil, were the others independent."""
         real = self.table.select(rule.names)
-        real = some_rows(real.take(np.flatnonzero(~np.isnan(rule.residual(real)))), 2000)
+        real = some_rows(real.take(np.flatnonzero(~np.isnan(real.values).any(axis=1))), 2000)
         if not len(real):
             return 0.0
         mixed = replace(real, values=np.random.default_rng(0).permuted(real.values, axis=0))
@@ -144,10 +157,19 @@ class Planner:
                 # A generator may draw a number that the lookup has never seen.
                 is_hidden &= feature_of(self.table, rule.source).is_label or bool(rule.part)
                 self._claim(ByLookup(rule, rule.target, is_hidden), rule)
-        elif isinstance(rule, Lookup) and not rule.part and self._is_free(rule.source, rule):
+        else:
+            self.settled_targets.append(rule)
+
+    def _backwards(self, rule: Fixing) -> None:
+        """Something else settles the target, so the source must give way to it."""
+        if not self._is_free(rule.source, rule):
+            return
+        if isinstance(rule, Bands):
+            self.repairs.append(Reband(rule, Spread.learn(self._safe(rule.source))))
+        elif isinstance(rule, Lookup) and not rule.part:
             found = np.sort(self.table[rule.source])
             counts = np.searchsorted(found, rule.keys, "right") - np.searchsorted(found, rule.keys)
-            self._claim(Repick(rule, tuple((counts / len(found)).tolist())), rule)
+            self.repairs.append(Repick(rule, tuple((counts / len(found)).tolist())))
 
     def _pairings(self, rules: list[Pairing]) -> None:
         by_column: dict[str, list[Pairing]] = {}
@@ -178,10 +200,8 @@ class Planner:
         for rule in sorted(times, key=lambda rule: (self.gaps[rule.low], spans[rule].std())):
             if self._is_free(rule.high, rule) and _suits_duration(table[rule.high], spans[rule]):
                 name = fresh_name(f"{rule.high} - {rule.low}", self.names)
-                ends, longest = (
-                    Spread.learn(self._safe(rule.high)),
-                    safe_range(rule.difference(self.table))[1],
-                )
+                ends = Spread.learn(self._safe(rule.high))
+                longest = safe_range(rule.difference(self.table))[1]
                 self._claim(Duration(rule, name, ends, Spread.learn(spans[rule]), longest), rule)
         above = Graph()
         for rule in spans:

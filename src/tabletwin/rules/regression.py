@@ -64,7 +64,13 @@ class Explainer:
         if fit is None or not 1 < len(fit.places) <= MAX_TERMS:
             return None
         rounding = np.abs(fit.weights) @ self.errors[fit.places] / self.scales[place]
-        return fit if fit.spread <= min(3 * rounding + 1e-4, 0.2) else None
+        is_close = fit.spread <= min(3 * rounding + 1e-4, 0.2)
+        return fit if is_close and not self._hides_a_column(fit) else None
+
+    def _hides_a_column(self, fit: Fit) -> bool:
+        """Whether what looks like rounding is some other column's doing."""
+        left = np.clip(np.nan_to_num(fit.residuals), -fit.spread, fit.spread)
+        return fit.spread > _FLOOR and ((self.filled @ left) ** 2).max() > 0.5 * (left @ left)
 
     def _has_rows(self, places: list[int]) -> bool:
         rows = np.count_nonzero(self.present[places].all(axis=0))
@@ -171,6 +177,8 @@ def _needed_terms(gram: np.ndarray, moments: np.ndarray, noise: float, spans: np
         slopes = np.abs(inverse @ moments[kept])
         surety = slopes / np.sqrt(np.abs(inverse.diagonal()))
         strength = np.minimum(surety, slopes * spans[kept])[1:] / noise
+        # A term that the others add up to is spare, however well it fits.
+        strength[inverse.diagonal()[1:] > 1e6] = 0
         if strength.min() >= 4:
             break
         del kept[1 + int(np.argmin(strength))]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabletwin.rules.gaps import Gap
-from tabletwin.rules.lookups import Lookup
+from tabletwin.rules.lookups import Bands, Lookup
 from tabletwin.rules.orders import Order
 from tabletwin.rules.pairings import Pairing, cells_of
 from tabletwin.rules.steps import Draft, Spread, Step
@@ -94,6 +94,26 @@ class Repick(Step):
             totals[1:-1], draft.rng.uniform(totals[first], totals[end]), "right"
         )
         draft.table[self.rule.source][rows[end > first]] = keys[picks[end > first]]
+
+
+@dataclass(frozen=True)
+class Reband(Step):
+    """Where another rule settles a band, draws a number that lies in it."""
+
+    rule: Bands
+    values: Spread
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.rule.source,)
+
+    def mend(self, draft: Draft) -> None:
+        rows, part = draft.breaking(self.rule)
+        bands = (part[self.rule.target][:, None] == self.rule.values).argmax(axis=1)
+        edges = np.array([0, *self.values.share_below(np.array(self.rule.cuts)), 1])
+        levels = edges[bands] + np.diff(edges)[bands] * draft.rng.random(len(rows))
+        source = feature_of(part, self.rule.source)
+        draft.table[source.name][rows] = source.rounded(self.values.at(levels))
 
 
 @dataclass(frozen=True)

@@ -46,12 +46,14 @@ class Formula(Solvable):
         evaluator, feature = Evaluator(self.columns, table), feature_of(table, column)
         with np.errstate(all="ignore"):
             value = evaluator.value(parse(self.formula))
-        if feature.is_label and value.type is Type.TEXT:
-            due = np.array(label_code(feature, value.data))
-        else:
-            unit = DAY if feature.kind is Kind.DATETIME else 1.0
-            due = placed(feature, np.broadcast_to(evaluator.number(value).data * unit, len(table)))
-        return np.where(self.condition.truth(table) == 1, due, np.nan)
+            if feature.is_label and value.type is Type.TEXT:
+                due = np.array(label_code(feature, value.data))
+            else:
+                unit = DAY if feature.kind is Kind.DATETIME else 1.0
+                due = placed(
+                    feature, np.broadcast_to(evaluator.number(value).data * unit, len(table))
+                )
+        return np.where((self.condition.truth(table) == 1) & np.isfinite(due), due, np.nan)
 
 
 def shapes(rule: Declared, table: Encoded) -> list[Rule]:
@@ -75,7 +77,11 @@ class _Reader:
                 yield from self.shapes(last, ast.UnaryOp(ast.Not(), unless))
             case _ if gap := self._gap_test(node):
                 yield Gap(*gap, self._condition(when))
-            case ast.Compare(left, [ast.Eq()], [right]) if self._gap_test(left) and when is _ALWAYS:
+            case ast.Compare(left, [ast.Eq()], [right]) if (
+                when is _ALWAYS
+                and self._gap_test(left)
+                and self.evaluator.value(right).is_condition
+            ):
                 yield from self.shapes(left, right)
                 yield from self.shapes(ast.UnaryOp(ast.Not(), left), ast.UnaryOp(ast.Not(), right))
             case ast.Compare(left, signs, others) if not isinstance(signs[0], ast.In | ast.NotIn):

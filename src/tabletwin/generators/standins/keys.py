@@ -18,7 +18,8 @@ from tabletwin.generators.standins.base import Standin
 from tabletwin.generators.standins.hashing import key_of, mixed, private_rng, shuffled
 from tabletwin.tables.encode import MIN_HOLDERS
 
-_MAX_SPACE = 2**60
+# Enough for any 64-bit integer key, and within 64 bits itself.
+_MAX_SPACE = 10**19
 _MAX_WIDTH = 256
 _DIGITS = string.digits
 _CLASSES = (_DIGITS, string.ascii_uppercase, string.ascii_lowercase)
@@ -83,38 +84,23 @@ def learn_keys(name: str, values: pl.Series, is_sample: bool) -> Keys:
         return _reserved(name, ("2", "4", _DIGITS, *(".", "1", _DIGITS, _DIGITS) * 3))
     alphabets, letters = _pattern(distinct)
     counting, space = _counting_places(alphabets)
-    numbers = np.zeros(len(letters), dtype=np.int64)
-    for place in counting:
-        alphabet = _code_points(pl.Series([alphabets[place]]))[0]
-        numbers = numbers * len(alphabet) + np.searchsorted(alphabet, letters[:, place])
+    numbers = _numbered(letters, alphabets, counting)
     low, high = (int(numbers.min()), int(numbers.max())) if len(numbers) else (0, space // 10)
     unit = 10 ** max(len(str(high - low)) - 1, 2)
     above = ((high + (high - low) // 10) // unit + 1) * unit
     overflow = max(above, space * _unused_lead(distinct, len(alphabets), counting[0]))
-    wanted = 10 ** len(str(len(values)))
-
-    stride = _prime_from(2 * len(numbers) + 100)
-    free = np.setdiff1d(np.arange(stride), numbers % stride)
-    offsets = private_rng(distinct).permutation(free)[: min(stride // _CLASS_SHARE, _MAX_CLASSES)]
-    # The ends move inwards, so that neither is a real value.
-    fine = unit // 10
-    first_turn, last_turn = (low // fine + 1) * fine // stride + 1, high // fine * fine // stride
-    room = (last_turn - first_turn) * len(offsets)
-    # Unseen real values could be anywhere in their range, unless that is vast.
-    if len(numbers) and room >= (10**15 if is_sample else 2 * len(values)):
-        return Keys(
-            name,
-            alphabets,
-            room,
-            first_turn * stride,
-            stride,
-            tuple(sorted(offsets.tolist())),
-            overflow,
-            room,
-        )
+    if len(numbers):
+        # The ends move inwards, so that neither is a real value.
+        fine = unit // 10
+        stride, offsets = _free_classes(numbers, private_rng(distinct))
+        first, last = (low // fine + 1) * fine // stride + 1, high // fine * fine // stride
+        room = (last - first) * len(offsets)
+        # Unseen real values could be anywhere in their range, unless that is vast.
+        if room >= (10**15 if is_sample else 2 * len(values)):
+            return Keys(name, alphabets, room, first * stride, stride, offsets, overflow, room)
     room = space - above if space - above >= len(values) else 0
-    is_counted = len(numbers) > 0 and bool((np.diff(numbers) > 0).all())
-    block = 1 if is_counted else min(max(wanted, unit), room or _MAX_SPACE)
+    is_counted = len(numbers) > 0 and bool((numbers[1:] > numbers[:-1]).all())
+    block = 1 if is_counted else min(max(10 ** len(str(len(values))), unit), room or _MAX_SPACE)
     return Keys(name, alphabets, room, above if room else 0, 1, (0,), overflow, block)
 
 
@@ -153,12 +139,23 @@ def _pattern(distinct: pl.Series) -> tuple[tuple[str, ...], np.ndarray]:
         width = next(width for width in count(6) if width not in widths)
         return (_DIGITS,) * width, np.empty((0, width), dtype=np.uint32)
     letters = _code_points(distinct.filter(layouts == counts["layout"][0]))
-    alphabets = [_alphabet(column) for column in letters.T]
+    seen = [_alphabet(column) for column in letters.T]
+    alphabets = seen.copy()
     # Padding zeros, and other fixed digits at the head of a number, are room to count in.
     for place in reversed(range(len(alphabets) - 1)):
         if alphabets[place] in _DIGITS and alphabets[place + 1] == _DIGITS:
             alphabets[place] = _DIGITS
-    return tuple(alphabets), letters
+    start = _counting_places(tuple(alphabets))[0].start
+    return (*seen[:start], *alphabets[start:]), letters
+
+
+def _numbered(letters: np.ndarray, alphabets: tuple[str, ...], counting: range) -> np.ndarray:
+    numbers = np.zeros(len(letters), dtype=np.uint64)
+    for place in counting:
+        alphabet = _code_points(pl.Series([alphabets[place]]))[0]
+        digits = np.searchsorted(alphabet, letters[:, place]).astype(np.uint64)
+        numbers = numbers * len(alphabet) + digits
+    return numbers
 
 
 def _alphabet(code_points: np.ndarray) -> str:
@@ -217,8 +214,12 @@ def _unused_lead(distinct: pl.Series, width: int, at: int) -> int:
     return (highest // unit + 1) * unit
 
 
-def _prime_from(number: int) -> int:
-    """A prime stride leaves no trace in the keys' last digits."""
-    while any(number % factor == 0 for factor in range(2, math.isqrt(number) + 1)):
-        number += 1
-    return number
+def _free_classes(numbers: np.ndarray, rng: np.random.Generator) -> tuple[int, tuple[int, ...]]:
+    """Return a modulus, and a few remainders that no real key has."""
+    # A prime leaves no trace in the keys' last digits.
+    modulus = 2 * len(numbers) + 100
+    while any(modulus % factor == 0 for factor in range(2, math.isqrt(modulus) + 1)):
+        modulus += 1
+    free = np.setdiff1d(np.arange(modulus, dtype=np.uint64), numbers % modulus)
+    chosen = rng.permutation(free)[: min(modulus // _CLASS_SHARE, _MAX_CLASSES)]
+    return modulus, tuple(sorted(chosen.tolist()))
