@@ -1,0 +1,1 @@
+"""Says whether a synthetic table is valid, faithful, useful and safe."""

@@ -1,0 +1,1 @@
+"""One module a check. Each has TITLE, ABOUT, AREAS and `run(evidence)`."""

@@ -1,0 +1,119 @@
+"""Whether a regression on the synthetic rows reaches the real rows' coefficients."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabletwin.auditing.evidence import Evidence, Side, clumping
+from tabletwin.auditing.judging import Size
+from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Sheet, Status
+from tabletwin.stats.significance import Z95, normal_above
+
+TITLE = "Regression coefficients"
+ABOUT = "Fits one linear regression to both tables, and compares the coefficients' 95% intervals."
+AREAS = (Area.UTILITY,)
+
+_REVERSED = Size(0.1)
+_ROWS, _TERMS, _ROWS_A_TERM = 20_000, 12, 20
+# A term is left out if the stronger ones explain more of it than this.
+_COLLINEAR = 0.8
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Least squares with an intercept, and errors that allow for unequal variances (White)."""
+
+    coefficients: np.ndarray
+    errors: np.ndarray
+
+    @classmethod
+    def fit(cls, x: np.ndarray, y: np.ndarray, clumping: float = 1.0) -> Self:
+        x, y = x - x.mean(0), y - y.mean()
+        weights = x @ np.linalg.pinv(x.T @ x)
+        coefficients = y @ weights
+        variances = (y - x @ coefficients) ** 2 @ weights**2
+        return cls(coefficients, np.sqrt(variances * clumping))
+
+    def overlap(self, other: Self) -> np.ndarray:
+        """The share of each interval that the other covers, averaged over the two (Karr)."""
+        low = np.maximum(*(one.coefficients - Z95 * one.errors for one in (self, other)))
+        high = np.minimum(*(one.coefficients + Z95 * one.errors for one in (self, other)))
+        shared = np.maximum(high - low, 0)
+        return np.nan_to_num(shared / (4 * Z95) * (1 / self.errors + 1 / other.errors))
+
+
+def run(evidence: Evidence) -> CheckResult:
+    results = [found for name in evidence.targets if (found := _assess(evidence, name))]
+    if not results:
+        return CheckResult(Status.NOT_APPLICABLE, ("No column can be regressed on the others.",))
+    parts = ("notes", "findings", "figures", "sheets", "charts")
+    joined = {part: sum((getattr(one, part) for one in results), ()) for part in parts}
+    return CheckResult(Status.DONE, **joined)
+
+
+def _assess(evidence: Evidence, name: str) -> CheckResult | None:
+    terms, place = evidence.terms, evidence.terms.names.index(name)
+    real, synthetic = (_design(evidence, side, place) for side in (evidence.real, evidence.synthetic))
+    if min(len(real[0]), len(synthetic[0])) < _ROWS_A_TERM:
+        return None
+    gapless = np.ma.masked_invalid(real[0])
+    centre, spread = gapless.mean(0).filled(0), gapless.std(0).filled(0)
+    ours, theirs = (np.nan_to_num((one - centre) / np.where(spread > 0, spread, np.inf)) for one, _ in (real, synthetic))
+    chosen = _strongest(ours, place, min(_TERMS, min(len(ours), len(theirs)) // _ROWS_A_TERM))
+    if not chosen:
+        return None
+    usual, found = (Regression.fit(one[:, chosen], one[:, place], clumps) for one, clumps in ((ours, real[1]), (theirs, synthetic[1])))
+    overlap = usual.overlap(found)
+    labels = [f"{one.name} = {one.labels[0]}" if one.labels else one.name for one in terms.features]
+    findings, chart = [], f"coefficients-{place}"
+    for k, j in enumerate(chosen):
+        a, b = usual.coefficients[k], found.coefficients[k]
+        p = max(normal_above(abs(a), usual.errors[k]), normal_above(abs(b), found.errors[k]))
+        if a * b < 0 and (severity := _REVERSED.judge(min(abs(a), abs(b)), p, len(chosen))):
+            text = (
+                f"In a regression of {labels[place]} on {len(theirs):,} rows, {labels[j]} has the opposite effect "
+                f"({b:+.2f}, against {a:+.2f} in the real table); confirm such conclusions on real rows."
+            )
+            findings.append(Finding("reversed-effect", Area.UTILITY, severity, (name, terms.names[j]), len(theirs), text, chart))
+    names = tuple(labels[j] for j in chosen)
+    rows = zip(names, usual.coefficients, Z95 * usual.errors, found.coefficients, Z95 * found.errors, overlap, strict=True)
+    series = {"real": tuple(usual.coefficients.round(4)), "synthetic": tuple(found.coefficients.round(4))}
+    yardstick = _fresh_overlap(real[1] / len(ours), synthetic[1] / len(theirs), evidence.rng("overlap"))
+    return CheckResult(
+        notes=(f"{name}: used {len(ours):,} real and {len(theirs):,} synthetic rows.",),
+        findings=tuple(findings),
+        figures=(Figure(f"Interval overlap for {name}", overlap.mean(), yardstick, "mean over the coefficients", is_share=True),),
+        sheets=(Sheet(f"Standardised coefficients for {labels[place]}", ("term", "real", "±", "synthetic", "±", "overlap"), tuple(rows)),),
+        charts=(Bars(chart, f"Coefficients for {labels[place]}", names, series, "standardised coefficient", False),),
+    )
+
+
+def _design(evidence: Evidence, side: Side, target: int) -> tuple[np.ndarray, float]:
+    """Return rows with a target, a label being 1 where it is the commonest, and their clumping."""
+    table = side.protected
+    rows = side.sample(min(_ROWS, 2_000_000 // len(table.features)), evidence.rng("coefficients"))
+    rows = rows[~np.isnan(table.values[rows, target])]
+    values = table.values[rows]
+    return np.where(table.is_label, values == 0, values), clumping(side.people[rows])
+
+
+def _strongest(values: np.ndarray, target: int, most: int) -> list[int]:
+    """Choose the columns most correlated with the target that do not repeat each other."""
+    strengths = np.abs(values[:, target] @ values)
+    strengths[target] = 0
+    candidates = [int(j) for j in np.argsort(-strengths, kind="stable")[: 4 * most] if strengths[j] > 0]
+    left = values[:, candidates].T @ values[:, candidates]
+    whole, chosen = left.diagonal().copy(), []
+    for k, j in enumerate(candidates):
+        if len(chosen) < most and left[k, k] > (1 - _COLLINEAR) * whole[k]:
+            chosen.append(j)
+            left = left - np.outer(left[k], left[k]) / left[k, k]
+    return chosen
+
+
+def _fresh_overlap(real_scale: float, fresh_scale: float, rng: np.random.Generator) -> float:
+    """Simulate two real samples' intervals, whose variances are in the ratio of the two scales."""
+    errors = [np.full(2000, np.sqrt(scale)) for scale in (real_scale, fresh_scale)]
+    first, second = (Regression(rng.normal(0, one), one) for one in errors)
+    return float(first.overlap(second).mean())

@@ -1,0 +1,106 @@
+"""Synthetic rows that equal a real row in every column but the keys, beyond chance."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabletwin.auditing.evidence import Evidence
+from tabletwin.auditing.judging import ALPHA, NEVER_ALPHA, Size
+from tabletwin.auditing.leaks import is_even_handed
+from tabletwin.auditing.results import Area, CheckResult, Figure, Finding, Severity
+from tabletwin.auditing.wording import percent, rows_of
+from tabletwin.stats.significance import Rate
+
+TITLE = "Exact copies"
+ABOUT = "Compares every synthetic row with every real one, keys and free text aside."
+AREAS = (Area.PRIVACY,)
+
+_COPIED = Size(0.0, 0.0025)
+# Matches must be this many times as common as chance, or take this share of the rest.
+_TIMES, _OF_THE_REST = 1.5, 0.2
+# Fewer distinct rows than this could come out in the real numbers by fitting well.
+_TELLING_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Copies:
+    matches: Rate
+    chance: Rate
+    # The share of the synthetic rows that are copies and not chance.
+    share: float
+    severity: Severity | None
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> Self:
+        real, synthetic, holdout = evidence.real, evidence.synthetic, evidence.holdout
+        ours, theirs = real.fingerprints, synthetic.fingerprints
+        is_match = is_among(theirs, ours)
+        matches = Rate(int(is_match.sum()), synthetic.rows, synthetic.clumping)
+        chance = evidence.shared("chance matches", lambda: _chance(evidence))
+        if np.array_equal(ours, theirs) and np.count_nonzero(np.diff(ours)) >= _TELLING_ROWS:
+            return cls(matches, chance, 1.0, Severity.FAIL)
+        share, severity = max(matches.beyond(chance), 0.0), None
+        if matches.share >= _TIMES * chance.share or share >= _OF_THE_REST:
+            severity = _COPIED.judge(share, _p(matches, chance), alpha=ALPHA if chance.hits else NEVER_ALPHA)
+        if severity and holdout:
+            # Rows that several people share say little about any of them, so compare the lone ones.
+            held = holdout.fingerprints
+            lone = [one[~_is_repeated(one) & ~is_among(one, other)] for one, other in ((ours, held), (held, ours))]
+            if is_even_handed(evidence, *(is_among(one, theirs).sum() for one in lone)):
+                severity = None
+        return cls(matches, chance, share, severity)
+
+
+def run(evidence: Evidence) -> CheckResult:
+    copies, total = Copies.of(evidence), evidence.synthetic.rows
+    findings = []
+    if copies.severity:
+        rows = int(copies.matches.hits)
+        usual = f"{percent(copies.chance.share)} would" if copies.chance.hits else "none would"
+        text = (
+            f"{rows_of(rows, total)} are exact copies of real rows, keys aside, where {usual} match by chance; "
+            "do not share this table, and drop them with `tabletwin clean` or refit the generator."
+        )
+        findings.append(Finding("exact-copies", Area.PRIVACY, copies.severity, tuple(evidence.terms.names), rows, text))
+    figures = (
+        Figure("Copied rows", copies.share, 0.0, "matches beyond chance", is_share=True),
+        Figure("Rows equal to a real row", copies.matches.share, copies.chance.share, "chance included", is_share=True),
+    )
+    return CheckResult(findings=tuple(findings), figures=figures)
+
+
+def is_among(prints: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    if not len(ordered):
+        return np.zeros(len(prints), dtype=bool)
+    return ordered.take(np.searchsorted(ordered, prints), mode="clip") == prints
+
+
+def _p(matches: Rate, chance: Rate) -> float:
+    """Where most rows match by chance, the rows that do not are the rare events."""
+    if chance.share < 0.5:
+        return matches.above(chance)
+    misses, usual = (one._replace(hits=one.rows - one.hits) for one in (matches, chance))
+    return usual.above(misses)
+
+
+def _is_repeated(ordered: np.ndarray) -> np.ndarray:
+    same = ordered[1:] == ordered[:-1]
+    return np.append(same, False) | np.append(False, same)
+
+
+def _chance(evidence: Evidence) -> Rate:
+    """How often a held-out row matches a real one, and a real row somebody else's."""
+    real, holdout = evidence.real, evidence.holdout
+    repeated = float(_is_repeated(real.fingerprints).sum())
+    if repeated and real.table.schema.entity is not None and not real.table.source:
+        prints = evidence.terms.fingerprints(real.table.frame)
+        each_once = np.unique(np.column_stack([prints, real.people]), axis=0)[:, 0]
+        repeated = float(is_among(prints, each_once[_is_repeated(each_once)]).sum())
+    # Matches within one table come in pairs.
+    own = Rate(repeated / 2, real.rows / 2, real.clumping)
+    if not holdout:
+        return own
+    held = Rate(int(is_among(holdout.fingerprints, real.fingerprints).sum()), holdout.rows, holdout.clumping)
+    # A holdout that overlaps the training rows would excuse any amount of copying.
+    return own if held.share > 0.5 and held.share > 4 * own.share else own.pooled(held)

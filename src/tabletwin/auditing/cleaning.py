@@ -1,0 +1,95 @@
+"""Dropping a synthetic table's invalid and copied rows."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from tabletwin.auditing.checks.columns import column_cases
+from tabletwin.auditing.checks.copies import Copies, is_among
+from tabletwin.auditing.checks.regions import impossible_regions, within
+from tabletwin.auditing.checks.rules import breaches
+from tabletwin.auditing.evidence import Evidence
+from tabletwin.auditing.near_copies import Surroundings, find_near_copies
+from tabletwin.auditing.nearness import NOBODY, Queries, search
+from tabletwin.auditing.results import Area
+from tabletwin.auditing.wording import percent, rows_of
+from tabletwin.stats.divergences import total_variation
+from tabletwin.tables.encode import Encoded, encode
+
+
+@dataclass
+class Cleaner:
+    """Drops the rows behind the audit's findings. What chance explains stays, as its absence would tell."""
+
+    evidence: Evidence
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        evidence = self.evidence
+        self._rules = [one.rule for one in breaches(evidence) if one.rule.exact and one.severity]
+        self._regions = impossible_regions(evidence)
+        self._faults = [
+            (case.place, finding.code)
+            for case in column_cases(evidence)
+            for finding in case.findings()
+            if finding.area is Area.VALIDITY
+        ]
+        self._drops_copies = Copies.of(evidence).severity is not None
+        self._near = find_near_copies(evidence, Surroundings.of(evidence))
+        self._kept = 0 * evidence.synthetic.count(evidence.reference.column_counter)
+
+    def keep(self, chunk: pl.DataFrame) -> np.ndarray:
+        table = encode(chunk, self.evidence.terms.features)
+        keep = np.ones(len(table), dtype=bool)
+        for reason, marked in self._reasons(chunk, table).items():
+            self.dropped[reason] += int((marked & keep).sum())
+            keep &= ~marked
+        self._kept += self.evidence.reference.column_counter(chunk.filter(keep), table.take(keep))
+        return keep
+
+    def notes(self) -> tuple[str, ...]:
+        """Say what was dropped, and what that did to the columns."""
+        evidence, total, dropped = self.evidence, self.evidence.synthetic.rows, self.dropped.total()
+        if not dropped:
+            return (f"Kept all {total:,} rows: none is invalid or copied beyond chance.",)
+        notes = [f"Dropped {rows_of(rows, total)} that {reason}." for reason, rows in (+self.dropped).items()]
+        notes.append(f"Kept {total - dropped:,} of {total:,} rows.")
+        if dropped == total:
+            return tuple(notes)
+        counter = evidence.reference.column_counter
+        tables = evidence.real.count(counter), evidence.synthetic.count(counter), self._kept
+        real, *others = map(counter.split, tables)
+        before, after = (
+            np.array([total_variation(a.histogram, b.histogram) for a, b in zip(real, other, strict=True)])
+            for other in others
+        )
+        worst = int((after - before).argmax())
+        notes.append(
+            f"The columns' mean distance from the real ones (total variation) went from {percent(before.mean())} to {percent(after.mean())}."
+        )
+        if after[worst] - before[worst] >= 0.001:
+            notes.append(f"{evidence.terms.names[worst]} moved away most, from {percent(before[worst])} to {percent(after[worst])}.")
+        notes.append("Dropping rows does not make a leaking generator safe: audit the result before you share it.")
+        return tuple(notes)
+
+    def _reasons(self, chunk: pl.DataFrame, table: Encoded) -> dict[str, np.ndarray]:
+        evidence, terms = self.evidence, self.evidence.terms
+        none = np.zeros(len(table), dtype=bool)
+        reasons = {}
+        if self._drops_copies:
+            reasons["copy a real row"] = is_among(terms.fingerprints(chunk), evidence.real.fingerprints)
+        if self._near.severity:
+            queries = Queries(terms.points(chunk, table), np.full(len(table), NOBODY))
+            reasons["nearly copy a real row"] = self._near.flags(search(terms, evidence.real, queries))
+        counter = evidence.reference.column_counter
+        invalid = [
+            counter.is_foreign(chunk, table, j) if code in ("unknown-labels", "out-of-range") else np.isnan(table.values[:, j])
+            for j, code in self._faults
+        ]
+        return reasons | {
+            "hold a gap, label or number that the real column rules out": np.any([none, *invalid], axis=0),
+            "break a rule": np.any([none, *(rule.broken(table) for rule in self._rules)], axis=0),
+            "lie in an impossible region": within(evidence, terms.coarse.of(table), self._regions),
+        }

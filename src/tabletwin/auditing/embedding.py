@@ -1,0 +1,70 @@
+"""Rows as dense vectors, for the checks that look at a table's overall shape."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabletwin.auditing.evidence import Evidence, Side
+from tabletwin.auditing.halves import Halves
+from tabletwin.auditing.histograms import Comparison
+from tabletwin.auditing.results import CheckResult, Status
+
+_ROWS, _CELLS = 3000, 600_000
+_LABELS, _AXES = 12, 32
+TOO_PLAIN = CheckResult(Status.NOT_APPLICABLE, ("There are too few rows, or too little varies, to have a shape.",))
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Rows on the principal axes of the `fitted` real rows, largest variance first."""
+
+    halves: Halves
+    fitted: np.ndarray
+    fresh: np.ndarray
+    synthetic: np.ndarray
+    # How far the synthetic rows' mean lies from the fresh rows' in each column.
+    shifts: np.ndarray
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> Self | None:
+        return evidence.once("embedding", lambda: cls._fit(evidence))
+
+    @classmethod
+    def _fit(cls, evidence: Evidence) -> Self | None:
+        from sklearn.decomposition import PCA
+
+        halves = Halves.draw(evidence, min(_ROWS, max(_CELLS // len(evidence.terms.features), 300)))
+        if halves.are_too_small:
+            return None
+        fitted, owners = _vectors(evidence, evidence.real, halves.fitted)
+        varies = np.ptp(fitted, axis=0) > 0
+        if varies.sum() < 2:
+            return None
+        fresh = _vectors(evidence, evidence.real, halves.fresh)[0]
+        synthetic = _vectors(evidence, evidence.synthetic, halves.synthetic)[0]
+        shifts = np.sqrt(np.bincount(owners, (fresh.mean(0) - synthetic.mean(0)) ** 2))
+        axes = min(_AXES, varies.sum(), len(fitted) - 1)
+        pca = PCA(axes, random_state=evidence.reference.seed % 2**32).fit(fitted[:, varies])
+        return cls(halves, *(pca.transform(one[:, varies]) for one in (fitted, fresh, synthetic)), shifts)
+
+    def compare(self, evidence: Evidence, fresh: np.ndarray, synthetic: np.ndarray) -> Comparison:
+        return Comparison.of(fresh, synthetic, self.halves.clumpings, evidence.rng("embedding"))
+
+    def most_shifted(self, evidence: Evidence) -> tuple[str, ...]:
+        order = np.argsort(-self.shifts, kind="stable")[:3]
+        return tuple(evidence.terms.names[j] for j in order if self.shifts[j] >= self.shifts.max() / 2)
+
+
+def _vectors(evidence: Evidence, side: Side, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return numbers as ranks, and labels and gaps as flags, with each vector column's source."""
+    points, coded = side.points[rows], side.cells[rows]
+    parts = []
+    for j, cells in enumerate(evidence.terms.coarse.cells):
+        is_gap = coded[:, j] == cells.size - 1
+        if cells.cuts is None:
+            values = coded[:, [j]] == np.arange(min(cells.size - 2, _LABELS))
+        else:
+            values = np.where(is_gap, 1, points[:, j])[:, None]
+        parts.append(np.column_stack([values, is_gap]).astype(np.float64))
+    return np.hstack(parts), np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])

@@ -1,0 +1,239 @@
+"""What every check is given: the encoded tables, and whatever about them is worth working out once."""
+
+import zlib
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tabletwin import progress
+from tabletwin.auditing.counters import ColumnCounter, Counter, PairCounter, RuleCounter, survey
+from tabletwin.auditing.terms import Terms
+from tabletwin.rules.base import Rule
+from tabletwin.rules.discovery import discover
+from tabletwin.rules.expressions import declared
+from tabletwin.stats import associations
+from tabletwin.stats.pairs import Pairs
+from tabletwin.tables.encode import Encoded, encode
+from tabletwin.tables.schema import Column
+from tabletwin.tables.table import Table
+
+Value = TypeVar("Value")
+
+MOST_PAIRS = 10_000
+_ASSOCIATION_ROWS, _ASSOCIATION_CELLS = 50_000, 2_000_000
+_CHOSEN_TARGETS, _TARGET_CLASSES = 3, 6
+# A column this closely tied to another merely repeats it.
+_REPEATS = 0.95
+
+
+class Side:
+    """One table in the real table's terms. Arrays describe `table.frame`; counts, every row."""
+
+    def __init__(self, table: Table, reference: "Reference") -> None:
+        self.table = table
+        self._reference = reference
+        self._terms = reference.terms
+        self._counts: dict[int, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return self.table.frame.height
+
+    @property
+    def rows(self) -> int:
+        return self.table.rows
+
+    @cached_property
+    def encoded(self) -> Encoded:
+        return encode(self.table.frame, self._terms.features)
+
+    @cached_property
+    def protected(self) -> Encoded:
+        return self._terms.protected(self.encoded)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        return self._terms.coarse.of(self.encoded)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self._terms.points(self.table.frame, self.encoded)
+
+    @cached_property
+    def people(self) -> np.ndarray:
+        return self.table.people()
+
+    @cached_property
+    def clumping(self) -> float:
+        """How many of all rows say as much as one, if a person's rows are all alike (Kish)."""
+        return 1 + (clumping(self.people) - 1) * self.rows / len(self)
+
+    @property
+    def effective(self) -> float:
+        """The independent rows that `table.frame` is worth."""
+        return len(self) / clumping(self.people)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.permutation(len(self))[:rows]
+
+    def count(self, counter: Counter) -> np.ndarray:
+        """Return what one of the reference's counters finds in every row."""
+        if self.table.source:
+            return self._survey[0][id(counter)]
+        if id(counter) not in self._counts:
+            self._counts[id(counter)] = counter(self.table.frame, self.encoded)
+        return self._counts[id(counter)]
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        """Every row's hash, sorted."""
+        whole = self._survey[1] if self.table.source else self._terms.fingerprints(self.table.frame)
+        return np.sort(whole)
+
+    @cached_property
+    def _survey(self) -> tuple[dict[int, np.ndarray], np.ndarray]:
+        counters = self._reference.counters
+        totals: list[Any] = [0] * len(counters)
+        prints = []
+        with progress.task(f"Counting {self.table.name}", self.rows) as advance:
+            for counts, more in self.table.map(partial(survey, self._terms, counters)):
+                totals = [total + count for total, count in zip(totals, counts, strict=True)]
+                prints.append(more)
+                advance(len(more))
+        return dict(zip(map(id, counters), totals, strict=True)), np.concatenate(prints)
+
+
+@dataclass
+class Reference:
+    """The real side of an audit, which several synthetic tables share."""
+
+    table: Table
+    held_out: Table | None = None
+    target: str | None = None
+    seed: int = 0
+    cache: dict[Hashable, Any] = field(default_factory=dict)
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """Each purpose has its own stream, so a result does not depend on which checks run."""
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.learn(self.table)
+
+    @cached_property
+    def real(self) -> Side:
+        return Side(self.table, self)
+
+    @cached_property
+    def holdout(self) -> Side | None:
+        return Side(self.held_out, self) if self.held_out else None
+
+    @property
+    def association_rows(self) -> int:
+        return min(_ASSOCIATION_ROWS, _ASSOCIATION_CELLS // len(self.terms.features))
+
+    @cached_property
+    def associations(self) -> np.ndarray:
+        return self.associations_of(self.real)
+
+    def associations_of(self, side: Side) -> np.ndarray:
+        rows = side.sample(self.association_rows, self.rng("associations"))
+        return associations.matrix(side.protected.take(np.sort(rows)))
+
+    @cached_property
+    def _strengths(self) -> np.ndarray:
+        strengths = np.nan_to_num(np.abs(self.associations))
+        np.fill_diagonal(strengths, 0)
+        return strengths
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """Every pair of columns or, in a wide table, those most closely tied."""
+        first, second = np.triu_indices(len(self.terms.features), 1)
+        if len(first) > MOST_PAIRS:
+            strengths = np.maximum(self._strengths[first, second], self._strengths[second, first])
+            chosen = np.sort(np.argsort(-strengths, kind="stable")[:MOST_PAIRS])
+            first, second = first[chosen], second[chosen]
+        return Pairs(self.terms.coarse.sizes, *map(np.ascontiguousarray, (first, second)))
+
+    @cached_property
+    def declared_rules(self) -> tuple[Rule, ...]:
+        return declared(self.table.schema.rules, self.terms.features)
+
+    @cached_property
+    def column_counter(self) -> ColumnCounter:
+        return ColumnCounter.learn(self.terms, self.table.frame)
+
+    @cached_property
+    def pair_counter(self) -> PairCounter:
+        return PairCounter(self.terms.coarse, Pairs(self.pairs.sizes, self.pairs.first, self.pairs.second))
+
+    @cached_property
+    def rule_counter(self) -> RuleCounter:
+        people = self.real.people if self.table.schema.entity is not None else None
+        return RuleCounter((*self.declared_rules, *discover(self.real.encoded, people)))
+
+    @property
+    def counters(self) -> list[Counter]:
+        return [self.column_counter, self.pair_counter, self.rule_counter]
+
+    @cached_property
+    def targets(self) -> tuple[str, ...]:
+        """The user's target, or else the last column and those that others predict best."""
+        if self.target is not None:
+            return (self.target,) if self.target in self.terms.names else ()
+        strengths, table = self._strengths, self.real.protected
+        strongest = strengths.max(1)
+        promise = np.where(strongest < _REPEATS, 1 + strongest, 0)
+        promise[-1] *= 2
+        chosen: list[int] = []
+        for j in np.argsort(-promise, kind="stable"):
+            present = table.values[:, j][~np.isnan(table.values[:, j])]
+            fits = len(present) >= len(table) / 2 and table.features[j].other <= _TARGET_CLASSES
+            if fits and np.mean(present == np.median(present)) < 0.95:
+                chosen.append(j)
+            if len(chosen) == _CHOSEN_TARGETS:
+                break
+        return tuple(table.names[j] for j in chosen)
+
+
+class Evidence:
+    """One synthetic table beside the real ones."""
+
+    def __init__(self, reference: Reference, synthetic: Table, absent: tuple[Column, ...] = ()) -> None:
+        self.reference = reference
+        self.terms = reference.terms
+        self.real = reference.real
+        self.holdout = reference.holdout
+        self.synthetic = Side(synthetic, reference)
+        # The real table's columns that the synthetic one lacks. The reference is without them.
+        self.absent = absent
+        self.rng = reference.rng
+        self._cache: dict[Hashable, Any] = {}
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.reference.targets
+
+    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Work something out about the real side once, for all synthetic tables."""
+        return _remembered(self.reference.cache, key, compute)
+
+    def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Work something out about this synthetic table once, for all checks."""
+        return _remembered(self._cache, key, compute)
+
+
+def clumping(groups: np.ndarray) -> float:
+    """The size of the group that the average row is in."""
+    sizes = np.unique(groups, return_counts=True)[1].astype(float)
+    return float(sizes @ sizes / sizes.sum()) if len(sizes) else 1.0
+
+
+def _remembered(cache: dict[Hashable, Any], key: Hashable, compute: Callable[[], Value]) -> Value:
+    if key not in cache:
+        cache[key] = compute()
+    return cache[key]

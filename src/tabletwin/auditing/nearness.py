@@ -1,0 +1,106 @@
+"""Searching every row of a table for those nearest to a sample of another's."""
+
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tabletwin import progress
+from tabletwin.auditing.evidence import Side
+from tabletwin.auditing.terms import Terms
+from tabletwin.stats.neighbours import Index, Neighbours
+from tabletwin.tables.encode import encode
+
+NEIGHBOURS = 5
+NOBODY = -2
+
+
+@dataclass(frozen=True)
+class Queries:
+    points: np.ndarray
+    # A query passes over the rows of this owner, so that a real row does not find itself.
+    owners: np.ndarray
+
+    @classmethod
+    def of(cls, terms: Terms, side: Side, rows: np.ndarray, is_own: bool = False) -> Self:
+        """`is_own` says that the rows are from the table that will be searched."""
+        if not is_own:
+            return cls(side.points[rows], np.full(len(rows), NOBODY))
+        return cls(side.points[rows], _owners(terms, side.table.schema.entity, side.table.frame[rows]))
+
+    def joined(self, other: Self) -> Self:
+        return type(self)(np.vstack([self.points, other.points]), np.append(self.owners, other.owners))
+
+
+@dataclass(frozen=True)
+class Found:
+    # Its `rows` hold the neighbours' owners, as row numbers mean nothing across chunks.
+    near: Neighbours
+    # [query, column]: whether some row equals the query in every other column.
+    but_for: np.ndarray
+
+    def merged(self, other: Self) -> Self:
+        return type(self)(self.near.merged(other.near), self.but_for | other.but_for)
+
+    def take(self, rows: slice) -> Self:
+        return type(self)(Neighbours(self.near.distances[rows], self.near.rows[rows]), self.but_for[rows])
+
+
+def search(terms: Terms, side: Side, queries: Queries) -> Found:
+    work = partial(_search_chunk, terms, side.table.schema.entity, queries)
+    if not side.table.source:
+        return work(side.table.frame, side.points)
+    with progress.task(f"Searching {side.table.name}"):
+        return reduce(Found.merged, filter(None, side.table.map(partial(_unless_empty, work))))
+
+
+def column_keys(values: np.ndarray) -> np.ndarray:
+    """Hash each cell with its column, so that a sum over any columns is a hash of those."""
+    salts = np.random.default_rng(0).integers(2**62, size=(2, values.shape[1]), dtype=np.uint64)
+    bits = (values.astype(np.float32, copy=False) + np.float32(0)).view(np.uint32)
+    keys = (bits + salts[0]) * (2 * salts[1] + 1)
+    keys ^= keys >> np.uint64(29)
+    keys *= np.uint64(0xBF58476D1CE4E5B9)
+    return keys
+
+
+def _unless_empty(work: "partial[Found]", chunk: pl.DataFrame) -> Found | None:
+    return work(chunk) if chunk.height else None
+
+
+def _owners(terms: Terms, entity: str | None, frame: pl.DataFrame) -> np.ndarray:
+    """Whose each row is: the person's or, without one, that of all rows with the same values."""
+    own = terms.fingerprints(frame)
+    if entity is None:
+        return own
+    return np.where(frame[entity].is_null().to_numpy(), own, frame[entity].hash().to_numpy().view(np.int64))
+
+
+def _search_chunk(
+    terms: Terms, entity: str | None, queries: Queries, chunk: pl.DataFrame, points: np.ndarray | None = None
+) -> Found:
+    if points is None:
+        points = terms.points(chunk, encode(chunk, terms.features))
+    owners = _owners(terms, entity, chunk)
+    near = Index(points, owners).search(queries.points, NEIGHBOURS, queries.owners)
+    return Found(Neighbours(near.distances, owners[near.rows]), _but_for(queries, points, owners))
+
+
+def _but_for(queries: Queries, points: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    asked, held = column_keys(queries.points), column_keys(points)
+    asked_sums, held_sums = asked.sum(1), held.sum(1)
+    found = np.zeros(asked.shape, dtype=bool)
+    for j in range(asked.shape[1]):
+        wanted, keys = asked_sums - asked[:, j], held_sums - held[:, j]
+        hits = np.flatnonzero(pl.Series(keys).is_in(pl.Series(wanted).implode()).to_numpy())
+        if len(hits):
+            hits = hits[np.argsort(keys[hits])]
+            starts = np.flatnonzero(np.append(True, keys[hits[1:]] != keys[hits[:-1]]))
+            places = np.minimum(np.searchsorted(keys[hits[starts]], wanted), len(starts) - 1)
+            # Some match is another's unless the least and the greatest owner are both the query's.
+            least, greatest = (pick.reduceat(owners[hits], starts)[places] for pick in (np.minimum, np.maximum))
+            is_anothers = (least != queries.owners) | (greatest != queries.owners)
+            found[:, j] = (keys[hits[starts]][places] == wanted) & is_anothers
+    return found

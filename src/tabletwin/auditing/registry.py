@@ -1,0 +1,58 @@
+"""The checks. A new one is a module in `checks/` and its name here."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING, Protocol, cast
+
+from tabletwin.auditing.results import Area, CheckResult
+from tabletwin.errors import unknown
+
+if TYPE_CHECKING:
+    from tabletwin.auditing.evidence import Evidence
+
+CHECKS = (
+    "columns",
+    "rules",
+    "regions",
+    "associations",
+    "detection",
+    "support",
+    "structure",
+    "clusters",
+    "tsne",
+    "utility",
+    "coefficients",
+    "copies",
+    "nearest",
+    "identifiers",
+    "membership",
+    "attacks",
+)
+EVERYTHING = "all"
+
+
+class Check(Protocol):
+    TITLE: str
+    ABOUT: str
+    # The verdicts that need this check. One that no verdict needs runs only on request.
+    AREAS: tuple[Area, ...]
+
+    def run(self, evidence: "Evidence") -> CheckResult: ...
+
+
+def load(name: str) -> Check:
+    return cast(Check, import_module(f"tabletwin.auditing.checks.{name}"))
+
+
+def choose(only: Iterable[str] | None) -> set[str]:
+    """Return the checks that `only` asks for, by their names, their areas or "all"."""
+    if only is None:
+        return {name for name in CHECKS if load(name).AREAS}
+    groups = {name: {name} for name in CHECKS} | {EVERYTHING: set(CHECKS)}
+    groups |= {area.value: {name for name in CHECKS if area in load(name).AREAS} for area in Area}
+    chosen: set[str] = set()
+    for word in [part.strip() for words in only for part in words.split(",")] or [""]:
+        if word not in groups:
+            raise unknown("check", word, groups)
+        chosen |= groups[word]
+    return chosen

@@ -1,0 +1,157 @@
+"""Running the checks on each synthetic table."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from tabletwin import __version__, progress, threads
+from tabletwin.auditing import registry
+from tabletwin.auditing.evidence import Evidence, Reference
+from tabletwin.auditing.intake import FEWEST_ROWS, check_tables, shared_part
+from tabletwin.auditing.judging import worst_first
+from tabletwin.auditing.results import Area, CheckResult, Severity, Status
+from tabletwin.auditing.verdicts import verdict
+from tabletwin.errors import InputError
+from tabletwin.tables.table import Table
+
+_FEW_ROWS = 500
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Audit:
+    real: Table
+    holdout: Table | None
+    target: str | None
+    tables: tuple[tuple[Table, dict[str, CheckResult]], ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        real, holdout = self.real, self.holdout
+        return {
+            "format": 1,
+            "version": __version__,
+            "real": {"name": real.name, "rows": real.rows, "columns": len(real.schema.columns)},
+            "holdout": {"name": holdout.name, "rows": holdout.rows} if holdout else None,
+            "target": self.target,
+            "notes": self._notes(),
+            "tables": [_table_data(table, results) for table, results in self.tables],
+        }
+
+    def _notes(self) -> list[str]:
+        notes = list(self.real.notes)
+        if self.holdout:
+            notes += [f"{self.holdout.name}: {note}" for note in self.holdout.notes]
+        else:
+            notes.append(
+                "Without a holdout (real rows that the generator never saw), copies can be found "
+                "but privacy cannot be cleared, and utility may be flattered."
+            )
+        if self.real.rows < _FEW_ROWS:
+            notes.append(f"With {self.real.rows:,} real rows, only large faults can be told from chance.")
+        return notes
+
+
+def run_audit(
+    real: Table,
+    synthetic: Sequence[Table],
+    holdout: Table | None,
+    *,
+    target: str | None = None,
+    only: Iterable[str] | None = None,
+    seed: int = 0,
+) -> Audit:
+    chosen = registry.choose(only)
+    with threads.one_blas_thread():
+        audited = tuple(
+            (evidence.synthetic.table, _run_checks(evidence, chosen))
+            for evidence in gather_evidence(real, synthetic, holdout, target, seed)
+        )
+    return Audit(real, holdout, target, audited)
+
+
+def gather_evidence(
+    real: Table, synthetic: Sequence[Table], holdout: Table | None, target: str | None, seed: int
+) -> Iterator[Evidence]:
+    """Tables with the same columns share the work on the real side."""
+    check_tables(real, synthetic, holdout, target, seed)
+    references: dict[tuple[str, ...], Reference] = {}
+    for table in synthetic:
+        absent = tuple(name for name in real.schema.names if name not in table.schema.names)
+        if absent not in references:
+            held_out = shared_part(holdout, absent) if holdout else None
+            references[absent] = Reference(shared_part(real, absent), held_out, target, seed)
+        yield Evidence(references[absent], table, tuple(map(real.column, absent)))
+
+
+def _run_checks(evidence: Evidence, chosen: set[str]) -> dict[str, CheckResult]:
+    results = {}
+    with progress.task(f"Auditing {evidence.synthetic.table.name}", len(chosen)) as advance:
+        for name in registry.CHECKS:
+            check = registry.load(name)
+            if name in chosen:
+                results[name] = _run_check(check, evidence)
+                advance(1)
+            elif check.AREAS:
+                results[name] = CheckResult(Status.SKIPPED, ("Left out by --only.",))
+    return results
+
+
+def _run_check(check: registry.Check, evidence: Evidence) -> CheckResult:
+    try:
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            result = check.run(evidence)
+    except InputError:
+        raise
+    except Exception as error:
+        # The error's own words may quote a real value, so they stay out of the report.
+        _log.debug("The check %r broke.", check.TITLE, exc_info=True)
+        return CheckResult(Status.BROKE, (f"It stopped with {type(error).__name__}.",))
+    if result.status is Status.DONE and not result.findings and len(evidence.synthetic) < FEWEST_ROWS:
+        note = f"Fewer than {FEWEST_ROWS} synthetic rows are too few to clear."
+        return replace(result, status=Status.SKIPPED, notes=(note,))
+    return result
+
+
+def _table_data(table: Table, results: dict[str, CheckResult]) -> dict[str, Any]:
+    verdicts = {area.value: verdict(area, results) for area in Area}
+    findings = [
+        (finding, name, rank)
+        for name, result in results.items()
+        for rank, finding in enumerate(sorted(result.findings, key=worst_first))
+    ]
+    # A leak matters most. After that, each check's worst comes before any check's second.
+    findings.sort(key=lambda one: (one[0].severity is Severity.WARN, one[0].area is not Area.PRIVACY, one[2]))
+    checks = {}
+    for name, result in results.items():
+        check = registry.load(name)
+        about = {"title": check.TITLE, "about": check.ABOUT, "areas": _plain(check.AREAS)}
+        checks[name] = about | _plain(result)
+    return {
+        "name": table.name,
+        "rows": table.rows,
+        "notes": list(table.notes),
+        "verdicts": {area: word for area, (word, _) in verdicts.items()},
+        "summaries": {area: summary for area, (_, summary) in verdicts.items()},
+        "findings": [_plain(finding) | {"check": name} for finding, name, _ in findings],
+        "checks": checks,
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Return JSON data, with null for a number that is undefined."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic | np.ndarray):
+        return _plain(value.tolist())
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    return value.value if isinstance(value, StrEnum) else value

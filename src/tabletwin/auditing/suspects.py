@@ -1,0 +1,48 @@
+"""Training rows and held-out rows to try an attack on. The held-out ones are its control."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabletwin.auditing.evidence import Evidence, clumping
+
+# The most rows of a table that an attack searches.
+SEARCHED = 100_000
+
+
+@dataclass(frozen=True)
+class Suspects:
+    points: np.ndarray
+    people: np.ndarray
+    is_member: np.ndarray
+
+    @classmethod
+    def draw(cls, evidence: Evidence, most: int, purpose: str) -> Self:
+        assert evidence.holdout
+        sides, rng = (evidence.real, evidence.holdout), evidence.rng(purpose)
+        rows = [side.sample(most, rng) for side in sides]
+        points = np.vstack([side.points[chosen] for side, chosen in zip(sides, rows, strict=True)])
+        people = np.append(sides[0].people[rows[0]], len(sides[0]) + sides[1].people[rows[1]])
+        return cls(points, people, np.repeat([True, False], list(map(len, rows))))
+
+    @property
+    def clumpings(self) -> tuple[float, float]:
+        return clumping(self.people[self.is_member]), clumping(self.people[~self.is_member])
+
+
+def released(evidence: Evidence) -> np.ndarray:
+    """Return the synthetic rows that the attacker searches."""
+    side = evidence.synthetic
+    return side.points[side.sample(SEARCHED, evidence.rng("released"))]
+
+
+def sampling_notes(evidence: Evidence, suspects: Suspects) -> tuple[str, ...]:
+    members, searched = int(suspects.is_member.sum()), min(len(evidence.synthetic), SEARCHED)
+    note = (
+        f"Tried on {members:,} training and {len(suspects.points) - members:,} held-out rows, "
+        f"against {searched:,} synthetic rows."
+    )
+    if searched == evidence.synthetic.rows:
+        return (note,)
+    return note, "An attacker with every synthetic row could do better; the nearest-rows check searches every real row."

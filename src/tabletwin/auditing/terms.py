@@ -1,0 +1,134 @@
+"""The terms in which all tables are compared: labels, ranges and bins, learned from real rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tabletwin.tables.bins import Cells, Grid, cut_points
+from tabletwin.tables.encode import (
+    MIN_HOLDERS,
+    Encoded,
+    Feature,
+    encode,
+    learn_features,
+    safe_range,
+)
+from tabletwin.tables.table import Table
+
+_FINE_BINS, _FINE_LABELS = 20, 250
+_COARSE_BINS, _COARSE_LABELS = 16, 32
+_ROWS_A_CELL = 25
+_KNOTS = 256
+# Far enough below every number's place to be a whole unit of distance from it.
+_GAP_PLACE = -2.0
+_RARE_PLACES = 2**22
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Pickles, so that chunks can be counted wherever they live."""
+
+    # Labels come most frequent first.
+    features: tuple[Feature, ...]
+    # Each number's range without its lone extremes, as [column, end]; NaN for labels.
+    safe: np.ndarray
+    # For histograms, and for tables of two columns.
+    fine: Grid
+    coarse: Grid
+    # For each number, values and twice their rank as a share.
+    knots: tuple[tuple[np.ndarray, np.ndarray] | None, ...]
+
+    @classmethod
+    def learn(cls, real: Table) -> Self:
+        learned = encode(real.frame, learn_features(real))
+        people = real.people() if real.schema.entity is not None else None
+        rows = len(learned) if people is None else people.max() + 1
+        coarse_bins = int(np.clip(np.sqrt(rows / _ROWS_A_CELL), 3, _COARSE_BINS))
+        fine_bins = int(np.clip(rows / 10, 3, _FINE_BINS))
+        features, safe, fine, coarse, knots = [], [], [], [], []
+        for feature, values in zip(learned.features, learned.values.T, strict=True):
+            if feature.is_label:
+                feature, counts = _by_frequency(feature, values, people)
+                safe.append((np.nan, np.nan))
+                fine.append(Cells(_steady(counts, _FINE_LABELS) + 2))
+                coarse.append(Cells(_steady(counts, _COARSE_LABELS) + 2))
+                knots.append(None)
+            else:
+                safe.append(safe_range(values, people))
+                protected = np.clip(values, *safe[-1])
+                for grid, bins in ((fine, fine_bins), (coarse, coarse_bins)):
+                    cuts = cut_points(protected, bins)
+                    grid.append(Cells(len(cuts) + 2, cuts))
+                knots.append(_knots(values))
+            features.append(feature)
+        grids = Grid(tuple(fine)), Grid(tuple(coarse))
+        return cls(tuple(features), np.array(safe).reshape(-1, 2), *grids, tuple(knots))
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    def protected(self, table: Encoded) -> Encoded:
+        """Clip lone extremes and pool unsteady labels: hiding either is no fault."""
+        values = np.empty_like(table.values)
+        for j, cells in enumerate(self.fine.cells):
+            ends = (0, cells.size - 2) if cells.cuts is None else self.safe[j]
+            values[:, j] = np.clip(table.values[:, j], *ends)
+        return replace(table, values=values)
+
+    def points(self, frame: pl.DataFrame, table: Encoded) -> np.ndarray:
+        """Place rows so that another label, a gap and half a number's rows are each 1 away."""
+        points = np.empty(table.values.shape, dtype=np.float32, order="F")
+        for j, (feature, knots) in enumerate(zip(self.features, self.knots, strict=True)):
+            values = table.values[:, j]
+            places = values.copy() if knots is None else np.interp(values, *knots)
+            if feature.is_label and len(rare := np.flatnonzero(values == feature.other)):
+                places[rare] += frame[feature.name].gather(rare).hash().to_numpy() % _RARE_PLACES
+            points[:, j] = np.where(np.isnan(values), _GAP_PLACE, places)
+        return points
+
+    def fingerprints(self, frame: pl.DataFrame) -> np.ndarray:
+        """Hash each row's modelled values, so that keys and free text make no difference."""
+        return frame.select(self.names).hash_rows().to_numpy().view(np.int64)
+
+
+def _by_frequency(
+    feature: Feature, codes: np.ndarray, people: np.ndarray | None
+) -> tuple[Feature, np.ndarray]:
+    """Put the labels that most people hold first, and return their counts of people."""
+    size = feature.other + 1
+    held = np.fmin(codes, feature.other).astype(np.int64)
+    if people is not None:
+        held = np.unique(people * size + held) % size
+    counts = np.bincount(held, minlength=size)[:-1]
+    order = np.argsort(-counts, kind="stable")
+    return replace(feature, labels=tuple(feature.labels[code] for code in order)), counts[order]
+
+
+def _steady(counts: np.ndarray, most: int) -> int:
+    """Return how many of the commonest labels a fresh sample would hold as often as this one.
+
+    Labels just above a cut owe their place to luck. Where there are many, fresh rows fall below
+    the cut more often than the real rows do, which would look like a fault.
+    """
+    padded = np.append(counts, MIN_HOLDERS - 1)
+    for kept in range(min(len(counts), most), 0, -1):
+        cut = (padded[kept - 1] + padded[kept]) / 2
+        near_cut = np.exp(-((counts[:kept] - cut) ** 2) / (2 * cut)) / np.sqrt(2 * np.pi * cut)
+        luck = 2 * cut * near_cut.sum()
+        if luck <= max(3.0, 0.002 * counts.sum()):
+            return kept
+    return 0
+
+
+def _knots(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    present = np.sort(values[~np.isnan(values)])
+    if not len(present):
+        return np.zeros(1), np.zeros(1)
+    knots = np.unique(present[np.linspace(0, len(present) - 1, _KNOTS).astype(int)])
+    ranks = sum(np.searchsorted(present, knots, side=side) for side in ("left", "right"))
+    # Values beyond the real ones stay apart from them, and from each other.
+    reach = np.ptp(knots) + 1e-6 * np.abs(knots).max() or 1.0
+    return np.r_[knots[0] - reach, knots, knots[-1] + reach], np.r_[-1, ranks / len(present), 3]

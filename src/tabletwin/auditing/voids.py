@@ -1,0 +1,122 @@
+"""Regions of a pair of columns where one table has rows and the other, surely, has none."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabletwin.auditing.evidence import Evidence, Side
+from tabletwin.auditing.judging import ALPHA, Size
+from tabletwin.auditing.results import Severity
+from tabletwin.stats.significance import Rate
+
+# A cell is empty if it holds less than this share of what its row and column would give it.
+_EMPTY = 1 / 200
+# And that must be at least this many rows, for a lone cell and for a box of cells.
+_CELL_ROWS, _BOX_ROWS = 2, 10
+_MOST_BOXES = 4
+# Next to occupied cells of a number, an empty one may be a thin tail: its rows count this much.
+_EDGE_WEIGHT = 0.25
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Void:
+    pair: int
+    severity: Severity
+    # The region's cells, and its fullest rectangles as their first and last row and column.
+    cells: np.ndarray
+    boxes: tuple[tuple[Span, Span], ...]
+
+
+def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[Void]:
+    """Find, for each pair of columns, where `full` has rows that `empty` lacks beyond chance."""
+    pairs, counter = evidence.reference.pairs, evidence.reference.pair_counter
+    lacking, having = empty.count(counter), full.count(counter)
+    # Held-out rows have no say in where the region lies, so they test it fairly.
+    witnesses = [empty, evidence.holdout] if evidence.holdout and empty is evidence.real else [empty]
+    witnessed = sum(side.count(counter) for side in witnesses)
+    known = Rate(0, sum(side.rows for side in witnesses), empty.clumping)
+    expected = pairs.independent(lacking)
+    is_empty = (lacking <= expected * _EMPTY) & (expected > 0) & ~_is_pooled(evidence)
+    is_sure = expected >= _CELL_ROWS * empty.clumping
+    # Fresh rows land in empty cells about as often as rows sit alone in one (Good-Turing).
+    is_lone = is_sure & ~is_empty & (lacking <= np.ceil(empty.clumping))
+    lone, inside = pairs.total(lacking * is_lone), pairs.total(having * is_empty)
+    width = len(evidence.terms.features)
+    pair_tests = width * (width - 1)
+    voids = []
+    for pair in np.flatnonzero(inside >= np.maximum(size.warn * full.rows, 8)):
+        ordered = [evidence.terms.coarse.cells[j[pair]].cuts is not None for j in (pairs.first, pairs.second)]
+        free, counts, seen, due = (pairs.table(one, pair) for one in (is_empty, having, witnessed, expected))
+        boxes = _boxes(free, counts, due / empty.clumping, ordered)
+        candidates = [(free & pairs.table(is_sure, pair), lone[pair], pair_tests)]
+        candidates += [(_mask(free.shape, box), 0, pair_tests * free.size) for box in boxes[:1]]
+        for cells, chance, tests in candidates:
+            rate = Rate(counts[cells].sum(), full.rows, full.clumping)
+            usual = known._replace(hits=seen[cells].sum() + chance * known.rows / empty.rows)
+            if rate.share > 3 * usual.share and rate.above(usual) * tests < ALPHA:
+                weights = np.where(_is_edge(pairs.table(lacking, pair) * ~free > 0, ordered), _EDGE_WEIGHT, 1)
+                if severity := size.severity((counts * weights)[cells].sum() / full.rows):
+                    region = cells | _mask(free.shape, boxes[0]) if boxes else cells
+                    voids.append(Void(int(pair), severity, region, boxes))
+                    break
+    return voids
+
+
+def _is_pooled(evidence: Evidence) -> np.ndarray:
+    """Mark the cells of pooled labels, which stand for nothing in particular."""
+    pairs, cells = evidence.reference.pairs, evidence.terms.coarse.cells
+    pool = np.array([one.size - 2 if one.cuts is None else -1 for one in cells])
+    rows, columns = pairs.places
+    return (rows == pool[pairs.first][pairs.pair_of]) | (columns == pool[pairs.second][pairs.pair_of])
+
+
+def _is_edge(occupied: np.ndarray, ordered: list[bool]) -> np.ndarray:
+    """Mark the cells that are one step along a number from an occupied one. Gaps are apart."""
+    edge = np.zeros_like(occupied)
+    for is_ordered, source, beside in ((ordered[0], occupied, edge), (ordered[1], occupied.T, edge.T)):
+        if is_ordered:
+            beside[1:-1] |= source[:-2]
+            beside[:-2] |= source[1:-1]
+    return edge
+
+
+def _mask(shape: tuple[int, ...], box: tuple[Span, Span]) -> np.ndarray:
+    (top, bottom), (left, right) = box
+    mask = np.zeros(shape, dtype=bool)
+    mask[top : bottom + 1, left : right + 1] = True
+    return mask
+
+
+def _boxes(
+    free: np.ndarray, counts: np.ndarray, expected: np.ndarray, ordered: list[bool]
+) -> tuple[tuple[Span, Span], ...]:
+    """Return the empty rectangles that hold most rows, fullest first and without overlap."""
+    (tops, bottoms), (lefts, rights) = map(_runs, free.shape, ordered)
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        running = np.zeros((values.shape[0] + 1, values.shape[1] + 1))
+        running[1:, 1:] = values.cumsum(0).cumsum(1)
+        bands = running[bottoms + 1] - running[tops]
+        return bands[:, rights + 1] - bands[:, lefts]
+
+    rows, columns = np.nonzero((sums(~free) == 0) & (sums(expected) >= _BOX_ROWS))
+    held = sums(counts)[rows, columns]
+    top, bottom, left, right = tops[rows], bottoms[rows], lefts[columns], rights[columns]
+    # Of boxes with the same rows, the largest has the simplest description.
+    score = np.where(held > 0, held + (bottom - top + right - left) / 1000, 0)
+    boxes: list[tuple[Span, Span]] = []
+    while len(boxes) < _MOST_BOXES and score.any():
+        i = score.argmax()
+        boxes.append(((int(top[i]), int(bottom[i])), (int(left[i]), int(right[i]))))
+        score[(top <= bottom[i]) & (bottom >= top[i]) & (left <= right[i]) & (right >= left[i])] = 0
+    return tuple(boxes)
+
+
+def _runs(size: int, is_ordered: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first and last cells of a box's possible sides. A label or a gap stands alone."""
+    if not is_ordered:
+        return np.arange(size), np.arange(size)
+    first, last = np.triu_indices(size - 1)
+    return np.append(first, size - 1), np.append(last, size - 1)

@@ -1,0 +1,68 @@
+"""Numbers, lists and cells as findings and charts put them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tabletwin.rules import values
+from tabletwin.tables.bins import Cells
+from tabletwin.tables.encode import MIN_HOLDERS, OTHER, Feature
+
+MISSING = "(missing)"
+
+
+def percent(share: float) -> str:
+    if 0 < abs(share) < 0.001:
+        return f"{100 * share:.{int(-np.log10(abs(share)))}f}%"
+    return f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+def rows_of(count: float, total: int) -> str:
+    return f"{count:,.0f} row{'' if round(count) == 1 else 's'} ({percent(count / total)})"
+
+
+def real_rows_that_do(count: float, total: int) -> str:
+    if not count:
+        return "no real row does"
+    if count < MIN_HOLDERS:
+        return f"fewer than {MIN_HOLDERS} real rows do"
+    return f"{percent(count / total)} of real rows do"
+
+
+def listed(words: Sequence[str]) -> str:
+    return values.listed(tuple(words), most=6)
+
+
+def value(feature: Feature, number: float) -> str:
+    return values.shown(feature, number if feature.step or abs(number) > 1e5 else float(f"{number:.5g}"))
+
+
+def cell_names(feature: Feature, cells: Cells) -> tuple[str, ...]:
+    if cells.cuts is None:
+        return (*feature.labels[: cells.size - 2], OTHER, MISSING)
+    return (*(span(feature, cells, cell, cell) for cell in range(cells.size - 1)), MISSING)
+
+
+def span(feature: Feature, cells: Cells, first: int, last: int) -> str:
+    """Name a run of a number's cells."""
+    assert cells.cuts is not None
+    low = cells.cuts[first - 1] if first else None
+    high = cells.cuts[last] if last < len(cells.cuts) else None
+    if low is None:
+        return "any" if high is None else f"< {value(feature, high)}"
+    if high is None:
+        return f"≥ {value(feature, low)}"
+    if high - low < 1.5 * feature.step:
+        return value(feature, low)
+    return f"{value(feature, low)} to < {value(feature, high)}"
+
+
+def condition(feature: Feature, cells: Cells, first: int, last: int) -> str:
+    """Say which rows a run of cells holds, to follow "rows have"."""
+    if first == cells.size - 1:
+        return f"no {feature.name}"
+    if cells.cuts is None:
+        return f"{feature.name} = {cell_names(feature, cells)[first]}"
+    words = span(feature, cells, first, last)
+    link = "" if words[0] in "<≥" else "from " if " to " in words else "= "
+    return f"any {feature.name}" if words == "any" else f"{feature.name} {link}{words}"

@@ -1,0 +1,86 @@
+"""The chance that two samples of one population would differ as much as these do."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+Z95 = 1.96
+
+
+class Rate(NamedTuple):
+    """`hits` of `rows`, where `clumping` rows say as much as one independent row would."""
+
+    hits: float
+    rows: float
+    clumping: float = 1.0
+
+    @property
+    def share(self) -> float:
+        return self.hits / self.rows if self.rows else np.nan
+
+    @property
+    def variance(self) -> float:
+        """Of the share. Two more hits and misses keep it above zero (Agresti and Coull)."""
+        rows = self.rows / self.clumping + 4
+        share = (self.hits / self.clumping + 2) / rows
+        return share * (1 - share) / rows
+
+    def pooled(self, other: "Rate") -> "Rate":
+        clumping = max(self.clumping, other.clumping)
+        return Rate(self.hits + other.hits, self.rows + other.rows, clumping)
+
+    def above(self, other: "Rate") -> float:
+        """The one-sided mid-p of this rate being higher, given the hits of both."""
+        if not self.hits or not other.rows:
+            return 1.0
+        rows, other_rows = self.rows / self.clumping, other.rows / other.clumping
+        hits, other_hits = self.hits / self.clumping, other.hits / other.clumping
+        return binomial_above(hits, other_hits, rows / (rows + other_rows))
+
+    def beyond(self, chance: "Rate") -> float:
+        """The excess as a share of what chance leaves, so that all rows are always 100%."""
+        return (self.share - chance.share) / (1 - chance.share) if chance.share < 1 else 0.0
+
+
+def binomial_above(hits: float, misses: float, chance: float) -> float:
+    """The mid-p of so many hits, each of which has this chance. Counts may be fractions."""
+    if hits <= 0:
+        return 1.0
+    at_least = special.betainc(hits, misses + 1, chance)
+    more = special.betainc(hits + 1, misses, chance) if misses > 0 else 0.0
+    return float(at_least + more) / 2
+
+
+def normal_above(excess: float, error: float) -> float:
+    return float(special.ndtr(-excess / error)) if error > 0 and np.isfinite(excess) else 1.0
+
+
+def auc_error(positives: float, negatives: float) -> float:
+    """The standard error of an AUC whose scores say nothing."""
+    return float(np.sqrt((positives + negatives + 1) / (12 * positives * negatives)))
+
+
+def cell_variances(totals: np.ndarray, share: Any) -> np.ndarray:
+    """The variance of each cell's term of chi-square: 2 only in well-filled cells (Haldane)."""
+    spread = np.maximum(share * (1 - share), 0.01)
+    return np.where(totals > 0, 2 + np.maximum(1 / spread - 6, 0) / np.maximum(totals, 1), 0)
+
+
+def chi_square_above(statistic: Any, freedom: Any, variance: Any) -> Any:
+    """The tail of a chi-square that is scaled to have this variance."""
+    freedom = np.maximum(freedom, 1)
+    scale = np.maximum(variance / (2 * freedom), 1)
+    return special.chdtrc(freedom / scale, statistic / scale)
+
+
+def homogeneity(a: np.ndarray, b: np.ndarray) -> float:
+    """The p-value of Pearson's test that two histograms count one population."""
+    used = a + b > 0
+    if used.sum() < 2 or not a.any() or not b.any():
+        return 1.0
+    a, totals = a[used], (a + b)[used]
+    share = a.sum() / totals.sum()
+    statistic = ((a - totals * share) ** 2 / (totals * share * (1 - share))).sum()
+    freedom = len(totals) - 1
+    return float(chi_square_above(statistic, freedom, cell_variances(totals, share).mean() * freedom))
