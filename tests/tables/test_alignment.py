@@ -19,7 +19,7 @@ def test_types_spellings_and_order_are_aligned(from_text):
     other = pl.DataFrame(
         {
             "extra": [1, 2],
-            "X": pl.Series([0.1, 2.7], dtype=pl.Float32),
+            "X_": pl.Series([0.1, 2.7], dtype=pl.Float32),
             "seen": [dt.datetime(2024, 3, 25), dt.datetime(2024, 2, 1)],
             "zip": [501, 10001],
             "smoker": [True, False],

@@ -81,6 +81,10 @@ def test_an_audit_has_the_same_verdicts(distribute):
     [there], [here] = there.to_dict()["tables"], here.to_dict()["tables"]
     assert there["verdicts"] == here["verdicts"]
     assert there["verdicts"]["privacy"] == "fail"
+    copies = [
+        [f["rows"] for f in one["findings"] if f["code"] == "exact-copies"] for one in (there, here)
+    ]
+    assert copies == [[300], [300]]
 
 
 def test_a_model_samples_into_partitions(distribute):

@@ -1,5 +1,6 @@
 """Reading a table in the terms of another: the same columns, kinds and labels."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -127,17 +128,22 @@ def _is_respelled(form: Form, real: Form | None) -> bool:
     return form.dtype != real.dtype or formats[0] != formats[1]
 
 
+def _folded(name: str) -> str:
+    """Tools rewrite "hours-per-week" as "hours.per.week" or "Hours Per Week"."""
+    return re.sub(r"[-_.\s]+", " ", name).strip().casefold()
+
+
 def _match_names(origin: Origin, real: Table, table: str) -> tuple[dict[str, str], list[str]]:
     """Return the stored name of each real column that is there."""
     own, wanted = list(origin.by_name), real.schema.names
     sources = {name: name for name in wanted if name in origin.by_name}
-    folded = {name.strip().casefold(): name for name in own if name not in sources}
+    folded = {_folded(name): name for name in own if name not in sources}
     notes = []
     for name in wanted:
-        if name not in sources and (found := folded.pop(name.strip().casefold(), None)):
+        if name not in sources and (found := folded.pop(_folded(name), None)):
             sources[name] = found
     if renamed := [name for name, source in sources.items() if name != source]:
-        notes.append(f"Matched despite case or spaces: {listed(renamed)}.")
+        notes.append(f"Matched despite case or punctuation: {listed(renamed)}.")
     is_headless = any(one.dialect and not one.dialect.header for one in (origin, real.origin))
     if not sources and is_headless and len(own) == len(wanted):
         sources = dict(zip(wanted, own, strict=True))

@@ -10,7 +10,7 @@ import polars as pl
 
 from tabletwin.tables.precision import on_period
 from tabletwin.tables.schema import MIN_HOLDERS, Column, Kind, Period
-from tabletwin.tables.table import Table
+from tabletwin.tables.table import Table, count_holders
 
 OTHER = "(other)"
 
@@ -136,10 +136,9 @@ def safe_range(values: np.ndarray, people: np.ndarray | None = None) -> tuple[fl
 def _learn_feature(table: Table, column: Column, min_holders: int) -> Feature:
     if not column.kind.is_label:
         return Feature(column.name, column.kind, column.step, (), column.period, column.zone)
-    holders = table.frame[column.name].alias("label").to_frame()
-    if table.schema.entity is not None:
-        holders = holders.with_columns(person=table.people()).unique()
-    counts = holders.drop_nulls("label").group_by("label").len()
+    counts = count_holders(
+        table.frame[column.name], table.people() if table.schema.entity else None
+    )
     common = counts.filter(pl.col("len") >= min_holders, pl.col("label") != OTHER)
     labels = common.sort(["len", "label"], descending=[True, False])["label"]
     numbers = labels.cast(pl.Float64, strict=False)

@@ -15,6 +15,7 @@ from tabletwin.tables.precision import find_period, number_step, time_step
 from tabletwin.tables.schema import MIN_HOLDERS, Column, Kind, Role
 from tabletwin.tables.schema_file import Declared
 from tabletwin.tables.spelling import Parsed, find_readings, gap_spelling, settle
+from tabletwin.tables.table import count_holders
 
 
 @dataclass(frozen=True)
@@ -106,12 +107,7 @@ def shareable(one: Learned, people: pl.Series | None, is_sample: bool) -> Form:
         return form
     if not one.column.kind.is_modelled:
         return replace(form, levels=(), captions=())
-    holders = one.canonical.alias("level").to_frame()
-    if one.column.kind.is_ordered:
-        holders = to_labels(one.canonical, Form("")).alias("level").to_frame()
-    if people is not None:
-        holders = holders.with_columns(person=people).unique()
-    counts = dict(holders["level"].value_counts().iter_rows())
+    counts = dict(count_holders(to_labels(one.canonical, Form("")), people).iter_rows())
     # A level that a sample lacks may be held by a few of the other rows.
     unseen = 0 if is_sample else MIN_HOLDERS
     kept = [i for i, level in enumerate(form.levels) if counts.get(level, unseen) >= MIN_HOLDERS]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -61,6 +62,10 @@ class Table:
 
     def people(self) -> np.ndarray:
         """Number the rows of `frame` by whose they are. Without an entity, each is its own."""
+        return self._people
+
+    @cached_property
+    def _people(self) -> np.ndarray:
         own = np.arange(self.frame.height)
         if self.schema.entity is None:
             return own
@@ -72,6 +77,13 @@ class Table:
         """Return the kept and the held-out rows. A person's rows stay on one side."""
         is_held = hold_out(self.people(), share, np.random.default_rng(seed))
         return self.take(np.flatnonzero(~is_held)), self.take(np.flatnonzero(is_held))
+
+
+def count_holders(labels: pl.Series, people: np.ndarray | pl.Series | None) -> pl.DataFrame:
+    """Return each `label`, and as `len` how many people hold it, or else how many rows."""
+    holders = pl.DataFrame({"label": labels, "person": people})
+    count = pl.len() if people is None else pl.col("person").n_unique().alias("len")
+    return holders.group_by("label").agg(count).drop_nulls("label")
 
 
 def hold_out(people: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
