@@ -10,19 +10,24 @@ class Gate(StrEnum):
     FAIL = "fail"
 
 
-def objections(audit: dict[str, Any], gate: Gate, is_partial: bool) -> Iterator[str]:
-    """Give each reason why the gate trips.
+def objections(audit: dict[str, Any], gate: Gate, asked: set[str]) -> Iterator[str]:
+    """Give each reason why the gate trips, where `asked` names the checks that were to run.
 
     Not checked is not passed: a check that broke trips either gate, and an unknown verdict trips
-    the strict one, unless the user chose to leave checks out (`is_partial`).
+    the strict one, unless it is unknown only because the user left checks out.
     """
-    tripping = {"fail"}
-    if gate is Gate.WARN:
-        tripping |= {"warn"} if is_partial else {"warn", "unknown"}
     for table in audit["tables"]:
         for area, verdict in table["verdicts"].items():
-            if verdict in tripping:
+            is_doubt = verdict == "unknown" and not _is_by_choice(area, table["checks"], asked)
+            if verdict == "fail" or (gate is Gate.WARN and (verdict == "warn" or is_doubt)):
                 yield f"{table['name']}: {area} is {verdict!r}"
         for name, check in table["checks"].items():
             if check["status"] == "broke":
                 yield f"{table['name']}: the {name} check broke"
+
+
+def _is_by_choice(area: str, checks: dict[str, Any], asked: set[str]) -> bool:
+    skipped = {
+        name for name, one in checks.items() if area in one["areas"] and one["status"] == "skipped"
+    }
+    return bool(skipped) and not skipped & asked

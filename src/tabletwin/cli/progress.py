@@ -57,25 +57,17 @@ class _Task:
     total: float | None
     done: float = 0.0
     started: float = field(default_factory=time.monotonic)
-    quiet_seconds: float = 0.0
-
-    @property
-    def elapsed(self) -> float:
-        return time.monotonic() - self.started
+    line_due: float = 0.0
 
     def advance(self, amount: float) -> None:
         self.done += amount
 
-    def say_if_due(self) -> None:
-        elapsed = self.elapsed
-        if elapsed < self.quiet_seconds:
-            return
-        self.quiet_seconds = elapsed + _NEXT_LINE_SECONDS
-        if self.total and 0 < self.done < self.total:
-            share = self.done / self.total
-            say(f"{self.title}: {share:.0%}, about {duration(elapsed / share - elapsed)} left")
-        else:
-            say(f"{self.title}...")
+    def line(self, now: float) -> str:
+        if not (self.total and 0 < self.done < self.total):
+            return f"{self.title}..."
+        share = self.done / self.total
+        left = (now - self.started) * (1 / share - 1)
+        return f"{self.title}: {share:.0%}, about {duration(left)} left"
 
 
 @contextmanager
@@ -94,9 +86,12 @@ def _lines() -> Iterator[progress.Listener]:
 
     def watch() -> None:
         while not finished.wait(_FIRST_LINE_SECONDS / 2):
-            slow = [task for task in running if task.elapsed >= _FIRST_LINE_SECONDS]
-            if slow:
-                slow[-1].say_if_due()
+            now, tasks = time.monotonic(), list(running)
+            slow = [task for task in tasks if now - task.started >= _FIRST_LINE_SECONDS]
+            if slow and now >= slow[-1].line_due:
+                say(slow[-1].line(now))
+                for task in slow:
+                    task.line_due = now + _NEXT_LINE_SECONDS
 
     threading.Thread(target=watch, daemon=True).start()
     try:

@@ -2,17 +2,22 @@
 
 from typing import Any
 
-from tabletwin.report.wording import counted, delivered_first, not_checked
+from tabletwin.report.wording import audit_notes, counted, delivered_first, not_checked
 
 _CHARTS_SHOWN = 6
+_HEAT_MAPS_SHOWN = 3
 _PREDICATES = {"fail": "fails on", "warn": "needs a look at", "unknown": "is not cleared on"}
 
 
 def audit_layout(audit: dict[str, Any]) -> dict[str, Any]:
-    tables = [_table(table, f"t{place}") for place, table in enumerate(delivered_first(audit))]
+    tables = [
+        _table(table, f"t{place}") | {"notes": audit_notes(audit, [table])}
+        for place, table in enumerate(delivered_first(audit))
+    ]
     compared = f"{counted(len(tables), 'synthetic table')}, side by side"
+    subject = f"The twin of {audit['real']['name']}" if "delivered" in audit else tables[0]["name"]
     return {
-        "title": tables[0]["headline"] if len(tables) == 1 else compared,
+        "title": f"{subject} {tables[0]['outcome']}" if len(tables) == 1 else compared,
         "audit": audit,
         "tables": tables,
         "side_by_side": _side_by_side(tables),
@@ -31,9 +36,11 @@ def _table(table: dict[str, Any], anchor: str) -> dict[str, Any]:
         for place, (name, check) in enumerate(table["checks"].items())
     }
     findings = [_linked(finding, checks[finding["check"]]) for finding in table["findings"]]
+    for name, check in checks.items():
+        check["findings"] = [finding for finding in findings if finding["check"] == name]
     return table | {
         "anchor": anchor,
-        "headline": _headline(table),
+        "outcome": _outcome(table),
         "checks": checks,
         "findings": findings,
         "not_checked": not_checked(table),
@@ -43,13 +50,12 @@ def _table(table: dict[str, Any], anchor: str) -> dict[str, Any]:
     }
 
 
-def _headline(table: dict[str, Any]) -> str:
+def _outcome(table: dict[str, Any]) -> str:
     clauses = []
     for verdict, predicate in _PREDICATES.items():
         if areas := [area for area, given in table["verdicts"].items() if given == verdict]:
             clauses.append(f"{predicate} {_in_words(areas)}")
-    said = ", and ".join(clauses[:2]) or f"passes on {_in_words(list(table['verdicts']))}"
-    return f"{table['name']} {said}"
+    return ", and ".join(clauses[:2]) or f"passes on {_in_words(list(table['verdicts']))}"
 
 
 def _in_words(words: list[str]) -> str:
@@ -62,16 +68,17 @@ def _check(check: dict[str, Any], anchor: str) -> dict[str, Any]:
     ]
     cited = {finding["chart"] for finding in check["findings"]}
     charts.sort(key=lambda chart: chart["id"] not in cited)
+    is_tall = all(chart["kind"] == "heatmaps" for chart in charts)
+    shown = _HEAT_MAPS_SHOWN if is_tall else _CHARTS_SHOWN
     severities = {finding["severity"] for finding in check["findings"]}
     clean = "pass" if check["status"] == "done" else "unknown"
-    laid_out = check | {
+    return check | {
         "anchor": anchor,
         "charts": charts,
-        "shown": charts[:_CHARTS_SHOWN],
-        "folded": charts[_CHARTS_SHOWN:],
+        "shown": charts[:shown],
+        "folded": charts[shown:],
         "verdict": next((worst for worst in ("fail", "warn") if worst in severities), clean),
     }
-    return laid_out | {"findings": [_linked(finding, laid_out) for finding in check["findings"]]}
 
 
 def _linked(finding: dict[str, Any], check: dict[str, Any]) -> dict[str, Any]:

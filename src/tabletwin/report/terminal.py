@@ -24,7 +24,13 @@ _FEATURES_SHOWN = 40
 
 
 def audit_view(audit: dict[str, Any]) -> Group:
-    return Group(*(part for table in delivered_first(audit) for part in _audited(table)), "")
+    tables = delivered_first(audit)
+    parts = [part for table in tables for part in _audited(table)]
+    if len(tables) > 1:
+        rows = [(_text(""), *(_text(area.capitalize(), "dim") for area in tables[0]["verdicts"]))]
+        rows += [(_text(one["name"]), *map(_verdict, one["verdicts"].values())) for one in tables]
+        parts += [*_heading("Side by side"), _grid(rows)]
+    return Group(*parts, "")
 
 
 def rank_view(ranking: dict[str, Any]) -> Group:
@@ -59,7 +65,7 @@ def schema_view(name: str, schema: dict[str, Any]) -> Group:
 
 
 def _audited(table: dict[str, Any]) -> Iterator[RenderableType]:
-    yield from _heading(table["name"], table["size"])
+    yield from _heading(table["title"], table["size"])
     yield _grid(
         [
             (_text(area.capitalize()), _verdict(verdict), _text(table["summaries"][area]))
@@ -67,7 +73,7 @@ def _audited(table: dict[str, Any]) -> Iterator[RenderableType]:
         ]
     )
     if findings := table["findings"]:
-        yield from _heading("Findings", "worst first")
+        yield from _part("Findings, worst first")
         yield _grid(
             [
                 (_verdict(finding["severity"]), _text(finding["text"]))
@@ -77,11 +83,8 @@ def _audited(table: dict[str, Any]) -> Iterator[RenderableType]:
         if len(findings) > _FINDINGS_SHOWN:
             yield _more(len(findings) - _FINDINGS_SHOWN)
     if reasons := not_checked(table):
-        yield from _heading("Not checked")
+        yield from _part("Not checked")
         yield _grid([(_text(f"{', '.join(titles)}: {why}"),) for why, titles in reasons.items()])
-    if table["notes"]:
-        yield from _heading("Notes")
-        yield _grid([(_text(note),) for note in table["notes"]])
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -94,6 +97,10 @@ def _verdict(verdict: str) -> Text:
 
 def _heading(title: str, aside: str = "") -> list[RenderableType]:
     return ["", Text.assemble(_text(title, "bold"), "  ", _text(aside, "dim"))]
+
+
+def _part(title: str) -> list[RenderableType]:
+    return ["", _text(f"  {title}", "bold")]
 
 
 def _more(count: int) -> Text:

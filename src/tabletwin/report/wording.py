@@ -51,13 +51,27 @@ def duration(seconds: float) -> str:
 
 
 def delivered_first(audit: dict[str, Any]) -> list[dict[str, Any]]:
-    """Return an audit's tables, each with its `size` in words. `synth` delivers one of several."""
+    """Return an audit's tables, each with a `title` and a `size` in words.
+
+    `synth` names its tables after their generators, and delivers one of them.
+    """
     tables = []
     for table in audit["tables"]:
         is_delivered = len(audit["tables"]) > 1 and table["name"] == audit.get("delivered")
         size = counted(table["rows"], "row") + ", delivered" * is_delivered
-        tables.insert(0 if is_delivered else len(tables), table | {"size": size})
+        title = f"The twin made by {table['name']}" if "delivered" in audit else table["name"]
+        tables.insert(0 if is_delivered else len(tables), table | {"title": title, "size": size})
     return tables
+
+
+def audit_notes(audit: dict[str, Any], tables: list[dict[str, Any]]) -> list[str]:
+    """Return the audit's notes, and those of `tables` that say something more."""
+    return audit["notes"] + [
+        f"{table['name']}: {note}"
+        for table in tables
+        for note in table["notes"]
+        if note not in audit["notes"]
+    ]
 
 
 def not_checked(table: dict[str, Any]) -> dict[str, list[str]]:

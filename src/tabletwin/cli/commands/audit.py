@@ -8,6 +8,7 @@ from tabletwin.cli.outputs import check_outputs
 from tabletwin.cli.progress import showing_progress
 from tabletwin.cli.reading import Reading, reads_tables
 from tabletwin.cli.streams import announce, say, say_notes, show, write_json
+from tabletwin.report.wording import audit_notes
 
 GATE_TRIPPED = 1
 
@@ -25,7 +26,8 @@ def audit(
     ] = None,
     target: options.Target = None,
     only: Annotated[
-        list[str] | None, Option(metavar="CHECK,...", help="Run only these checks.")
+        list[str] | None,
+        Option(metavar="CHECK,...", help="Run only these checks or areas. `all` adds t-SNE."),
     ] = None,
     out: options.ReportPath = None,
     json: options.JsonPath = None,
@@ -40,6 +42,7 @@ def audit(
     checks = options.listed(only)
     with showing_progress("Auditing"):
         from tabletwin.api import auditing
+        from tabletwin.auditing.registry import choose
         from tabletwin.report.terminal import audit_view
 
         result = auditing.audit(
@@ -57,12 +60,12 @@ def audit(
     data = result.to_dict()
     if json:
         write_json(data, json)
-    say_notes(data["notes"])
+    say_notes(audit_notes(data, data["tables"]))
     show(audit_view(data), json)
     announce({"the report": out, "the JSON": json}, json)
     if not (out or json):
         say("For every figure and chart, add --out report.html.")
-    reasons = list(objections(data, fail_on, is_partial=bool(checks))) if fail_on else []
+    reasons = list(objections(data, fail_on, choose(checks))) if fail_on else []
     if reasons:
         say(f"--fail-on {fail_on} tripped. {'; '.join(reasons)}.")
         raise Exit(GATE_TRIPPED)

@@ -35,5 +35,5 @@ def fit(
         table = reading.load(real, seed)
         model = Model.fit(table, generator, settings, target, seed, whole=table)
         model.save(out)
-    say_notes(dict.fromkeys([*table.notes, *model.notes]))
+    say_notes([*table.notes, *model.notes])
     announce({"the model": out})

@@ -50,6 +50,6 @@ def synth(
             options=settings,
         )
     audit = twin.audit.to_dict()
-    say_notes(dict.fromkeys([*table.notes, *twin.notes, *audit["notes"]]))
+    say_notes(audit["notes"])
     show(audit_view(audit))
     announce(dict(twin.files))

@@ -38,23 +38,25 @@ function seriesOf(chart) {
 }
 
 function legend(series) {
-  const entries = series.map(({ name, colour }) => {
-    const swatch = element("i", "");
-    swatch.style.background = colour;
+  const entries = series.map(({ name, colour, style = "" }) => {
+    const swatch = element("i", style);
+    swatch.style.color = colour;
     return element("span", "", swatch, name);
   });
   return element("div", "legend", ...entries);
 }
 
 // An axis that names as many of `labels` as fit in `pixels`, and the room that the names need.
-function labelAxis(labels, pixels, pixelsEach, letters) {
+function labelAxis(fullLabels, pixels, pixelsEach, letters) {
+  // On an axis, a bin's start says enough. Pointing at it gives the whole name.
+  const labels = fullLabels.map((label) => label.replace(/(.*) to < .*/, "from $1"));
   const stride = Math.ceil(labels.length / Math.max(1, Math.floor(pixels / pixelsEach)));
   const longest = Math.min(letters, d3.max(labels, (label) => label.length) ?? 0);
   return {
     room: longest * LETTER_WIDTH + 12,
     options: {
       domain: [-0.5, labels.length - 0.5],
-      ticks: d3.range(0, labels.length, stride),
+      ticks: d3.range(labels.length - 1, -1, -stride),
       tickFormat: (index) => shortened(labels[index], letters),
       tickSize: 0,
       tickPadding: 6,
@@ -67,7 +69,8 @@ function labelAxis(labels, pixels, pixelsEach, letters) {
 function bottomAxis(labels, pixels, pixelsEach, letters) {
   const { room, options } = labelAxis(labels, pixels, pixelsEach, letters);
   if (room * options.ticks.length <= pixels) return { room: 22, options };
-  return { room: room * 0.66 + 14, options: { ...options, tickRotate: -40 } };
+  const isCrowded = pixels / options.ticks.length < 18;
+  return { room: isCrowded ? room : room * 0.62 + 10, options: { ...options, tickRotate: isCrowded ? -90 : -40 } };
 }
 
 function listed(labels, width) {
@@ -100,7 +103,7 @@ function bars(chart, width) {
   marks.push(Plot.tip(indexes, pointer({ [along]: indexes, [across]: tallest, title })));
   let frame;
   if (chart.is_ordered) {
-    const bottom = bottomAxis(chart.labels, width - 56, 36, 22);
+    const bottom = bottomAxis(chart.labels, width - 56, 30, 22);
     const margins = { marginLeft: 44, marginRight: 12, marginTop: 24, marginBottom: bottom.room };
     frame = { width, height: 160 + bottom.room, ...margins, style: FONT, x: bottom.options, y: values };
   } else {
@@ -169,7 +172,7 @@ function heatScale(chart) {
   }
   const most = d3.max(Object.values(chart.panels).flat(2)) || 1;
   // The scale starts at a clear tint, so that a cell with one row stands out from an empty one.
-  return { type: "sqrt", domain: [0, most], range: ["#d3e3f3", "#0b3a6b"], interpolate: "lab" };
+  return { type: "sqrt", domain: [0, most], range: [0.16, 1], scheme: "blues" };
 }
 
 function heatPanel(chart, name, color, width, readout) {
@@ -179,9 +182,9 @@ function heatPanel(chart, name, color, width, readout) {
   const letters = width < 380 ? 13 : 18;
   const marginLeft = labelAxis(chart.y_labels, 1, 1, letters).room + (chart.y_title ? 16 : 0);
   const side = Math.min(width - marginLeft - 8, across * 60);
-  const height = isDensity ? Math.min(230, down * 36) : Math.min((side * down) / across, down * 60);
+  const height = isDensity ? Math.min(Math.max(230, down * 12), 380, down * 36) : (side * down) / across;
   const left = labelAxis(chart.y_labels, height, isDensity && down > 16 ? 24 : 11, letters);
-  const bottom = bottomAxis(chart.x_labels, side, isDensity && across > 16 ? 36 : 13, letters);
+  const bottom = bottomAxis(chart.x_labels, side, isDensity && across > 16 ? 36 : 11, letters);
   const marginBottom = bottom.room + (chart.x_title ? 16 : 0);
   const values = rows.flat().map((value) => (isDensity && value === 0 ? null : value));
   const column = (_, index) => index % across;
@@ -234,12 +237,12 @@ function heatPanel(chart, name, color, width, readout) {
 
 function heatmaps(chart, width) {
   const names = Object.keys(chart.panels);
-  const isLarge = chart.scale === "signed" && chart.x_labels.length > 16;
+  const isLarge = chart.scale === "signed" && chart.x_labels.length > 12;
   const abreast = Math.max(1, Math.min(names.length, Math.floor(width / (isLarge ? 420 : 290))));
   const panelWidth = Math.min(560, Math.floor((width - 12 * abreast) / abreast));
   const color = heatScale(chart);
   const readout = element("div", "readout");
-  const key = legend([...new Set(chart.boxes.map((box) => box.label))].map((name) => ({ name, colour: BOX_COLOUR })));
+  const key = legend([...new Set(chart.boxes.map((box) => box.label))].map((name) => ({ name, colour: BOX_COLOUR, style: "hollow" })));
   const tickFormat = chart.scale === "signed" ? "~f" : asShare;
   const ramp = { width: 160, height: 28, marginTop: 4, marginLeft: 8, marginRight: 8, ticks: color.domain, tickSize: 0, tickFormat };
   key.prepend(chart.scale === "signed" ? "" : "share of rows", Plot.legend({ color, ...ramp }));

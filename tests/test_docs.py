@@ -1,0 +1,43 @@
+"""Runs every `python` and `console` example of the README and the manual, page by page."""
+
+import os
+import re
+import shlex
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from tabletwin.cli import run
+from tabletwin.demo import hospital
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+LINK = re.compile(r"\]\((?!\w+:)([^)#]+)")
+
+
+def run_console(block):
+    for line in re.findall(r"^\$ (.*)", block.replace("\\\n", " "), re.MULTILINE):
+        program, *arguments = words = shlex.split(line, comments=True)
+        if program == "tabletwin" and not {"|", ">", "&&", "||"} & set(words):
+            status = run(arguments)
+        else:
+            status = subprocess.call(line, shell=True)
+        assert status == 0, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run_and_the_links_lead_somewhere(page, tmp_path, monkeypatch):
+    text = page.read_text(encoding="utf-8")
+    assert [link for link in LINK.findall(text) if not (page.parent / link).exists()] == []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    hospital().write_csv("patients.csv")
+    names = {"__name__": "example"}
+    for language, block in EXAMPLE.findall(text):
+        if language == "python":
+            exec(compile(block, page.name, "exec"), names)
+        else:
+            run_console(block)
