@@ -24,7 +24,9 @@ def fit(
     """
     seed = checked_seed(seed)
     real = load_table(table, schema=schema, seed=seed)
-    return Model.fit(real, generator, options, None if target is None else str(target), seed, whole=real)
+    return Model.fit(
+        real, generator, options, None if target is None else str(target), seed, whole=real
+    )
 
 
 def load(path: PathLike) -> Model:

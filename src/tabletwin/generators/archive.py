@@ -18,7 +18,9 @@ MAX_UNPACKED_BYTES = 2**30
 _DESCRIPTION, _ARRAYS, _DIGEST = "model.json", "arrays.safetensors", "sha256.txt"
 
 
-def write_archive(path: PathLike, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+def write_archive(
+    path: PathLike, description: dict[str, Any], arrays: dict[str, np.ndarray]
+) -> None:
     stamped = {"format": FORMAT, "version": __version__} | description
     members = {
         _DESCRIPTION: json.dumps(stamped, indent=1, allow_nan=False).encode(),

@@ -59,7 +59,7 @@ class Blueprint:
         real = encode(table.frame.with_columns(marks), features)
 
         shared = people if table.schema.entity else None
-        rules = (*declared(table.schema.rules, features), *discover(real, shared))
+        rules = (*declared(table.schema.rules, features), *discover(real, shared, pairings=True))
         enforcer = Enforcer.plan(real, rules, shared)
         protected = protect(enforcer.reduce(real), people, table.schema, rng)
         safe = protected.table
@@ -69,7 +69,9 @@ class Blueprint:
 
         notes = [*note_on(standins, "Made-up values replace {}."), *protected.notes]
         if count := sum(rule.exact for rule in enforcer.rules):
-            notes.append(f"{count} rule{'s hold' if count > 1 else ' holds'} in every synthetic row.")
+            notes.append(
+                f"{count} rule{'s hold' if count > 1 else ' holds'} in every synthetic row."
+            )
         if len(real) < whole.rows:
             notes.append(f"Learned from a random {len(real):,} of the {whole.rows:,} rows.")
         blueprint = cls(
@@ -96,7 +98,9 @@ class Blueprint:
         columns = iter(drawn.T)
         for j, feature in enumerate(self.reduced):
             is_constant = feature.name in self.constants
-            values[:, j] = self.constants[feature.name] if is_constant else feature.rounded(next(columns))
+            values[:, j] = (
+                self.constants[feature.name] if is_constant else feature.rounded(next(columns))
+            )
         full = self.enforcer.restore(Encoded(self.reduced, values))
         return full.take(np.flatnonzero(~self.enforcer.broken(full)))
 

@@ -16,7 +16,9 @@ def read_conditions(
     blueprint: Blueprint, where: Mapping[object, object] | None, balance: object | None
 ) -> list[Condition]:
     """Return the conditions that share the rows equally: one, unless a column is balanced."""
-    given = {str(name): _value(blueprint, str(name), value) for name, value in (where or {}).items()}
+    given = {
+        str(name): _value(blueprint, str(name), value) for name, value in (where or {}).items()
+    }
     if balance is None:
         return [given]
     feature = _feature(blueprint, str(balance))

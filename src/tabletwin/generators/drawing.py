@@ -43,7 +43,9 @@ class Drawing:
         with progress.task("Drawing rows", self.chunks) as advance:
             for first in range(0, self.chunks, width):
                 numbers = range(first, min(first + width, self.chunks))
-                yield from threads.each(self.chunk, numbers) if width > 1 else map(self.chunk, numbers)
+                yield from (
+                    threads.each(self.chunk, numbers) if width > 1 else map(self.chunk, numbers)
+                )
                 advance(len(numbers))
 
     def chunk(self, number: int) -> pl.DataFrame:
@@ -59,7 +61,9 @@ class Drawing:
     def rehearse(self) -> None:
         """Take a few rows through every step, so that a damaged model fails now and not later."""
         rows = self.blueprint.complete(self._propose(16, {}, np.random.default_rng(self.seed)))
-        restore(self.blueprint.decode(rows, 0, self.seed), self.blueprint.schema, self.blueprint.origin)
+        restore(
+            self.blueprint.decode(rows, 0, self.seed), self.blueprint.schema, self.blueprint.origin
+        )
 
     def _meeting(self, condition: Condition, due: int, rng: np.random.Generator) -> np.ndarray:
         """Draw until `due` rows meet the condition and every rule."""
@@ -82,7 +86,9 @@ class Drawing:
         if self.generator is None:
             return np.empty((rows, 0))
         features, own = self.blueprint.varying, self.blueprint.features
-        given = {j: condition[f.name] for j, f in enumerate(features) if f.name in condition and f in own}
+        given = {
+            j: condition[f.name] for j, f in enumerate(features) if f.name in condition and f in own
+        }
         if given:
             return self.generator.propose(rows, given, features, rng)
         return self.generator.sample(rows, rng)

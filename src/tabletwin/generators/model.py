@@ -40,7 +40,14 @@ class Model:
 
     @classmethod
     def fit(
-        cls, table: Table, generator: str, options: Mapping[str, object], target: str | None, seed: int, *, whole: Table,
+        cls,
+        table: Table,
+        generator: str,
+        options: Mapping[str, object],
+        target: str | None,
+        seed: int,
+        *,
+        whole: Table,
     ) -> Self:
         """Learn from `table`, which is all or part of the rows of `whole`."""
         kind, settings = generator_class(generator), make_options(generator, options)
@@ -88,7 +95,11 @@ class Model:
         write_table(chunks, self.blueprint.schema, self.blueprint.origin, path)
 
     def drawing(
-        self, rows: int | None, seed: int | None, where: Where | None = None, balance: str | None = None
+        self,
+        rows: int | None,
+        seed: int | None,
+        where: Where | None = None,
+        balance: str | None = None,
     ) -> Drawing:
         conditions = read_conditions(self.blueprint, where, balance)
         count = self.rows if rows is None else checked_rows(rows)
@@ -109,7 +120,9 @@ class Model:
             blueprint = Blueprint.from_dict(data)
             state = State(data["settings"], arrays)
             fitted = kind.restore(blueprint.varying, state) if blueprint.varying else None
-            model = cls(name, checked_rows(data["rows"]), tuple(map(str, data["notes"])), blueprint, fitted)
+            model = cls(
+                name, checked_rows(data["rows"]), tuple(map(str, data["notes"])), blueprint, fitted
+            )
             # Parts that are each sound may still not fit together.
             with np.errstate(all="ignore"):
                 model.drawing(1, 0).rehearse()

@@ -65,7 +65,9 @@ def note_on(columns: Iterable[str], sentence: str) -> list[str]:
     return [sentence.format(listed)] if names else []
 
 
-def _borrowed(table: Encoded, column: int, rare: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _borrowed(
+    table: Encoded, column: int, rare: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """Give each rare row the label of a row much like it, so that no odd pair is made."""
     feature: Feature = table.features[column]
     labels = table.values[:, column]

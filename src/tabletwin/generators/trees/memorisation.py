@@ -1,0 +1,59 @@
+"""Measuring how much better a model fits its own rows than unseen ones, and holding that down."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+# The mean of a table's columns' `exposed`. On public tables, the share of synthetic rows that lie
+# nearer to a training row than to a held-out one exceeds a half by about 0.6 times this.
+BUDGET = 0.021
+LEAST_CAUTION, MOST_CAUTION = 0.05, 2.0
+_CAUTIOUS_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Log-likelihood won, in nats a row: on unseen rows, and beyond that on the model's own."""
+
+    unseen: float = 0.0
+    memorised: float = 0.0
+    # The memorised part, weighted by how far it can move a synthetic row towards a real one.
+    exposed: float = 0.0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.unseen + other.unseen,
+            self.memorised + other.memorised,
+            self.exposed + other.exposed,
+        )
+
+    def over(self, share: float, reach: float) -> Self:
+        """Spread a gain won on a `share` of the rows over all of them.
+
+        `reach` is the share of the column's width that the model decides. A choice of label
+        reaches all the way; a choice between two neighbouring slices hardly moves a row.
+        """
+        memorised = self.memorised * share
+        return type(self)(self.unseen * share, memorised, memorised * reach)
+
+    def merit(self, caution: float) -> float:
+        return self.unseen - caution * self.memorised
+
+
+def first_caution(rows: int) -> float:
+    """Caution is the price of a memorised nat, in nats won. The fewer the rows, the higher."""
+    return float(np.clip(_CAUTIOUS_ROWS / rows, LEAST_CAUTION, MOST_CAUTION))
+
+
+def review(fitted_at: float, exposure_at: Callable[[float], float]) -> tuple[float, bool]:
+    """Return the caution at which to cut the trees and True, or at which to fit again and False."""
+    for caution in np.linspace(fitted_at / 2, 2 * fitted_at + 0.25, 8):
+        if exposure_at(caution) <= BUDGET:
+            return float(caution), True
+    if fitted_at >= MOST_CAUTION:
+        return MOST_CAUTION, True
+    # What is memorised falls about as 1 / (1 + 2 * caution).
+    needed = ((1 + 2 * fitted_at) * exposure_at(fitted_at) / BUDGET - 1) / 2
+    return min(max(needed, 2 * fitted_at + 0.25), MOST_CAUTION), False
