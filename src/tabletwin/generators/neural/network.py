@@ -78,16 +78,20 @@ class Network(nn.Module, ABC):
         return numbers, logits + self.log_shares
 
     def weights(self) -> dict[str, np.ndarray]:
-        tensors = self.state_dict(prefix="weights.")
-        return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+        """Leaves out batch normalisation's counters, which only training needs."""
+        tensors = self.state_dict(prefix="weights.").items()
+        return {
+            name: tensor.cpu().numpy() for name, tensor in tensors if tensor.is_floating_point()
+        }
 
     def load_weights(self, arrays: dict[str, np.ndarray]) -> None:
-        tensors = {}
-        for name, blank in self.state_dict().items():
-            dtype = np.float32 if blank.is_floating_point() else np.int64
-            array = stored(arrays, f"weights.{name}", dtype, tuple(blank.shape))
-            tensors[name] = torch.tensor(array, device=self.device)
-        self.load_state_dict(tensors, assign=True)
+        tensors = {
+            name: stored(arrays, f"weights.{name}", np.float32, tuple(blank.shape))
+            for name, blank in self.state_dict().items()
+            if blank.is_floating_point()
+        }
+        self.to_empty(device=self.device)
+        self.load_state_dict({name: torch.tensor(a) for name, a in tensors.items()}, strict=False)
 
 
 class Perceptron(nn.Module):
