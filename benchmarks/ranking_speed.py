@@ -123,6 +123,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--large-rows", type=int, default=10_000_000, help="0 skips large tables")
     parser.add_argument("--only", choices=["peers", "processes"])
+    parser.add_argument("--folder", type=Path, help="keep the large tables here between runs")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -132,7 +133,7 @@ def main() -> None:
                 (run_race(r, *size, given.peers_python, folder) for r in RACES for size in r.sizes),
             )
         if given.only != "peers":
-            table = processes(given.data / "tables", given.large_rows, folder)
+            table = processes(given.data / "tables", given.large_rows, given.folder or folder)
             print_table(["Table", "By", "Seconds", "Peak MiB"], table)
 
 

@@ -35,7 +35,7 @@ def test_counts_cover_every_row_and_other_measures_say_their_sample(frame, large
     used = data["rows_by_measure"]
     assert (data["rows"], used["chi-square"]) == (ROWS, frame["y"].count())
     assert 850 < used["pearson"] < 950
-    assert f"pearson used a seeded sample of {used['pearson']} rows." in data["notes"]
+    assert f"Rows in seeded samples: {used['pearson']} for pearson." in data["notes"]
 
 
 def test_counts_over_chunks_equal_those_of_the_whole(frame, large_file):

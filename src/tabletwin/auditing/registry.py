@@ -22,6 +22,7 @@ CHECKS = (
     "tsne",
     "utility",
     "coefficients",
+    "ranking",
     "copies",
     "nearest",
     "identifiers",

@@ -45,7 +45,7 @@ def counts_up_to(width: int) -> list[int]:
 
 
 def compare(problem: Problem, panel: Panel) -> Comparison:
-    sample = problem.at_most(min(_MOST_ROWS, max(_MOST_VALUES // problem.width, 2_000)))
+    sample = problem.at_most(min(_MOST_ROWS, problem.rows_within(_MOST_VALUES, per_class=True)))
     folds, counts = sample.split(_FOLDS), counts_up_to(sample.width)
     by_fold, seconds = [], []
     with progress.task("Comparing measures", len(np.unique(folds))) as advance:

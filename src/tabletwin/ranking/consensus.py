@@ -104,7 +104,7 @@ class Panel:
         A resample is a random half of the rows, which varies as much as a bootstrap sample does
         but has no repeated row to fool a neighbour search or a cross-validation.
         """
-        halved = [replace(m, most_rows=m.rows_for(problem.width) // 2) for m in self.measures]
+        halved = [replace(m, most_rows=m.rows_for(problem) // 2) for m in self.measures]
         panel = replace(self, measures=halved)
         sample = problem.at_most(2 * max(measure.most_rows for measure in halved))
 

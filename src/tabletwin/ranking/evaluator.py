@@ -42,7 +42,7 @@ def _evaluate(problem: Problem, measure: Measure, wanted: int, joints: Joints) -
             if min(np.count_nonzero(joint.sum(0)), np.count_nonzero(joint.sum(1))) > 1:
                 scores[j] = measure.score(joint)
         return Scoring(measure, scores, int(joints[0].sum()) if joints else len(problem))
-    sample = problem.at_most(measure.rows_for(problem.width))
+    sample = problem.at_most(measure.rows_for(problem))
     usable = sample.varies
     if sample.target.varies and usable.any():
         varying = sample if usable.all() else sample.keep(np.flatnonzero(usable))

@@ -14,6 +14,10 @@ from tabletwin.tables.encode import Encoded
 
 FOLDS = 5
 _STREAM = 0x72616E6B
+# However wide the table, a sample keeps this many rows.
+_FEWEST_ROWS = 2_000
+# A narrower table than this is hardly any cheaper.
+_NARROW = 20
 _MOST_BINS = 32
 _MOST_LABELS = 4_000
 # How many rows' worth of the overall mean is mixed into each label's mean target.
@@ -49,6 +53,11 @@ class Problem:
     def keep(self, features: Sequence[int] | np.ndarray) -> Self:
         kept = tuple(self.table.features[j] for j in features)
         return replace(self, table=Encoded(kept, np.asfortranarray(self.table.values[:, features])))
+
+    def rows_within(self, values: int, per_class: bool = False) -> int:
+        """How many rows fit a budget of `values`. Work done `per_class` counts many times."""
+        cost = max(self.width, _NARROW) * max(per_class * self.target.classes // 2, 1)
+        return max(values // cost, _FEWEST_ROWS)
 
     def at_most(self, rows: int) -> Self:
         """Sample the rows, keeping their order. A rare class is thinned less, or not at all."""

@@ -46,7 +46,8 @@ class Request:
             raise InputError(f"resamples is {resamples!r}. Give from 0 to {_MOST_RESAMPLES:,}.")
         if not isinstance(seed, Integral) or seed < 0:
             raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
-        self.resamples, self.seed = int(resamples), int(seed)
+        self.resamples: int = int(resamples)
+        self.seed: int = int(seed)
 
     def panel(self, width: int) -> Panel:
         return Panel(self.measures, self.combine, self.selector.wanted(width))
@@ -66,6 +67,14 @@ def run_ranking(
         ranking = panel.rank(problem, joints)
         selected = request.selector.choose(problem, ranking)
     intervals = panel.intervals(problem, ranking, request.resamples) if request.resamples else None
+    compared = comparison.compare(problem, panel) if compare else None
+    samples = {
+        s.measure.name: s.rows for s in ranking.scorings if s.measure.takes is not Takes.COUNTS
+    }
+    if limit := request.selector.most_rows(problem):
+        samples["the selection"] = min(limit, len(problem))
+    if compared:
+        samples["the comparison"] = compared.rows
     return {
         "format": 1,
         "version": __version__,
@@ -77,10 +86,10 @@ def run_ranking(
         "task": posed.task.name,
         "by": [measure.name for measure in panel.measures],
         "select": None if request.select is None else str(request.select),
-        "notes": [*table.notes, *_notes(table, posed, ranking)],
+        "notes": [*table.notes, *_notes(table, posed, ranking, samples)],
         "left_out": [{"name": name, "reason": why} for name, why in posed.left_out.items()],
         "features": _features(problem.table.names, ranking, selected, intervals),
-        "comparison": _plain(asdict(comparison.compare(problem, panel))) if compare else None,
+        "comparison": compared and _plain(asdict(compared)),
     }
 
 
@@ -104,7 +113,7 @@ def _features(
     ]
 
 
-def _notes(table: Table, posed: Posed, ranking: Ranking) -> list[str]:
+def _notes(table: Table, posed: Posed, ranking: Ranking, samples: dict[str, int]) -> list[str]:
     problem, target, notes = posed.problem, posed.target.name, []
     for reason in sorted(set(posed.left_out.values())):
         names = [name for name, why in posed.left_out.items() if why == reason]
@@ -113,14 +122,14 @@ def _notes(table: Table, posed: Posed, ranking: Ranking) -> list[str]:
         notes.append(f"Left out: the {gaps:,} rows where {target!r} is missing.")
     if posed.task.pools_the_rest:
         notes.append(f"All but the {MOST_CLASSES - 1} commonest classes of {target!r} are pooled.")
+    if sampled := [
+        f"{rows:,} for {use}" for use, rows in samples.items() if rows < table.rows - gaps
+    ]:
+        notes.append(f"Rows in seeded samples: {'; '.join(sampled)}.")
     undefined: dict[str, list[str]] = {}
     for scoring in ranking.scorings:
-        name = scoring.measure.name
         if names := [problem.table.names[j] for j in np.flatnonzero(np.isnan(scoring.scores))]:
-            undefined.setdefault(listed(names), []).append(name)
-        is_counted = scoring.measure.takes is Takes.COUNTS
-        if not is_counted and scoring.rows < table.rows - gaps:
-            notes.append(f"{name} used a seeded sample of {scoring.rows:,} rows.")
+            undefined.setdefault(listed(names), []).append(scoring.measure.name)
     notes += [
         f"Not applicable, for lack of variation: {' and '.join(by)} on {names}."
         for names, by in undefined.items()

@@ -21,12 +21,18 @@ from tabletwin.ranking.shadows import beat_shadows
 from tabletwin.ranking.validation import cross_validated, fewest_enough
 
 SEARCHES = ("forward", "backward", "recursive-elimination")
+_AUTO_ROWS = 100_000
+_AUTO_VALUES = 4_000_000
 
 
 class Selector(ABC):
     def wanted(self, width: int) -> int:
         """How many features a search must place for this selection."""
         return SEARCHED
+
+    def most_rows(self, problem: Problem) -> int | None:
+        """How many rows it looks at, if it looks at any."""
+        return None
 
     @abstractmethod
     def choose(self, problem: Problem, ranking: Ranking) -> np.ndarray:
@@ -51,10 +57,14 @@ class Top(Selector):
 
 
 class Auto(Selector):
+    def most_rows(self, problem: Problem) -> int:
+        return min(_AUTO_ROWS, problem.rows_within(_AUTO_VALUES))
+
     def choose(self, problem: Problem, ranking: Ranking) -> np.ndarray:
         # A search gives an order but no score that a shadow could match.
         judges = [s.measure for s in ranking.scorings if s.measure.takes is not Takes.SEARCH]
-        return np.flatnonzero(beat_shadows(problem, judges or registry.measures(None)))
+        sample = problem.at_most(self.most_rows(problem))
+        return np.flatnonzero(beat_shadows(sample, judges or registry.measures(None)))
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,9 @@ class Stepwise(Selector):
     search: str
     estimator: Any = None
 
+    def most_rows(self, problem: Problem) -> int:
+        return stepwise.MOST_ROWS
+
     def choose(self, problem: Problem, ranking: Ranking) -> np.ndarray:
         sample, candidates = problem.at_most(stepwise.MOST_ROWS), ranking.order
         if self.search == "recursive-elimination":
@@ -72,12 +85,12 @@ class Stepwise(Selector):
             candidates = candidates[: stepwise.SHORTLIST]
             search = stepwise.forward if self.search == "forward" else stepwise.backward
             order = search(sample.keep(candidates), problem.width, self.estimator)
-        path, folds = candidates[order], sample.split(5)
+        path, folds = candidates[order].tolist(), sample.split(5)
         counts = sorted({*range(min(len(path), stepwise.SHORTLIST)), *counts_up_to(len(path))})
         scores = threads.each(
             lambda count: cross_validated(sample, path[:count], folds, self.estimator), counts
         )
-        return path[: fewest_enough(counts, scores)]
+        return np.array(path[: fewest_enough(counts, scores)], dtype=int)
 
 
 def selector(select: object, by: Any = None) -> Selector:

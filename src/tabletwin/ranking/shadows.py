@@ -15,7 +15,6 @@ from tabletwin.tables.encode import Encoded
 FALSE_ALARMS = 0.005
 _FEWEST_A_ROUND = 48
 _FEWEST_SHADOWS = 192
-_MOST_VALUES = 8_000_000
 # The share of the shadows' scores to which a tail is fitted.
 _TAIL = 0.1
 
@@ -24,12 +23,11 @@ def beat_shadows(problem: Problem, measures: Sequence[Measure]) -> np.ndarray:
     """Mark the features that some measure scores higher than it would any shadow."""
     copies = -(-_FEWEST_A_ROUND // problem.width)
     rounds = -(-_FEWEST_SHADOWS // (copies * problem.width))
-    sample = problem.at_most(max(_MOST_VALUES // ((copies + 1) * problem.width), 2_000))
 
     with progress.task("Comparing with shuffled columns", rounds) as advance:
 
         def scores(draw: int) -> list[np.ndarray]:
-            found = evaluate(_with_shadows(sample, copies, draw), measures)
+            found = evaluate(_with_shadows(problem, copies, draw), measures)
             advance(1)
             return [scoring.scores for scoring in found]
 

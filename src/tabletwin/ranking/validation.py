@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tabletwin.ranking.problem import Problem
+from tabletwin.ranking.problem import Problem, standardised
 from tabletwin.stats import boosting, scores
 
 # Small, because searches and curves fit hundreds of these.
@@ -23,7 +23,8 @@ def fold_score(
         model = boosting.fit(values[~held], is_label, training, seed=problem.seed, effort=_EFFORT)
         predictions = model.predict(values[held])
     else:
-        values = np.hstack([problem.numbers(j) for j in columns])
+        # Unscaled, a column of timestamps can keep a solver from ever converging.
+        values = standardised(np.hstack([problem.numbers(j) for j in columns]))
         predictions = _estimator_predictions(estimator, values, problem, held)
     return scores.main_score(problem.target.take(held), predictions)
 
@@ -36,7 +37,7 @@ def cross_validated(
     )
 
 
-def mean_score(by_fold: Sequence[float]) -> float:
+def mean_score(by_fold: Sequence[float] | np.ndarray) -> float:
     """A fold whose target does not vary has no score, and is passed over."""
     defined = [score for score in by_fold if not np.isnan(score)]
     return float(np.mean(defined)) if defined else np.nan

@@ -78,7 +78,7 @@ def _library() -> ctypes.CDLL:
     if not paths:
         from lightgbm.libpath import _find_lib_path
 
-        paths = _find_lib_path()
+        paths = list(map(Path, _find_lib_path()))
     library = ctypes.CDLL(str(paths[0]))
     library.LGBM_GetLastError.restype = ctypes.c_char_p
     return library

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-# However wide the table, a sample keeps this many rows.
-_FEWEST_ROWS = 2_000
+from tabletwin.ranking.problem import Problem
 
 
 class Takes(Enum):
@@ -29,10 +28,12 @@ class Measure:
     # Beyond either limit, the measure sees a sample of the rows.
     most_rows: int = 1_000_000
     most_values: int = 50_000_000
+    # Whether its work grows with the classes, which then share `most_values`.
+    per_class: bool = False
     # Its votes in a consensus. It casts half of them if its scores add up to only `doubt`.
     votes: float = 1.0
     doubt: float = 0.0
     name: str = ""
 
-    def rows_for(self, features: int) -> int:
-        return min(self.most_rows, max(self.most_values // max(features, 1), _FEWEST_ROWS))
+    def rows_for(self, problem: Problem) -> int:
+        return min(self.most_rows, problem.rows_within(self.most_values, self.per_class))

@@ -10,6 +10,7 @@ from tabletwin.stats.targets import Target
 
 # In a wide table each tree sees about this many columns, which is quicker.
 _COLUMNS_A_TREE = 50
+_COLUMNS_A_LABEL = 4
 
 
 def _fit(values: np.ndarray, is_label: np.ndarray, target: Target, seed: int) -> boosting.Booster:
@@ -25,13 +26,20 @@ def gains(problem: Problem) -> np.ndarray:
     target in the other folds.
     """
     blocks = [
-        problem.numbers(j) if is_label else problem.table.values[:, j, None]
+        _condensed(problem.numbers(j)) if is_label else problem.table.values[:, j, None]
         for j, is_label in enumerate(problem.table.is_label)
     ]
     values, owners = side_by_side(blocks)
     is_label = np.zeros(len(owners), dtype=bool)
     model = _fit(values, is_label, _without_outliers(problem.target), problem.seed)
     return np.bincount(owners, model.gains)
+
+
+def _condensed(block: np.ndarray) -> np.ndarray:
+    """With many classes, a label's mean of each is cut down to the leading components."""
+    if block.shape[1] <= _COLUMNS_A_LABEL:
+        return block
+    return block @ np.linalg.eigh(np.cov(block.T))[1][:, -_COLUMNS_A_LABEL:]
 
 
 def _without_outliers(target: Target) -> Target:
@@ -69,5 +77,9 @@ def _permutation(problem: Problem) -> np.ndarray:
 
 
 # Alone among the default measures, it discounts what other features already say.
-BOOSTING = Measure(Takes.TABLE, gains, most_rows=50_000, most_values=3_000_000, votes=2)
-PERMUTATION = Measure(Takes.TABLE, _permutation, most_rows=30_000, most_values=2_000_000)
+BOOSTING = Measure(
+    Takes.TABLE, gains, most_rows=50_000, most_values=3_000_000, per_class=True, votes=2
+)
+PERMUTATION = Measure(
+    Takes.TABLE, _permutation, most_rows=30_000, most_values=2_000_000, per_class=True
+)

@@ -42,4 +42,6 @@ def _fitted(x: np.ndarray, y: np.ndarray, is_training: np.ndarray, logistic: boo
     return predictions
 
 
-LOGISTIC_REGRESSION = Measure(Takes.COLUMN, _score, most_rows=50_000, most_values=5_000_000)
+LOGISTIC_REGRESSION = Measure(
+    Takes.COLUMN, _score, most_rows=50_000, most_values=5_000_000, per_class=True
+)

@@ -84,5 +84,5 @@ def _shortlisted(search: Callable[[Problem, int], list[int]]) -> Measure:
 FORWARD = _shortlisted(forward)
 BACKWARD = _shortlisted(backward)
 RECURSIVE_ELIMINATION = Measure(
-    Takes.SEARCH, recursive_elimination, most_rows=20_000, most_values=2_000_000
+    Takes.SEARCH, recursive_elimination, most_rows=20_000, most_values=2_000_000, per_class=True
 )

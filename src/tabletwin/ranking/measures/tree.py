@@ -69,4 +69,4 @@ def _leaf_means(rows: np.ndarray, sums: np.ndarray, order: np.ndarray) -> np.nda
     return means
 
 
-DECISION_TREE = Measure(Takes.COLUMN, _score)
+DECISION_TREE = Measure(Takes.COLUMN, _score, per_class=True)

@@ -44,7 +44,7 @@ def _fit(problem: Problem, j: int, in_ranks: bool = False) -> _Fit:
         return _Fit(np.nan, 1, len(target))
     if not target.classes:
         return _Fit(np.mean(values * standardised(target.values)) ** 2, 1, len(target))
-    classes = np.count_nonzero(np.bincount(target.values))
+    classes = int(np.count_nonzero(np.bincount(target.values)))
     return _Fit(correlation_ratio(target.values, values) ** 2, classes - 1, len(target))
 
 
@@ -57,7 +57,7 @@ def _fit_groups(groups: np.ndarray, target: Target) -> _Fit:
         agreement = ((joint.sum(0) / len(target)) ** 2).sum()
         within = ((joint**2).sum(1) / np.maximum(joint.sum(1), 1)).sum() / len(target)
         explained = max(within - agreement, 0) / (1 - agreement)
-    freedom = np.count_nonzero(np.bincount(groups)) - 1
+    freedom = int(np.count_nonzero(np.bincount(groups))) - 1
     return _Fit(explained if freedom else np.nan, freedom, len(target), is_by_label=True)
 
 
