@@ -36,7 +36,7 @@ class Cleaner:
             for finding in case.findings()
             if finding.area is Area.VALIDITY
         ]
-        self._drops_copies = Copies.of(evidence).severity is not None
+        self._copies = Copies.of(evidence)
         self._near = find_near_copies(evidence, Surroundings.of(evidence))
         self._kept = 0 * evidence.synthetic.count(evidence.reference.column_counter)
 
@@ -78,8 +78,8 @@ class Cleaner:
         evidence, terms = self.evidence, self.evidence.terms
         none = np.zeros(len(table), dtype=bool)
         reasons = {}
-        if self._drops_copies:
-            reasons["copy a real row"] = is_among(terms.fingerprints(chunk), evidence.real.fingerprints)
+        if self._copies.severity:
+            reasons["copy a real row"] = is_among(terms.fingerprints(chunk), self._copies.suspect)
         if self._near.severity:
             queries = Queries(terms.points(chunk, table), np.full(len(table), NOBODY))
             reasons["nearly copy a real row"] = self._near.flags(search(terms, evidence.real, queries))

@@ -11,7 +11,7 @@ from tabletwin.auditing.counters import ColumnCounts
 from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.histograms import Comparison
 from tabletwin.auditing.judging import ALPHA, NEVER_ALPHA, Size
-from tabletwin.auditing.results import Area, Finding, Severity
+from tabletwin.auditing.results import Area, Finding
 from tabletwin.auditing.wording import condition, listed, percent, real_rows_that_do, rows_of
 from tabletwin.stats.divergences import shares
 from tabletwin.stats.significance import Rate
@@ -52,12 +52,11 @@ class ColumnCase:
     def findings(self) -> list[Finding]:
         found = [*self._gaps(), *self._foreign()]
         found += self._lost_labels() if self.feature.is_label else self._lost_tails()
-        # A finding that accounts for the whole difference says it better than a general one.
+        # Findings that account for the difference say it better than a general one.
         explained = sum(one.rows for one in found) / self.evidence.synthetic.rows
-        general = list(self._moved()) or list(self._piles())
-        worst = max((one.severity is Severity.FAIL for one in found if one.area is Area.FIDELITY), default=False)
-        adds = [one for one in general if one.severity is Severity.FAIL and not worst]
-        return found + (adds if found and explained >= self.comparison.moved * 0.7 else general)
+        if found and self.comparison.moved - explained < _MOVED.warn:
+            return found
+        return found + (list(self._moved()) or list(self._piles()))
 
     def _rates(self, real: float, synthetic: float) -> tuple[Rate, Rate]:
         one, other = self.evidence.real, self.evidence.synthetic
@@ -157,8 +156,8 @@ class ColumnCase:
         moved, total = self.comparison.moved, self.evidence.synthetic.rows
         if _MOVED.severity(moved):
             text = (
-                f"{self.feature.name} is distributed differently, by about {rows_of(moved * total, total)}: "
-                f"{self._difference()}; do not rely on its figures, or refit the generator."
+                f"{self.feature.name} is distributed differently, by about {rows_of(moved * total, total)}; "
+                f"for one, {self._difference()}, so do not rely on its figures, or refit the generator."
             )
             yield from self._found("shifted-column", Area.FIDELITY, _MOVED, moved, self.comparison.p, text)
 

@@ -32,8 +32,6 @@ class Embedding:
 
     @classmethod
     def _fit(cls, evidence: Evidence) -> Self | None:
-        from sklearn.decomposition import PCA
-
         halves = Halves.draw(evidence, min(_ROWS, max(_CELLS // len(evidence.terms.features), 300)))
         if halves.are_too_small:
             return None
@@ -45,8 +43,8 @@ class Embedding:
         synthetic = _vectors(evidence, evidence.synthetic, halves.synthetic)[0]
         shifts = np.sqrt(np.bincount(owners, (fresh.mean(0) - synthetic.mean(0)) ** 2))
         axes = min(_AXES, varies.sum(), len(fitted) - 1)
-        pca = PCA(axes, random_state=evidence.reference.seed % 2**32).fit(fitted[:, varies])
-        return cls(halves, *(pca.transform(one[:, varies]) for one in (fitted, fresh, synthetic)), shifts)
+        fitted, fresh, synthetic = principal(axes, *(one[:, varies] for one in (fitted, fresh, synthetic)))
+        return cls(halves, fitted, fresh, synthetic, shifts)
 
     def compare(self, evidence: Evidence, fresh: np.ndarray, synthetic: np.ndarray) -> Comparison:
         return Comparison.of(fresh, synthetic, self.halves.clumpings, evidence.rng("embedding"))
@@ -54,6 +52,17 @@ class Embedding:
     def most_shifted(self, evidence: Evidence) -> tuple[str, ...]:
         order = np.argsort(-self.shifts, kind="stable")[:3]
         return tuple(evidence.terms.names[j] for j in order if self.shifts[j] >= self.shifts.max() / 2)
+
+
+def principal(count: int, fitted: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
+    """Put `fitted`, and then the other rows, on its first `count` principal axes."""
+    centre = fitted.mean(0)
+    centred = fitted - centre
+    if len(fitted) < fitted.shape[1]:
+        axes = np.linalg.svd(centred, full_matrices=False).Vh[:count].T
+    else:
+        axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1][:, :count]
+    return [(rows - centre) @ axes for rows in (fitted, *others)]
 
 
 def _vectors(evidence: Evidence, side: Side, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -94,7 +94,7 @@ def find_near_copies(evidence: Evidence, around: Surroundings) -> NearCopies:
         tests.append(NearCopies(ratio, is_rare, rate, chance, severity))
     flagged = [test for test in tests if test.severity]
     if not flagged:
-        return tests[RATIOS.index(0.2)]
+        return tests[RATIOS.index(0.05)]
     most = max(test.rate.beyond(test.chance) for test in flagged)
     nearly_all = (test for test in flagged if test.rate.beyond(test.chance) >= 0.8 * most)
     return min(nearly_all, key=lambda test: (test.severity is not Severity.FAIL, test.chance.share))

@@ -45,7 +45,7 @@ class Audit:
     def _notes(self) -> list[str]:
         notes = list(self.real.notes)
         if self.holdout:
-            notes += [f"{self.holdout.name}: {note}" for note in self.holdout.notes]
+            notes += [f"{self.holdout.name}: {note}" for note in self.holdout.notes if note not in notes]
         else:
             notes.append(
                 "Without a holdout (real rows that the generator never saw), copies can be found "
@@ -125,7 +125,7 @@ def _table_data(table: Table, results: dict[str, CheckResult]) -> dict[str, Any]
         for rank, finding in enumerate(sorted(result.findings, key=worst_first))
     ]
     # A leak matters most. After that, each check's worst comes before any check's second.
-    findings.sort(key=lambda one: (one[0].severity is Severity.WARN, one[0].area is not Area.PRIVACY, one[2]))
+    findings.sort(key=lambda one: (one[0].severity is Severity.WARN, one[0].area is not Area.PRIVACY, one[2], list(Area).index(one[0].area)))
     checks = {}
     for name, result in results.items():
         check = registry.load(name)

@@ -39,6 +39,9 @@ class Terms:
     coarse: Grid
     # For each number, values and twice their rank as a share.
     knots: tuple[tuple[np.ndarray, np.ndarray] | None, ...]
+    # A row is unusual if it differs from the columns' commonest values in this many of them.
+    commonest: tuple[str | float | None, ...]
+    unusual_from: int
 
     @classmethod
     def learn(cls, real: Table) -> Self:
@@ -64,7 +67,10 @@ class Terms:
                 knots.append(_knots(values))
             features.append(feature)
         grids = Grid(tuple(fine)), Grid(tuple(coarse))
-        return cls(tuple(features), np.array(safe).reshape(-1, 2), *grids, tuple(knots))
+        rows_seen = real.frame.select(learned.names).gather_every(len(learned) // 5000 + 1)
+        commonest = tuple(column.mode().sort()[0] for column in rows_seen)
+        unusual_from = int(np.quantile(_departures(rows_seen, commonest), 0.25))
+        return cls(tuple(features), np.array(safe), *grids, tuple(knots), commonest, unusual_from)
 
     @property
     def names(self) -> list[str]:
@@ -83,15 +89,22 @@ class Terms:
         points = np.empty(table.values.shape, dtype=np.float32, order="F")
         for j, (feature, knots) in enumerate(zip(self.features, self.knots, strict=True)):
             values = table.values[:, j]
-            places = values.copy() if knots is None else np.interp(values, *knots)
+            places = values.copy() if knots is None else np.interp(feature.rounded(values), *knots)
             if feature.is_label and len(rare := np.flatnonzero(values == feature.other)):
                 places[rare] += frame[feature.name].gather(rare).hash().to_numpy() % _RARE_PLACES
             points[:, j] = np.where(np.isnan(values), _GAP_PLACE, places)
         return points
 
     def fingerprints(self, frame: pl.DataFrame) -> np.ndarray:
-        """Hash each row's modelled values, so that keys and free text make no difference."""
-        return frame.select(self.names).hash_rows().to_numpy().view(np.int64)
+        """Hash each row's modelled values. The hash is odd for an unusual row, and else even."""
+        modelled = frame.select(self.names)
+        is_unusual = _departures(modelled, self.commonest) >= self.unusual_from
+        return modelled.hash_rows().to_numpy().view(np.int64) & ~1 | is_unusual
+
+
+def _departures(frame: pl.DataFrame, commonest: tuple[str | float | None, ...]) -> np.ndarray:
+    differs = (pl.nth(j).ne_missing(pl.lit(value)) for j, value in enumerate(commonest))
+    return frame.select(pl.sum_horizontal(differs)).to_series().to_numpy()
 
 
 def _by_frequency(

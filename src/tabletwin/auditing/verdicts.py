@@ -13,10 +13,10 @@ _PASSED = {
     Area.PRIVACY: "No copies beyond chance, and no attack worked. That is evidence, not a guarantee.",
 }
 _FAULTED = {
-    Area.VALIDITY: "It holds rows or values that the real table rules out",
-    Area.FIDELITY: "It differs from the real table",
-    Area.UTILITY: "Analyses of it give other answers than the real table does",
-    Area.PRIVACY: "It gives away something about real rows",
+    Area.VALIDITY: "It holds rows or values that the real table rules out, in {columns}.",
+    Area.FIDELITY: "It differs from the real table in {columns}.",
+    Area.UTILITY: "Analyses of it give other answers than the real table does, about {columns}.",
+    Area.PRIVACY: "It gives away something about real people: {kinds}.",
 }
 
 
@@ -29,7 +29,8 @@ def verdict(area: Area, results: Mapping[str, CheckResult]) -> tuple[str, str]:
     if findings:
         failures = [finding for finding in findings if finding.severity is Severity.FAIL]
         kinds = dict.fromkeys(finding.code.replace("-", " ") for finding in failures or findings)
-        summary = f"{_FAULTED[area]}: {listed(list(kinds))}.{caveat}"
+        columns = dict.fromkeys(name for finding in failures or findings for name in finding.columns)
+        summary = _FAULTED[area].format(kinds=listed(list(kinds)), columns=listed(list(columns))) + caveat
         return Severity.FAIL.value if failures else Severity.WARN.value, summary
     if Status.DONE not in statuses.values():
         return "unknown", "None of its checks could be run." if not unchecked else caveat.strip()

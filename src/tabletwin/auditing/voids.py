@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, Side
-from tabletwin.auditing.judging import ALPHA, Size
+from tabletwin.auditing.judging import ALPHA, NEVER_ALPHA, Size
 from tabletwin.auditing.results import Severity
 from tabletwin.stats.significance import Rate
 
@@ -13,6 +13,7 @@ from tabletwin.stats.significance import Rate
 _EMPTY = 1 / 200
 # And that must be at least this many rows, for a lone cell and for a box of cells.
 _CELL_ROWS, _BOX_ROWS = 2, 10
+_VAST_ROWS = 50
 _MOST_BOXES = 4
 # Next to occupied cells of a number, an empty one may be a thin tail: its rows count this much.
 _EDGE_WEIGHT = 0.25
@@ -42,22 +43,31 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
     is_sure = expected >= _CELL_ROWS * empty.clumping
     # Fresh rows land in empty cells about as often as rows sit alone in one (Good-Turing).
     is_lone = is_sure & ~is_empty & (lacking <= np.ceil(empty.clumping))
-    lone, inside = pairs.total(lacking * is_lone), pairs.total(having * is_empty)
+    inside = pairs.total(having * is_empty)
     width = len(evidence.terms.features)
     pair_tests = width * (width - 1)
     voids = []
     for pair in np.flatnonzero(inside >= np.maximum(size.warn * full.rows, 8)):
-        ordered = [evidence.terms.coarse.cells[j[pair]].cuts is not None for j in (pairs.first, pairs.second)]
+        columns = pairs.first[pair], pairs.second[pair]
+        ordered = [evidence.terms.coarse.cells[j].cuts is not None for j in columns]
         free, counts, seen, due = (pairs.table(one, pair) for one in (is_empty, having, witnessed, expected))
         boxes = _boxes(free, counts, due / empty.clumping, ordered)
-        candidates = [(free & pairs.table(is_sure, pair), lone[pair], pair_tests)]
-        candidates += [(_mask(free.shape, box), 0, pair_tests * free.size) for box in boxes[:1]]
-        for cells, chance, tests in candidates:
+        steps = [_smooth_steps(evidence, j) for j in columns]
+        is_edge = _is_beside(pairs.table(lacking, pair) * ~free > 0, steps)
+        sure, lone = free & pairs.table(is_sure, pair), pairs.table(lacking * is_lone, pair)
+        candidates = [(sure, lone.sum(), pair_tests / ALPHA), (sure & ~is_edge, lone[~is_edge].sum(), pair_tests / ALPHA)]
+        for box in boxes[:1]:
+            cells = _mask(free.shape, box)
+            # Few boxes are vast and reach past the thin tails, so such a box needs less proof.
+            if due[cells & ~is_edge].sum() >= _VAST_ROWS * empty.clumping:
+                candidates.append((cells & ~is_edge, 0, pair_tests / NEVER_ALPHA))
+            candidates.append((cells, 0, pair_tests * free.size / ALPHA))
+        for cells, chance, strictness in candidates:
             rate = Rate(counts[cells].sum(), full.rows, full.clumping)
             usual = known._replace(hits=seen[cells].sum() + chance * known.rows / empty.rows)
-            if rate.share > 3 * usual.share and rate.above(usual) * tests < ALPHA:
-                weights = np.where(_is_edge(pairs.table(lacking, pair) * ~free > 0, ordered), _EDGE_WEIGHT, 1)
-                if severity := size.severity((counts * weights)[cells].sum() / full.rows):
+            if rate.share > 3 * usual.share and rate.above(usual) * strictness < 1:
+                weighted = np.where(is_edge, _EDGE_WEIGHT * counts, counts)[cells].sum()
+                if severity := size.severity(weighted / full.rows):
                     region = cells | _mask(free.shape, boxes[0]) if boxes else cells
                     voids.append(Void(int(pair), severity, region, boxes))
                     break
@@ -72,14 +82,27 @@ def _is_pooled(evidence: Evidence) -> np.ndarray:
     return (rows == pool[pairs.first][pairs.pair_of]) | (columns == pool[pairs.second][pairs.pair_of])
 
 
-def _is_edge(occupied: np.ndarray, ordered: list[bool]) -> np.ndarray:
-    """Mark the cells that are one step along a number from an occupied one. Gaps are apart."""
-    edge = np.zeros_like(occupied)
-    for is_ordered, source, beside in ((ordered[0], occupied, edge), (ordered[1], occupied.T, edge.T)):
-        if is_ordered:
-            beside[1:-1] |= source[:-2]
-            beside[:-2] |= source[1:-1]
-    return edge
+def _smooth_steps(evidence: Evidence, place: int) -> np.ndarray:
+    """Say of each cell whether a number shades into the next. Labels, gaps and single values do not."""
+
+    def compute() -> np.ndarray:
+        cells, real = evidence.terms.coarse.cells[place], evidence.real
+        is_range = np.zeros(cells.size, dtype=bool)
+        if cells.cuts is not None:
+            values = np.unique(real.protected.values[:, place])
+            is_range = np.bincount(cells.of(values), minlength=cells.size) > 1
+        return is_range[:-1] & is_range[1:]
+
+    return evidence.shared(("smooth steps", place), compute)
+
+
+def _is_beside(occupied: np.ndarray, steps: list[np.ndarray]) -> np.ndarray:
+    """Mark the cells that are one smooth step from an occupied one."""
+    beside = np.zeros_like(occupied)
+    for smooth, source, marks in ((steps[0], occupied, beside), (steps[1], occupied.T, beside.T)):
+        marks[1:] |= source[:-1] & smooth[:, None]
+        marks[:-1] |= source[1:] & smooth[:, None]
+    return beside
 
 
 def _mask(shape: tuple[int, ...], box: tuple[Span, Span]) -> np.ndarray:

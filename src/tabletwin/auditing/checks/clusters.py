@@ -3,6 +3,9 @@
 import warnings
 
 import numpy as np
+from scipy.cluster.vq import kmeans2, vq
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from tabletwin.auditing.charts import bars
 from tabletwin.auditing.embedding import TOO_PLAIN, Embedding
@@ -16,12 +19,10 @@ ABOUT = "Runs k-means on both tables, and compares the elbows, the centres and t
 AREAS = (Area.FIDELITY,)
 
 _MOVED = Size(0.08)
-_MOST_CLUSTERS, _ROWS, _ROUNDS = 8, 1500, 15
+_MOST_CLUSTERS, _ROWS, _ROUNDS, _TRIES = 8, 1500, 15, 30
 
 
 def run(evidence: Evidence) -> CheckResult:
-    from scipy.cluster.vq import vq
-
     rows = Embedding.of(evidence)
     if rows is None:
         return TOO_PLAIN
@@ -69,26 +70,23 @@ def elbow(curve: np.ndarray) -> int:
 
 def _curve(vectors: np.ndarray, seed: int) -> tuple[np.ndarray, list[np.ndarray]]:
     """Return the variance that 1, 2, ... clusters leave, and their centres."""
-    from scipy.cluster.vq import vq
-    from sklearn.cluster import kmeans_plusplus
-
     vectors = vectors[:_ROWS]
-    seeds = kmeans_plusplus(vectors, _MOST_CLUSTERS, n_local_trials=10, random_state=seed % 2**32)[0]
+    rng = np.random.default_rng(seed)
     centres = [vectors.mean(0, keepdims=True)]
-    centres += [_k_means(vectors, seeds[:count]) for count in range(2, _MOST_CLUSTERS + 1)]
+    while len(centres) < _MOST_CLUSTERS:
+        # Each model starts from the last one's centres, and the one of some rows that helps most.
+        left, tried = vq(vectors, centres[-1])[1] ** 2, vectors[rng.integers(len(vectors), size=_TRIES)]
+        costs = np.minimum(cdist(tried, vectors, "sqeuclidean"), left).sum(1)
+        centres.append(_k_means(vectors, np.vstack([centres[-1], tried[costs.argmin()]])))
     return np.array([np.mean(vq(vectors, one)[1] ** 2) for one in centres]), centres
 
 
 def _k_means(vectors: np.ndarray, start: np.ndarray) -> np.ndarray:
-    from scipy.cluster.vq import kmeans2
-
     # An empty cluster keeps its centre, which is what is wanted.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return kmeans2(vectors[:_ROWS], start.copy(), _ROUNDS, minit="matrix", check_finite=False)[0]
 
 
 def _matched(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    from scipy.optimize import linear_sum_assignment
-
-    distances = np.linalg.norm(ours[:, None] - theirs, axis=2)
+    distances = cdist(ours, theirs)
     return distances[linear_sum_assignment(distances)]

@@ -14,7 +14,9 @@ TITLE = "Regression coefficients"
 ABOUT = "Fits one linear regression to both tables, and compares the coefficients' 95% intervals."
 AREAS = (Area.UTILITY,)
 
-_REVERSED = Size(0.1)
+_SHIFTED = Size(0.15)
+# Heavy tails make the errors look smaller than they are.
+_CAUTION = 100
 _ROWS, _TERMS, _ROWS_A_TERM = 20_000, 12, 20
 # A term is left out if the stronger ones explain more of it than this.
 _COLLINEAR = 0.8
@@ -69,20 +71,22 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
     findings, chart = [], f"coefficients-{place}"
     for k, j in enumerate(chosen):
         a, b = usual.coefficients[k], found.coefficients[k]
-        p = max(normal_above(abs(a), usual.errors[k]), normal_above(abs(b), found.errors[k]))
-        if a * b < 0 and (severity := _REVERSED.judge(min(abs(a), abs(b)), p, len(chosen))):
+        p = 2 * normal_above(abs(a - b), np.hypot(usual.errors[k], found.errors[k]))
+        if severity := _SHIFTED.judge(abs(a - b), p, len(chosen) * len(evidence.targets) * _CAUTION):
+            change = "the opposite" if a * b < 0 else "a weaker" if abs(b) < abs(a) else "a stronger"
             text = (
-                f"In a regression of {labels[place]} on {len(theirs):,} rows, {labels[j]} has the opposite effect "
+                f"In a regression of {labels[place]} on {len(theirs):,} rows, {labels[j]} has {change} effect "
                 f"({b:+.2f}, against {a:+.2f} in the real table); confirm such conclusions on real rows."
             )
-            findings.append(Finding("reversed-effect", Area.UTILITY, severity, (name, terms.names[j]), len(theirs), text, chart))
+            finding = Finding("changed-effect", Area.UTILITY, severity, (name, terms.names[j]), len(theirs), text, chart)
+            findings.append((abs(a - b), finding))
     names = tuple(labels[j] for j in chosen)
     rows = zip(names, usual.coefficients, Z95 * usual.errors, found.coefficients, Z95 * found.errors, overlap, strict=True)
     series = {"real": tuple(usual.coefficients.round(4)), "synthetic": tuple(found.coefficients.round(4))}
     yardstick = _fresh_overlap(real[1] / len(ours), synthetic[1] / len(theirs), evidence.rng("overlap"))
     return CheckResult(
         notes=(f"{name}: used {len(ours):,} real and {len(theirs):,} synthetic rows.",),
-        findings=tuple(findings),
+        findings=tuple(one for _, one in sorted(findings, key=lambda pair: -pair[0])[:1]),
         figures=(Figure(f"Interval overlap for {name}", overlap.mean(), yardstick, "mean over the coefficients", is_share=True),),
         sheets=(Sheet(f"Standardised coefficients for {labels[place]}", ("term", "real", "±", "synthetic", "±", "overlap"), tuple(rows)),),
         charts=(Bars(chart, f"Coefficients for {labels[place]}", names, series, "standardised coefficient", False),),

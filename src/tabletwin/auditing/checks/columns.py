@@ -11,7 +11,11 @@ from tabletwin.auditing.histograms import MEASURES, Comparison
 from tabletwin.auditing.judging import condensed
 from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Severity, Sheet
 from tabletwin.auditing.wording import cell_names, listed
+from tabletwin.rules.values import DAY
 from tabletwin.stats.divergences import ks_and_wasserstein
+from tabletwin.tables.bins import Cells, cut_points
+from tabletwin.tables.encode import Feature
+from tabletwin.tables.schema import Kind
 
 TITLE = "Columns"
 ABOUT = "Compares each column's values, gaps, range and labels with the real column's."
@@ -112,14 +116,35 @@ def _measures(case: ColumnCase) -> tuple[str | float | None, ...]:
 
 
 def _chart(case: ColumnCase) -> Bars:
-    feature = case.feature
-    labels = cell_names(feature, case.evidence.terms.fine.cells[case.place])
-    real, synthetic = case.real.histogram, case.synthetic.histogram
-    if len(labels) > _MOST_BARS + 2:
-        labels = (*labels[:_MOST_BARS], *labels[-2:])
-        starts = [*range(_MOST_BARS + 1), len(real) - 1]
-        real, synthetic = np.add.reduceat(real, starts), np.add.reduceat(synthetic, starts)
-    if feature.label_numbers is not None:
-        order = np.append(np.argsort(feature.label_numbers[: len(labels) - 2]), [-2, -1])
-        labels, real, synthetic = tuple(labels[i] for i in order), real[order], synthetic[order]
-    return bars(case.evidence, case.chart, feature.name, labels, (real, synthetic), not feature.is_label)
+    feature, evidence = case.feature, case.evidence
+    if feature.is_label:
+        cells = evidence.terms.fine.cells[case.place]
+        labels, counts = cell_names(feature, cells), (case.real.histogram, case.synthetic.histogram)
+        shown = np.arange(min(cells.size - 2, _MOST_BARS))
+        if feature.label_numbers is not None:
+            shown = np.argsort(feature.label_numbers[shown])
+        real, synthetic = (np.r_[one[shown], one[len(shown) : -1].sum(), one[-1]] for one in counts)
+        labels = (*(labels[cell] for cell in shown), *labels[-2:])
+    else:
+        cells = _even_cells(feature, case.numbers[0])
+        labels = cell_names(feature, cells)
+        real, synthetic = (
+            np.bincount(cells.of(side.protected.values[:, case.place]), minlength=cells.size)
+            for side in (evidence.real, evidence.synthetic)
+        )
+    return bars(evidence, case.chart, feature.name, labels, (real, synthetic), not feature.is_label)
+
+
+def _even_cells(feature: Feature, values: np.ndarray) -> Cells:
+    """Cut at round numbers, evenly, so that a chart shows the shape that equal masses would hide."""
+    low, high = np.quantile(values, [0.005, 0.99]) if len(values) else (0.0, 0.0)
+    if not low < high:
+        cuts = cut_points(values, _MOST_BARS)
+        return Cells(len(cuts) + 2, cuts)
+    wanted = max((high - low) / min(_MOST_BARS, max(len(values) // 15, 3)), feature.step)
+    unit = DAY if feature.kind is Kind.DATETIME and wanted >= DAY else 1
+    widths = unit * 10 ** np.floor(np.log10(wanted / unit)) * np.array([1, 2, 5, 10])
+    width = widths[widths >= 0.999 * wanted][0]
+    steps = np.arange(np.floor(low / width) + 1, np.floor(high / width) + 1)
+    cuts = np.array([float(f"{step * width:.12g}") for step in steps])
+    return Cells(len(cuts) + 2, cuts)

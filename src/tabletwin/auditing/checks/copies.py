@@ -1,6 +1,6 @@
 """Synthetic rows that equal a real row in every column but the keys, beyond chance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -30,26 +30,42 @@ class Copies:
     # The share of the synthetic rows that are copies and not chance.
     share: float
     severity: Severity | None
+    # The sorted fingerprints of the real rows that were looked for.
+    suspect: np.ndarray
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
-        real, synthetic, holdout = evidence.real, evidence.synthetic, evidence.holdout
-        ours, theirs = real.fingerprints, synthetic.fingerprints
-        is_match = is_among(theirs, ours)
-        matches = Rate(int(is_match.sum()), synthetic.rows, synthetic.clumping)
-        chance = evidence.shared("chance matches", lambda: _chance(evidence))
+        ours, theirs = evidence.real.fingerprints, evidence.synthetic.fingerprints
+        whole = cls._among(evidence, only_unusual=False)
         if np.array_equal(ours, theirs) and np.count_nonzero(np.diff(ours)) >= _TELLING_ROWS:
-            return cls(matches, chance, 1.0, Severity.FAIL)
+            return replace(whole, share=1.0, severity=Severity.FAIL)
+        if whole.severity or not whole.chance.hits:
+            return whole
+        # Chance matches are mostly plain rows, which would drown a few copies of the others.
+        unusual = cls._among(evidence, only_unusual=True)
+        return unusual if unusual.severity else whole
+
+    @classmethod
+    def _among(cls, evidence: Evidence, only_unusual: bool) -> Self:
+        real, synthetic, holdout = evidence.real, evidence.synthetic, evidence.holdout
+        suspect = real.fingerprints[real.fingerprints & 1 >= only_unusual]
+        hits = int(is_among(synthetic.fingerprints, suspect).sum())
+        matches = Rate(hits, synthetic.rows, synthetic.clumping)
+        chance = evidence.shared(("chance matches", only_unusual), lambda: _chance(evidence, suspect))
         share, severity = max(matches.beyond(chance), 0.0), None
         if matches.share >= _TIMES * chance.share or share >= _OF_THE_REST:
-            severity = _COPIED.judge(share, _p(matches, chance), alpha=ALPHA if chance.hits else NEVER_ALPHA)
+            alpha = ALPHA if chance.hits else NEVER_ALPHA
+            severity = _COPIED.judge(share, _p(matches, chance), alpha=alpha)
         if severity and holdout:
             # Rows that several people share say little about any of them, so compare the lone ones.
-            held = holdout.fingerprints
-            lone = [one[~_is_repeated(one) & ~is_among(one, other)] for one, other in ((ours, held), (held, ours))]
-            if is_even_handed(evidence, *(is_among(one, theirs).sum() for one in lone)):
+            held = holdout.fingerprints[holdout.fingerprints & 1 >= only_unusual]
+            lone = [
+                one[~_is_repeated(one) & ~is_among(one, other)]
+                for one, other in ((suspect, held), (held, suspect))
+            ]
+            if is_even_handed(evidence, *(is_among(one, synthetic.fingerprints).sum() for one in lone)):
                 severity = None
-        return cls(matches, chance, share, severity)
+        return cls(matches, chance, share, severity, suspect)
 
 
 def run(evidence: Evidence) -> CheckResult:
@@ -86,21 +102,21 @@ def _p(matches: Rate, chance: Rate) -> float:
 
 def _is_repeated(ordered: np.ndarray) -> np.ndarray:
     same = ordered[1:] == ordered[:-1]
-    return np.append(same, False) | np.append(False, same)
+    return (np.append(same, False) | np.append(False, same))[: len(ordered)]
 
 
-def _chance(evidence: Evidence) -> Rate:
+def _chance(evidence: Evidence, suspect: np.ndarray) -> Rate:
     """How often a held-out row matches a real one, and a real row somebody else's."""
     real, holdout = evidence.real, evidence.holdout
-    repeated = float(_is_repeated(real.fingerprints).sum())
+    repeated = float(_is_repeated(suspect).sum())
     if repeated and real.table.schema.entity is not None and not real.table.source:
         prints = evidence.terms.fingerprints(real.table.frame)
         each_once = np.unique(np.column_stack([prints, real.people]), axis=0)[:, 0]
-        repeated = float(is_among(prints, each_once[_is_repeated(each_once)]).sum())
+        repeated = float(is_among(suspect, each_once[_is_repeated(each_once)]).sum())
     # Matches within one table come in pairs.
     own = Rate(repeated / 2, real.rows / 2, real.clumping)
     if not holdout:
         return own
-    held = Rate(int(is_among(holdout.fingerprints, real.fingerprints).sum()), holdout.rows, holdout.clumping)
+    held = Rate(int(is_among(holdout.fingerprints, suspect).sum()), holdout.rows, holdout.clumping)
     # A holdout that overlaps the training rows would excuse any amount of copying.
     return own if held.share > 0.5 and held.share > 4 * own.share else own.pooled(held)

@@ -16,8 +16,8 @@ ABOUT = "Trains boosted trees to tell synthetic rows from real ones, and scores 
 AREAS = (Area.FIDELITY,)
 
 _AUC = Size(0.6, 0.8)
-_ROWS, _CELLS, _FOLDS = 10_000, 400_000, 4
-_EFFORT = boosting.Effort(rounds=40, leaves=24, rate=0.25)
+_ROWS, _CELLS, _FOLDS = 12_000, 400_000, 4
+_EFFORT = boosting.Effort(rounds=50, leaves=31, rate=0.25, bins=255)
 # Folds share their training rows, so their AUCs are not independent.
 _FOLD_INFLATION = 1.3
 _MOST_BARS = 15

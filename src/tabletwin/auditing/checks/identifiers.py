@@ -22,6 +22,8 @@ AREAS = (Area.PRIVACY,)
 _ANY = Size(0.0)
 # Two people may share a name or a phrase by chance, even where no two real rows do.
 _COINCIDENCES = 2
+# A generator that knows a column's bounds and labels repeats a few rare values, of nobody in particular.
+_MANY_VALUES = 10
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class _Carried:
     what: str
     rate: Rate
     chance: Rate
+    distinct: int
 
 
 def run(evidence: Evidence) -> CheckResult:
@@ -56,8 +59,8 @@ def run(evidence: Evidence) -> CheckResult:
     notes = []
     if by_chance := [one.column.name for one in present if one.column.name not in named]:
         notes.append(
-            f"Values that fewer than {MIN_HOLDERS} real people hold occur in {listed(by_chance)}, "
-            "though no more often than fresh real rows would have them."
+            f"Values that fewer than {MIN_HOLDERS} real people hold occur in {listed(by_chance)}. "
+            "Fresh real rows would have some too, so that is no finding; the table below counts them."
         )
     rows = tuple((one.column.name, one.what, one.rate.hits, one.chance.share * one.rate.rows) for one in present)
     sheet = Sheet("Real values carried over", ("column", "what", "rows", "in a fresh sample"), rows)
@@ -72,7 +75,7 @@ def _judge(evidence: Evidence, carried: _Carried, tests: int) -> Finding | None:
         is_found = rate.hits > _COINCIDENCES * may_coincide
     else:
         is_found = rate.share > 1.5 * chance.share and rate.above(chance) * tests < ALPHA
-    if not is_found:
+    if not is_found or (not is_personal and carried.distinct < _MANY_VALUES):
         return None
     rows = rows_of(rate.hits, evidence.synthetic.rows)
     if not is_personal:
@@ -119,8 +122,10 @@ def _values(evidence: Evidence, column: Column, what: str) -> _Carried:
         return rare, max(own, fresh, key=lambda rate: rate.share)
 
     rare, chance = evidence.shared(("rare values", column.name), rare_and_chance)
-    hits = int(is_among(_hashes(evidence.synthetic, column.name), rare).sum())
-    return _Carried(column, what, Rate(hits, evidence.synthetic.rows, chance.clumping), chance)
+    theirs = _hashes(evidence.synthetic, column.name)
+    hits = theirs[is_among(theirs, rare)]
+    rate = Rate(len(hits), evidence.synthetic.rows, chance.clumping)
+    return _Carried(column, what, rate, chance, len(np.unique(hits)))
 
 
 def _hashes(side: Side, name: str) -> np.ndarray:
@@ -139,9 +144,10 @@ def _extremes(evidence: Evidence, place: int) -> _Carried:
     low, high = evidence.terms.safe[place]
     lone = ours[(ours < low) | (ours > high)]
     repeats = np.unique(lone, return_counts=True)[1]
-    hits = int(np.isin(theirs[(theirs < low) | (theirs > high)], lone).sum())
+    hits = theirs[np.isin(theirs, lone)]
     # Whole numbers near the ends meet by chance, about as often as there are such real values.
     is_coarse = real.encoded.features[place].step > 0
     chance = Rate(len(lone) if is_coarse else repeats[repeats > 1].sum(), len(real), real.clumping)
     column = real.table.schema[evidence.terms.names[place]]
-    return _Carried(column, "lone extreme", Rate(hits, len(synthetic), synthetic.clumping), chance)
+    rate = Rate(len(hits), len(synthetic), synthetic.clumping)
+    return _Carried(column, "lone extreme", rate, chance, len(np.unique(hits)))

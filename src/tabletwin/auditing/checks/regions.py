@@ -9,6 +9,7 @@ from tabletwin.auditing.judging import Size, condensed
 from tabletwin.auditing.results import Area, Box, CheckResult, Figure, Finding, Status
 from tabletwin.auditing.voids import Void, find_voids
 from tabletwin.auditing.wording import condition, real_rows_that_do, rows_of
+from tabletwin.tables.encode import MIN_HOLDERS
 
 TITLE = "Impossible and lost regions"
 ABOUT = "Looks in each pair of columns for regions where only synthetic, or only real, rows live."
@@ -46,7 +47,8 @@ def run(evidence: Evidence) -> CheckResult:
         Figure("Real rows in a lost region", _share_within(evidence, real, lost), 0.0, is_share=True),
     )
     charts = tuple(pair_plot(evidence, pair, tuple(found)) for pair, found in boxes.items())
-    return CheckResult(findings=kept, figures=figures, charts=charts)
+    note = f"Cells with fewer than {MIN_HOLDERS} rows are drawn empty, so that no plot shows a person."
+    return CheckResult(notes=(note,), findings=kept, figures=figures, charts=charts)
 
 
 def impossible_regions(evidence: Evidence) -> list[Void]:
@@ -76,14 +78,14 @@ def _describe(evidence: Evidence, void: Void, full: Side, empty: Side) -> tuple[
     places = pairs.first[void.pair], pairs.second[void.pair]
     names = tuple(terms.features[j].name for j in places)
     having, lacking = _table(evidence, full, void), _table(evidence, empty, void)
-    rows, words = int(having[void.cells].sum()), f"an unmatched pair of {names[0]} and {names[1]}"
+    rows, words = int(having[void.cells].sum()), f"certain pairs of {names[0]} and {names[1]}"
     if void.boxes:
         box = tuple(slice(first, last + 1) for first, last in void.boxes[0])
         example = " and ".join(
             condition(terms.features[j], terms.coarse.cells[j], *span)
             for j, span in zip(places, void.boxes[0], strict=True)
         )
-        if having[box].sum() >= 0.6 * rows:
+        if having[box].sum() >= 0.4 * rows:
             return names, int(having[box].sum()), int(lacking[box].sum()), example
         words += f", such as {example}"
     return names, rows, int(lacking[void.cells].sum()), words
@@ -91,9 +93,11 @@ def _describe(evidence: Evidence, void: Void, full: Side, empty: Side) -> tuple[
 
 def _impossible(evidence: Evidence, void: Void) -> Finding:
     names, rows, real_rows, words = _describe(evidence, void, evidence.synthetic, evidence.real)
+    more = _table(evidence, evidence.synthetic, void)[void.cells].sum() - rows
+    others = f", and {more:,} more with such pairs," if more else ""
     text = (
-        f"{rows_of(rows, evidence.synthetic.rows)} have {words}, and "
-        f"{real_rows_that_do(real_rows, evidence.real.rows)}; drop them with `tabletwin clean`."
+        f"{rows_of(rows, evidence.synthetic.rows)} have {words}, where "
+        f"{real_rows_that_do(real_rows, evidence.real.rows)}; drop them{others} with `tabletwin clean`."
     )
     return Finding("impossible-region", Area.VALIDITY, void.severity, names, rows, text, f"pair-{void.pair}")
 

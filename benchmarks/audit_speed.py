@@ -1,0 +1,70 @@
+"""Time the audit of adult, its association matrix and its nearest rows, each beside a peer."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from audit_trials import for_peer
+from harness import TABLETWIN, arguments, print_table, time_call, time_process, time_script
+
+from tabletwin.stats import associations
+from tabletwin.stats.neighbours import Index
+from tabletwin.tables.encode import Encoded, encode, learn_features
+from tabletwin.tables.loading import load_like, load_table
+
+QA = """
+import sys
+import pandas as pd
+from mostlyai import qa
+real, synthetic, holdout = map(pd.read_csv, sys.argv[1:4])
+qa.report(syn_tgt_data=synthetic, trn_tgt_data=real, hol_tgt_data=holdout, report_path=sys.argv[4])
+"""
+READ = """
+    import pandas as pd
+    from dython.nominal import associations
+    from sdmetrics.single_table.privacy.dcr_utils import calculate_dcr
+    real, synthetic = map(pd.read_parquet, inputs["tables"])
+    kinds = {name: "numerical" if real[name].dtype.kind == "f" else "categorical" for name in real}
+    metadata = {"columns": {name: {"sdtype": kind} for name, kind in kinds.items()}}
+"""
+DYTHON = 'associations(real, nom_nom_assoc="theil", compute_only=True)'
+DCR = 'result = calculate_dcr(synthetic[: inputs["queries"]], real, metadata).to_numpy()'
+PEER_QUERIES = 1000
+
+
+def gower_distances(real: Encoded, synthetic: Encoded) -> np.ndarray:
+    scale = np.where(real.is_label, 1, np.ptp(real.values, axis=0))
+    return Index(real.values / scale).search(synthetic.values / scale, 1).nearest / len(scale)
+
+
+def main() -> None:
+    args = arguments(__doc__).parse_args()
+    paths = [args.data / "pairs/adult" / f"{name}.csv.gz" for name in ("real", "mostly", "holdout")]
+    real = load_table(paths[0])
+    tables = real, load_like(paths[1], real)
+    features = learn_features(real, min_holders=1)
+    ours, theirs = (encode(table.frame, features) for table in tables)
+    with tempfile.TemporaryDirectory() as folder:
+        pages = Path(folder) / "ours.html", Path(folder) / "theirs.html"
+        command = [*TABLETWIN, "audit", *paths[:2], "--holdout", paths[2], "--out", pages[0]]
+        whole = min(time_process(command).seconds for _ in range(3))
+        qa = time_process([args.peers_python, "-c", QA, *paths, pages[1]]).seconds
+        sizes = [page.stat().st_size / 1e6 for page in pages]
+        written = [for_peer(one, Path(folder) / f"{i}.parquet") for i, one in enumerate(tables)]
+        inputs = {"tables": written, "queries": PEER_QUERIES}
+        dython, dcr = (time_script(args.peers_python, READ, call, inputs) for call in (DYTHON, DCR))
+    matrix = time_call(lambda: associations.matrix(ours), 3)
+    nearest = time_call(lambda: gower_distances(ours, theirs), 3)
+    rows = [
+        ("audit and report, as a process (s)", whole, "mostlyai-qa", qa),
+        ("report (MB)", sizes[0], "mostlyai-qa", sizes[1]),
+        ("association matrix (s)", matrix.seconds, "dython", dython.seconds),
+        ("nearest rows (s)", nearest.seconds, "SDMetrics", dcr.seconds * len(theirs) / PEER_QUERIES),
+    ]
+    print_table(("job", "tabletwin", "peer", "its figure", "ratio"), ((*row, row[3] / row[1]) for row in rows))
+    apart = np.abs(nearest.result[:PEER_QUERIES] - dcr.result).max()
+    print(f"SDMetrics is extrapolated from {PEER_QUERIES:,} rows; its distances differ from ours by at most {apart:.1e}.")
+
+
+if __name__ == "__main__":
+    main()
