@@ -1,0 +1,197 @@
+"""Time every command, check, measure and generator on simulated tables, with peak memory.
+
+"Command line" is a whole process. "Python" and the peer are one call that reads the same files,
+after its imports. A cell that is projected to pass --limit is skipped, and marked.
+
+    speed.py --headline                          the figures of docs/speed.md, in a few minutes
+    speed.py --jobs 'check:*' --rows 1000        a part
+    speed.py                                     everything, for many hours
+"""
+
+import json
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path
+
+from harness import TABLETWIN, Failed, Timing, arguments, print_table, time_process, time_script
+from speed_jobs import JOBS, PEERS, Job
+from speed_tables import TARGET, Tables
+
+from tabletwin.report.wording import duration
+
+WAYS = ("command", "python", "peer")
+HEADER = (
+    "Job",
+    "Rows x columns",
+    "Command line, s",
+    "CPU, s",
+    "MiB",
+    "Python, s",
+    "MiB",
+    "Peer, s",
+    "Note",
+)
+_LARGE = [(1_000_000, 15), (10_000_000, 15)]
+HEADLINE = {
+    "command:synth": [(1000, 15), (100_000, 15)],
+    "command:audit": [(1000, 15), (1000, 300), (100_000, 15), *_LARGE],
+    "command:rank": [(1000, 15), (1000, 300), (100_000, 15), *_LARGE],
+    "fit:trees": [(1000, 15), (100_000, 15)],
+    "sample:trees": [(1000, 15), *_LARGE],
+}
+# For the real, synthetic and held-out tables together, with room for an output.
+_DISK_BYTES_A_CELL = 12
+# On a table smaller than this, most of our time is start-up, which does not grow.
+_FEW_CELLS = 1_000_000
+
+
+class Bench:
+    def __init__(self, folder: Path, ways: list[str], peers_python: str, limit: float) -> None:
+        self.folder, self.ways, self.peers_python, self.limit = folder, ways, peers_python, limit
+        self.small = Tables(folder, 1000, 15)
+        # The size and seconds of each job's timings so far, by the job and the way.
+        self.seen: dict[tuple[str, str], list[tuple[Tables, float]]] = {}
+
+    def start_up(self) -> Iterator[tuple]:
+        """Give the start-up times. The demo runs once before, and fills Numba's cache."""
+        demo = (*TABLETWIN, "demo", "--out", self.folder / "demo")
+        for name, command, repeats in [
+            ("tabletwin --help", (*TABLETWIN, "--help"), 5),
+            ("import tabletwin", (sys.executable, "-c", "import tabletwin"), 5),
+            ("tabletwin demo", demo, 2),
+        ]:
+            best = min((time_process(command) for _ in range(repeats)), key=lambda t: t.seconds)
+            yield (f"`{name}`", "", *_cells(best), "", "", "", f"best of {repeats}")
+
+    def row(self, job: Job, tables: Tables) -> tuple:
+        size = f"{tables.rows:,} x {tables.columns}"
+        if tables.cells * _DISK_BYTES_A_CELL > shutil.disk_usage(self.folder).free:
+            return (job.name, size, *[""] * 6, "skipped: too little free disk")
+        with tempfile.TemporaryDirectory(dir=self.folder) as out:
+            command, python, peer = (self._timed(job, tables, way, out) for way in WAYS)
+        notes = [_copies_found(command), _ratio(job, python, peer)]
+        cells = (*_cells(command), *_cells(python)[::2], _cells(peer)[0])
+        return (job.name, size, *cells, "; ".join(filter(None, notes)))
+
+    def _timed(self, job: Job, tables: Tables, way: str, out: str) -> Timing | str:
+        timer = self._timer(job, tables, way, out)
+        if way not in self.ways or timer is None:
+            return ""
+        seen = self.seen.setdefault((job.name, way), [])
+        growth, least = (PEERS[job.name].growth, 0) if way == "peer" else (job.growth, _FEW_CELLS)
+        smaller = [
+            seconds * (tables.cells / max(earlier.cells, least)) ** growth
+            for earlier, seconds in seen
+            if earlier.rows <= tables.rows and earlier.columns <= tables.columns
+        ]
+        if smaller and smaller[-1] > self.limit:
+            return f"skipped (projected {duration(smaller[-1])})"
+        self.small.write()
+        try:
+            if job.name.startswith("sample:"):
+                self._need_model(job, tables, out)
+            else:
+                tables.write()
+            timing = timer()
+        except TimeoutError as error:
+            seen.append((tables, self.limit))
+            return str(error)
+        except Failed as error:
+            return f"failed: {str(error).splitlines()[-1][:80]}"
+        seen.append((tables, timing.seconds))
+        return timing
+
+    def _timer(self, job: Job, tables: Tables, way: str, out: str) -> Callable[[], Timing] | None:
+        names = self._names(job, tables, out)
+        if way == "command":
+            words = [word.format(**names) for word in shlex.split(job.command)]
+            return partial(time_process, (*TABLETWIN, *words), self.limit)
+        inputs = {"timed": names, "small": self._names(job, self.small, out)}
+        bind = "globals().update(inputs['timed'])"
+        if way == "python" and job.python:
+            if job.name.startswith("sample:"):
+                inputs["small"]["model"] = names["model"]
+            warm_up = f"globals().update(inputs['small'])\n{job.python}" if job.warms_up else ""
+            setup = f"import tabletwin\n{warm_up}\n{bind}"
+            return partial(time_script, sys.executable, setup, job.python, inputs, self.limit)
+        if way == "peer" and (peer := PEERS.get(job.name)):
+            setup = f"import pandas as pd\n{peer.imports}\n{bind}"
+            return partial(time_script, self.peers_python, setup, peer.call, inputs, self.limit)
+        return None
+
+    def _names(self, job: Job, tables: Tables, out: str) -> dict:
+        model = self.folder / f"{job.model}-{_learned_from(job, tables).rows}x{tables.columns}.twin"
+        return tables.paths | {"target": TARGET, "rows": tables.rows, "model": model, "out": out}
+
+    def _need_model(self, job: Job, tables: Tables, out: str) -> None:
+        model = self._names(job, tables, out)["model"]
+        if not model.exists():
+            source = _learned_from(job, tables)
+            source.write()
+            fit = ("fit", source.paths["real"], "--generator", job.model, "--out", model)
+            time_process((*TABLETWIN, *fit), self.limit)
+
+
+def _learned_from(job: Job, tables: Tables) -> Tables:
+    """Large samples all come from one model, so that their times compare."""
+    if job.name.startswith("sample:"):
+        return Tables(tables.folder, min(tables.rows, 100_000), tables.columns)
+    return tables
+
+
+def _cells(timing: Timing | str) -> tuple:
+    if isinstance(timing, str):
+        return (timing, "", "")
+    return (timing.seconds, timing.cpu_seconds, round(timing.peak_mib))
+
+
+def _copies_found(command: Timing | str) -> str:
+    if isinstance(command, str) or not command.result.startswith("{"):
+        return ""
+    findings = json.loads(command.result)["tables"][0]["findings"]
+    rows = [finding["rows"] for finding in findings if finding["check"] == "copies"]
+    return f"{max(rows):,} copied rows reported" if rows else "the copied rows were NOT reported"
+
+
+def _ratio(job: Job, python: Timing | str, peer: Timing | str) -> str:
+    if isinstance(python, str) or isinstance(peer, str):
+        return f"peer: {PEERS[job.name].name}" if peer else ""
+    return f"{peer.seconds / python.seconds:,.1f}x the speed of {PEERS[job.name].name}"
+
+
+def main() -> None:
+    parser = arguments(__doc__, data=False)
+    parser.add_argument("--headline", action="store_true", help="a short choice of jobs and sizes")
+    parser.add_argument("--jobs", nargs="+", default=["*"], help="patterns, such as 'measure:*'")
+    parser.add_argument("--rows", nargs="+", type=int, default=[1000, 100_000, 10_000_000])
+    parser.add_argument("--columns", nargs="+", type=int, default=[15, 300])
+    parser.add_argument("--ways", nargs="+", choices=WAYS, help="default: all; headline: command")
+    parser.add_argument("--limit", type=float, default=600, help="seconds a cell (default: 600)")
+    parser.add_argument("--folder", type=Path, help="keep the simulated tables here between runs")
+    asked = parser.parse_args()
+
+    def is_asked(name: str) -> bool:
+        return any(fnmatch(name, pattern) for pattern in asked.jobs)
+
+    def rows(bench: Bench) -> Iterator[tuple]:
+        if is_asked("start-up"):
+            yield from bench.start_up()
+        grid = [(rows, columns) for columns in asked.columns for rows in asked.rows]
+        for job in filter(lambda job: is_asked(job.name), JOBS):
+            for size in HEADLINE.get(job.name, []) if asked.headline else grid:
+                yield bench.row(job, Tables(bench.folder, *size))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = asked.folder or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        ways = asked.ways or list(WAYS[:1] if asked.headline else WAYS)
+        print_table(HEADER, rows(Bench(folder, ways, asked.peers_python, asked.limit)))
+
+
+if __name__ == "__main__":
+    main()
