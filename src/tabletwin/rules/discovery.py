@@ -10,7 +10,7 @@ from tabletwin.rules.gaps import find_gaps
 from tabletwin.rules.identity_search import find_identities
 from tabletwin.rules.lookups import find_fixings
 from tabletwin.rules.one_hot import find_one_hots
-from tabletwin.rules.orders import find_orders
+from tabletwin.rules.orders import Order, find_orders
 from tabletwin.rules.pairings import find_pairings
 from tabletwin.rules.support import MAX_BROKEN, MAX_BROKEN_IF_EXACT
 from tabletwin.tables.encode import Encoded
@@ -78,5 +78,6 @@ def _without_repeats(rules: list[Rule], table: Encoded) -> list[Rule]:
             columns <= tied and earlier.exact >= rule.exact and not (tied - columns) & gappy
             for earlier, tied in kept
         ):
-            kept.append((rule, columns))
+            # An order leaves open which values go together, so it stands in for no other rule.
+            kept.append((rule, set() if isinstance(rule, Order) else columns))
     return [rule for rule, _ in kept]

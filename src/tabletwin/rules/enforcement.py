@@ -23,6 +23,7 @@ from tabletwin.rules.one_hot import OneHot
 from tabletwin.rules.orders import Order
 from tabletwin.rules.pairings import Pairing
 from tabletwin.rules.planning import Planner
+from tabletwin.rules.regions import Region, find_regions
 from tabletwin.rules.shapes import shapes
 from tabletwin.rules.steps import Draft, Limits, Step
 from tabletwin.rules.support import MAX_BROKEN_IF_EXACT
@@ -31,7 +32,7 @@ from tabletwin.tables.encode import Encoded, Feature, safe_range
 from tabletwin.tables.records import from_data, to_data
 
 _PASSES = 6
-_RULES = (Lookup, Bands, Order, Identity, OneHot, Pairing, Gap, Declared)
+_RULES = (Lookup, Bands, Order, Identity, OneHot, Pairing, Region, Gap, Declared)
 _STEPS = (
     derivations.ByLookup,
     derivations.ByBands,
@@ -86,6 +87,10 @@ class Enforcer:
         exceptions = Exceptions.learn(table, kept, planner.names)
         return cls(table.features, kept, steps, tuple(limits[name] for name in written), exceptions)
 
+    def avoiding(self, real: Encoded, drawn: Encoded, people: np.ndarray | None = None) -> Self:
+        """Also forbid the empty regions of the real rows that the restored `drawn` rows enter."""
+        return replace(self, rules=(*self.rules, *find_regions(real, drawn, people)))
+
     @cached_property
     def _hidden(self) -> set[str]:
         return {name for step in self.steps for name in step.hides}
@@ -113,6 +118,7 @@ class Enforcer:
         for step in self.steps:
             step.rebuild(draft, reduced)
         full, rows = draft.table, np.arange(len(reduced))
+        mendable = [rule for rule in self.rules if not isinstance(rule, Region)]
         # One repair can undo another, so the rows that are still wrong go round again.
         for _ in range(_PASSES if self.steps else 0):
             for step in self.steps:
@@ -120,7 +126,7 @@ class Enforcer:
             if not draft.is_first_pass:
                 full.values[rows] = draft.table.values
             is_wrong = np.zeros(len(rows), dtype=bool)
-            for rule in self.rules:
+            for rule in mendable:
                 is_wrong |= draft.held_to(rule, rule.broken(draft.table))
             if not is_wrong.any():
                 break

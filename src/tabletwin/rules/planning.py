@@ -175,7 +175,9 @@ class Planner:
         by_column: dict[str, list[Pairing]] = {}
         for rule in rules:
             free = [name for name in (rule.target, rule.source) if self._is_free(name, rule)]
-            if free:
+            # Whether a computed amount is zero follows from its identity, and cannot be mended.
+            is_computed = any(isinstance(self.owners.get(n), ByIdentity) for n in rule.columns)
+            if free and not is_computed:
                 # An amount gives way to a label: the tip of a fare paid in cash becomes zero.
                 column = min(free, key=lambda name: feature_of(self.table, name).is_label)
                 by_column.setdefault(column, []).append(rule)

@@ -1,0 +1,144 @@
+"""Empty regions of a pair of columns that a fitted generator strays into.
+
+Forbidding every empty region would copy the real rows' accidents. So a region becomes a rule only
+where a trial sample has far more rows than fresh real ones would.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tabletwin.rules.base import Rule
+from tabletwin.rules.support import evidence
+from tabletwin.tables.bins import Cells, Grid
+from tabletwin.tables.encode import Encoded, safe_range
+
+if TYPE_CHECKING:
+    from tabletwin.stats.pairs import Pairs
+
+_MAX_BINS, _ROWS_A_CELL = 16, 25
+# These bound the number of cells in all the tables together.
+_MAX_COLUMNS, _MAX_LABELS, _MAX_LABELS_IN_ALL = 100, 128, 2400
+# A cell is empty if it holds at most this share of the rows that independence would give it.
+_EMPTY = 1 / 200
+# Cells that independence would give this many rows are also judged apart from the thinner ones.
+_SURE_ROWS = 2
+# A region must hold this share of the trial rows, and this many times the share of fresh ones.
+_MIN_SHARE, _TIMES = 0.0012, 3
+# Next to an occupied cell of a number, an empty one may be a thin tail: its rows count this much.
+_EDGE_WEIGHT = 0.25
+# Redrawing more rows than this would bend the columns' own distributions.
+_MAX_REDRAWN = 0.4
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    size: int
+    cuts: tuple[float, ...] | None
+
+    def cells(self, table: Encoded) -> np.ndarray:
+        return Cells(self.size, None if self.cuts is None else np.array(self.cuts)).of(
+            table[self.name]
+        )
+
+
+@dataclass(frozen=True)
+class Region(Rule):
+    code = "region"
+    down: Axis
+    across: Axis
+    # The forbidden cells, numbered row by row.
+    cells: tuple[int, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.down.name, self.across.name
+
+    @property
+    def text(self) -> str:
+        return f"some values of {self.down.name} never go with some values of {self.across.name}"
+
+    def broken(self, table: Encoded) -> np.ndarray:
+        rows = self.down.cells(table).astype(np.int64)
+        return np.isin(rows * self.across.size + self.across.cells(table), self.cells)
+
+
+def coarse_bins(people: int) -> int:
+    """How many bins a number gets in a table of two columns."""
+    return int(np.clip(np.sqrt(people / _ROWS_A_CELL), 3, _MAX_BINS))
+
+
+def find_regions(real: Encoded, drawn: Encoded, people: np.ndarray | None = None) -> list[Region]:
+    """Return none for a generator that strays so often that redrawing cannot put it right."""
+    from tabletwin.stats.pairs import Pairs
+
+    real, drawn = (table.select(real.names[:_MAX_COLUMNS]) for table in (real, drawn))
+    first, second = np.triu_indices(len(real.features), 1)
+    if not len(first) or not len(drawn):
+        return []
+    persons = len(real) if people is None else len(np.unique(people))
+    grid = _grid(real, people, coarse_bins(persons))
+    pairs = Pairs(grid.sizes, np.ascontiguousarray(first), np.ascontiguousarray(second))
+    held, shares = pairs.count(grid.of(real)), pairs.count(grid.of(drawn)) / len(drawn)
+    expected = pairs.independent(held)
+    # The pool of a column's rarer labels stands for nothing in particular.
+    pool = np.where(real.is_label, grid.sizes - 2, -1)
+    is_open = (expected > 0) & (pairs.places[0] != pool[first][pairs.pair_of])
+    is_open &= pairs.places[1] != pool[second][pairs.pair_of]
+    is_empty = is_open & (held <= _EMPTY * expected)
+    weighted = shares * np.where(_is_beside(pairs, (held > 0) & ~is_empty, real), _EDGE_WEIGHT, 1)
+    needed = np.log(len(pairs)) + 3
+
+    def is_excess(share: np.ndarray, size: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        due = share * persons
+        return (size >= _MIN_SHARE) & (due >= _TIMES * seen) & (evidence(seen, due) >= needed)
+
+    forbidden = is_empty & is_excess(shares, weighted, held)
+    for least in (0, _SURE_ROWS):
+        # Fresh rows land in empty cells about as often as rows sit alone in one (Good-Turing).
+        counted = is_open & (expected >= least)
+        seen = pairs.total(held * (counted & (is_empty | (held == 1))))
+        share, size = (pairs.total(part * (counted & is_empty)) for part in (shares, weighted))
+        forbidden |= is_excess(share, size, seen)[pairs.pair_of] & counted & is_empty
+    # Listing only the cells that were entered leaves open which of the others hold a real row.
+    forbidden &= shares > 0
+    regions = _regions(real.names, grid, pairs, forbidden)
+    redrawn = np.zeros(len(drawn), dtype=bool)
+    for region in regions:
+        redrawn |= region.broken(drawn)
+    return regions if redrawn.mean() <= _MAX_REDRAWN else []
+
+
+def _regions(names: list[str], grid: Grid, pairs: "Pairs", forbidden: np.ndarray) -> list[Region]:
+    axes = [
+        Axis(name, cells.size, None if cells.cuts is None else tuple(cells.cuts.tolist()))
+        for name, cells in zip(names, grid.cells, strict=True)
+    ]
+    regions = []
+    for pair in np.flatnonzero(pairs.total(forbidden)).tolist():
+        cells = tuple(np.flatnonzero(pairs.table(forbidden, pair)).tolist())
+        regions.append(Region(axes[pairs.first[pair]], axes[pairs.second[pair]], cells))
+    return regions
+
+
+def _is_beside(pairs: "Pairs", is_occupied: np.ndarray, real: Encoded) -> np.ndarray:
+    """Mark the cells that are one bin of a number away from an occupied one."""
+    beside = np.zeros_like(is_occupied)
+    down, across = pairs.first[pairs.pair_of], pairs.second[pairs.pair_of]
+    strides = pairs.sizes[across], np.ones_like(across)
+    for column, place, stride in zip((down, across), pairs.places, strides, strict=True):
+        # The last cell holds the gaps, and is next to nothing.
+        cells = np.flatnonzero(~real.is_label[column] & (place < pairs.sizes[column] - 2))
+        beside[cells] |= is_occupied[cells + stride[cells]]
+        beside[cells + stride[cells]] |= is_occupied[cells]
+    return beside
+
+
+def _grid(real: Encoded, people: np.ndarray | None, bins: int) -> Grid:
+    cells, labels = [], min(_MAX_LABELS, _MAX_LABELS_IN_ALL // max(real.is_label.sum(), 1))
+    for feature, values in zip(real.features, real.values.T, strict=True):
+        safe = values if feature.is_label else np.clip(values, *safe_range(values, people))
+        cells.append(Cells.learn(feature, safe, bins, int(labels)))
+    return Grid(tuple(cells))
