@@ -76,7 +76,8 @@ def synthesize(
         tables = [drawn[name].table(name, real) for name in models]
         data = run_audit(training, tables, holdout, target=target, seed=seed).to_dict()
         delivered, why = choose(data["tables"])
-        notes = (*models[delivered].notes, *why)
+        split = f"Learned from {training.rows:,} rows; {holdout.rows:,} others test the twin."
+        notes = (*why, split, *models[delivered].notes)
         audit = AuditResult(data | {"delivered": delivered, "notes": [*notes, *data["notes"]]})
 
         write_table(

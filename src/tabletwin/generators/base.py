@@ -12,7 +12,7 @@ import numpy as np
 
 from tabletwin.tables.encode import Encoded, Feature
 
-_NEAR_SHARE = 0.01
+_NEAR_SHARE = 0.005
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Generator(ABC):
             if not features[column].is_label and not np.isnan(value):
                 distances = np.nan_to_num(np.abs(values[:, column] - value), nan=np.inf)
                 reach = np.quantile(distances, _NEAR_SHARE, method="lower")
-                is_hit |= (distances < reach) | (distances <= features[column].step / 2)
+                is_hit = distances <= max(reach, features[column].step / 2)
             is_kept &= is_hit
             values[:, column] = value
         return values[is_kept]

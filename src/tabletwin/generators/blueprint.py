@@ -9,7 +9,7 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.generators.base import Training
-from tabletwin.generators.protection import note_on, protect
+from tabletwin.generators.protection import note_on, protect, protection_notes
 from tabletwin.generators.standins import Standin, learn_standins
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
@@ -25,6 +25,7 @@ MIN_ROWS = 20
 # Past these, more rows cost time and teach little.
 _MAX_ROWS = 200_000
 _MAX_CELLS = 6_000_000
+_LISTED_RULES = 4
 # The one label of the feature that says whether a replaced column has a value.
 _PRESENT = "present"
 
@@ -61,25 +62,25 @@ class Blueprint:
         shared = people if table.schema.entity else None
         rules = (*declared(table.schema.rules, features), *discover(real, shared, pairings=True))
         enforcer = Enforcer.plan(real, rules, shared)
-        protected = protect(enforcer.reduce(real), people, table.schema, rng)
-        safe = protected.table
+        safe = protect(enforcer.reduce(real), shared, table.schema, rng)
         constants = {name: float(safe[name][0]) for name in safe.names if _is_constant(safe[name])}
         varying = safe.select(name for name in safe.names if name not in constants)
         ranges = {f.name: safe_range(real[f.name], shared) for f in features if not f.is_label}
+        ranges = {name: ends for name, ends in ranges.items() if not np.isnan(ends[0])}
 
-        notes = [*note_on(standins, "Made-up values replace {}."), *protected.notes]
-        if count := sum(rule.exact for rule in enforcer.rules):
-            notes.append(
-                f"{count} rule{'s hold' if count > 1 else ' holds'} in every synthetic row."
-            )
-        if len(real) < whole.rows:
-            notes.append(f"Learned from a random {len(real):,} of the {whole.rows:,} rows.")
+        notes = [
+            *note_on(standins, "Made-up values replace {}."),
+            *protection_notes(real, safe, ranges, table.schema),
+            *_rule_notes(enforcer),
+        ]
+        if len(real) < rows.rows:
+            notes.append(f"Learned from a random {len(real):,} of the {rows.rows:,} rows.")
         blueprint = cls(
             table.schema,
             table.origin,
             len(real),
             features,
-            {name: ends for name, ends in ranges.items() if not np.isnan(ends[0])},
+            ranges,
             enforcer,
             safe.features,
             constants,
@@ -158,6 +159,13 @@ def affordable(table: Table, rng: np.random.Generator) -> Table:
     if table.frame.height <= most:
         return replace(table, source=None)
     return table.take(np.sort(rng.choice(table.frame.height, most, replace=False)))
+
+
+def _rule_notes(enforcer: Enforcer) -> list[str]:
+    texts = [rule.text for rule in enforcer.rules if rule.exact]
+    if len(texts) > _LISTED_RULES + 1:
+        texts[_LISTED_RULES:] = [f"and {len(texts) - _LISTED_RULES} more rules"]
+    return [f"In every synthetic row: {'; '.join(texts)}."] if texts else []
 
 
 def _is_constant(values: np.ndarray) -> bool:

@@ -32,7 +32,8 @@ def grow(
         for node in range(used):
             if gains[node] > gains[at]:
                 at = node
-        if gains[at] <= _MIN_GAIN:
+        # The first split may be of no use until the second, as when two columns act only together.
+        if gains[at] <= (_MIN_GAIN if at else 0):
             break
         gains[at] = 0
         start, end = spans[at, 0], spans[at, 1]

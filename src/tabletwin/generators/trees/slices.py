@@ -92,8 +92,9 @@ class Slices:
 
 def _quantiles(ordered: np.ndarray, spacing: int) -> np.ndarray:
     """Take every `spacing`th value, and more towards the ends, where density changes fastest."""
-    ends = MIN_HOLDERS * 2 ** np.arange(int(np.log2(spacing / MIN_HOLDERS)) + 1)
-    inner = np.arange(2 * spacing, len(ordered) - 1.5 * spacing, spacing).astype(np.int64)
+    ends = MIN_HOLDERS * np.array([1, 2, 3, 4, 6, 9, 13, 20, 30, 45, 70, 100, 150, 225])
+    ends = ends[ends <= 2.5 * spacing]
+    inner = np.arange(3 * spacing, len(ordered) - 2.9 * spacing, spacing).astype(np.int64)
     ranks = np.concatenate([ends, inner, len(ordered) - ends])
     return ordered[ranks[(ranks >= MIN_HOLDERS) & (ranks <= len(ordered) - MIN_HOLDERS)]]
 

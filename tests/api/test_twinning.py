@@ -1,0 +1,82 @@
+import json
+
+import polars as pl
+import pytest
+
+import tabletwin
+from tabletwin import InputError
+from tabletwin.api import twinning
+from tabletwin.api.choosing import choose
+from tabletwin.demo import TARGET, hospital
+from tabletwin.tables.loading import load_table
+
+
+@pytest.fixture(scope="module")
+def real():
+    return load_table(hospital(1500))
+
+
+def audited(name, privacy="pass", fidelity="pass", auc=0.5):
+    verdicts = {"validity": "pass", "fidelity": fidelity, "utility": "pass", "privacy": privacy}
+    return {
+        "name": name,
+        "verdicts": verdicts,
+        "checks": {"detection": {"figures": [{"value": auc}]}},
+    }
+
+
+@pytest.mark.parametrize(
+    ("loser", "winner", "reason"),
+    [
+        ({"privacy": "warn"}, {"fidelity": "fail", "auc": 0.9}, "only one that passes privacy"),
+        ({"privacy": "unknown"}, {"fidelity": "fail"}, "only one that passes privacy"),
+        ({"fidelity": "warn"}, {"auc": 0.55}, "best other verdicts"),
+        ({"auc": 0.58}, {"auc": 0.52}, "AUC 0.520; a: 0.580"),
+        ({"privacy": "fail"}, {"privacy": "warn"}, "none passes privacy"),
+    ],
+)
+def test_privacy_decides_first_and_the_reason_is_given(loser, winner, reason):
+    name, (why,) = choose([audited("a", **loser), audited("b", **winner)])
+    assert name == "b"
+    assert reason in why
+
+
+def test_the_delivered_table_and_model_are_those_of_the_better_generator(real, tmp_path):
+    twin = twinning.synthesize(real, tmp_path, generators=["copula", "trees"], target=TARGET)
+    audit = json.loads((tmp_path / "audit.json").read_text())
+    assert [table["name"] for table in audit["tables"]] == ["copula", "trees"]
+    assert (audit["real"]["rows"], audit["holdout"]["rows"]) == (1200, 300)
+    assert audit["delivered"] == twin.delivered == "trees"
+    assert set(audit["tables"][1]["verdicts"].values()) == {"pass"}
+    written = pl.read_csv(tmp_path / "synthetic.csv", infer_schema=False)
+    assert written["name"].equals(tabletwin.load(tmp_path / "model.twin").sample(seed=0)["name"])
+    assert not set(written["patient_id"]) & set(real.frame["patient_id"])
+    assert sorted(tmp_path.iterdir()) == sorted(twin.files.values())
+
+
+def test_a_fault_in_the_last_output_leaves_all_earlier_ones_as_they_were(
+    real, tmp_path, monkeypatch
+):
+    def no_space(self, path):
+        raise OSError(28, "No space left on device")
+
+    for path in twinning.output_paths(real, tmp_path).values():
+        path.write_text("earlier")
+    monkeypatch.setattr(twinning.AuditResult, "to_json", no_space)
+    with pytest.raises(InputError, match="No space"):
+        twinning.synthesize(real, tmp_path, generators=["copula"])
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"] * 4
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"generators": ["tress"]}, "Did you mean 'trees'"),
+        ({"options": {"steps": "3"}}, "has no options"),
+        ({"target": "email"}, "replaced and not learned"),
+    ],
+)
+def test_a_bad_request_is_refused_before_anything_is_written(real, tmp_path, asked, message):
+    with pytest.raises(InputError, match=message):
+        twinning.synthesize(real, tmp_path / "out", **asked)
+    assert not (tmp_path / "out").exists()
