@@ -1,7 +1,7 @@
 """Every measure on three problems: an SVM's accuracy on its top k features, and its time.
 
 k is the number of relevant features. The ranking and the SVM see the training rows only; the
-accuracy is on other rows. Each cell is a mean over the repeats.
+accuracy is on other rows. It is the mean over the repeats, and the time is their median.
 """
 
 import numpy as np
@@ -42,7 +42,7 @@ def trial(by: str, rows: int, problem: Planted) -> tuple[float, float]:
     timing = time_call(lambda: choose(by, training, problem.relevant))
     chosen = sorted(timing.result)
     model = make_pipeline(StandardScaler(), SVC()).fit(training[chosen], training["y"])
-    return model.score(test[chosen], test["y"]), timing.seconds
+    return model.score(test[chosen], test["y"]), timing.cpu_seconds
 
 
 def main() -> None:
@@ -62,7 +62,7 @@ def main() -> None:
         return cells
 
     usual = [PEER, "default", *(name for name in MEASURES if name not in STEPWISE)]
-    header = ["Ranked by", *(cell for name in PROBLEMS for cell in (name, "median ms"))]
+    header = ["Ranked by", *(cell for name in PROBLEMS for cell in (name, "CPU ms"))]
     print_table(header, map(row, ["true features", "all features", *(given.by or usual)]))
 
 

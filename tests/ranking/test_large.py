@@ -59,3 +59,10 @@ def test_a_sample_keeps_a_rare_class(frame):
     rare = frame.with_columns(y=pl.int_range(ROWS) % 300 == 0)
     sample = pose(load_table(rare), "y", 0).problem.at_most(600)
     assert np.bincount(sample.target.values).tolist() == [580, 20]
+
+
+@pytest.mark.parametrize("convert", [pl.DataFrame.to_pandas, pl.DataFrame.to_arrow, np.asarray])
+def test_the_transformer_samples_a_large_table_together_with_its_target(frame, large_file, convert):
+    features = frame.select("dose", noise=pl.col("dose").shuffle(0))
+    selector = tabletwin.RankingSelector("pearson", 1).fit(convert(features), frame["y"])
+    assert selector.scores_[0] > 0.3 > 0.1 > selector.scores_[1]

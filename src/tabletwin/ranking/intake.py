@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabletwin.tables import stored
 from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.loading import load_table
 from tabletwin.tables.options import check_names
 from tabletwin.tables.schema import Column, Kind, Schema
 from tabletwin.tables.schema_file import SchemaLike
-from tabletwin.tables.stored import WHOLE_CELLS, WHOLE_ROWS
 from tabletwin.tables.table import Table
 
 _NAME = "the table"
@@ -27,7 +27,7 @@ def take_in(
     """Return the table, and any of its columns that were set apart, in order of name."""
     floats = _float_columns(source) if schema is None else []
     names = list(map(str, source.columns)) if floats else []
-    if target not in names or len(source) > min(WHOLE_ROWS, WHOLE_CELLS // len(names)):
+    if target not in names or len(source) > most_rows_held(len(names)):
         return load_table(source, schema=schema, seed=seed), None
     check_names(names, _NAME)
     columns = getattr(source, "iloc", source)
@@ -42,6 +42,11 @@ def take_in(
         frame = pl.Series(target, outcome.astype(float)).to_frame()
         return Table(_NAME, Schema((Column(target, Kind.NUMBER),), len(frame)), frame), measurements
     return load_table(columns[:, rest], seed=seed), measurements
+
+
+def most_rows_held(width: int) -> int:
+    """A longer table than this is loaded as a sample."""
+    return min(stored.WHOLE_ROWS, stored.WHOLE_CELLS // max(width, 1))
 
 
 def _is_plain_target(values: np.ndarray) -> bool:

@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 )
 
 from tabletwin.errors import InputError
+from tabletwin.ranking.intake import most_rows_held
 from tabletwin.ranking.order import ranks_of
 from tabletwin.ranking.posing import features_of
 from tabletwin.ranking.problem import Problem
@@ -46,16 +47,17 @@ class RankingSelector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         request = Request(self.by, self.select, self.combine, 0, self.seed)
-        if nw.dependencies.is_into_dataframe(X):
-            validate_data(self, X, y, skip_check_array=True)
-            features, places, people = _from_frame(X)
-        else:
-            values = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=2)
-            validate_data(self, values, y, skip_check_array=True)
-            features, places, people = _from_array(values)
-        outcome = column_or_1d(y, warn=True)
-        check_consistent_length(features.values, outcome)
-        feature, values = _target(outcome)
+        is_frame = nw.dependencies.is_into_dataframe(X)
+        if not is_frame:
+            X = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=2)
+        validate_data(self, X, y, skip_check_array=True)
+        y = column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
+        if len(y) > (most := most_rows_held(self.n_features_in_)):
+            rows = np.sort(np.random.default_rng(request.seed).choice(len(y), most, replace=False))
+            X, y = nw.from_native(X)[rows].to_native() if is_frame else X[rows], y[rows]
+        features, places, people = _from_frame(X) if is_frame else _from_array(X)
+        feature, values = _target(y)
         task = Task.infer(feature, values)
         rows, target = task.target(values)
         if not target.varies:
