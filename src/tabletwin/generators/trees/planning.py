@@ -6,8 +6,8 @@ from tabletwin.stats.normal_scores import mean_scores
 from tabletwin.tables.encode import Encoded, Feature
 
 _FEW_VALUES = 30
-_MAX_PARENTS = 48
-_ROWS_A_PARENT = 4
+_MIN_PARENTS, _MAX_PARENTS = 4, 48
+_ROWS_A_PARENT = 25
 _SKETCHED_ROWS = 3000
 
 
@@ -29,7 +29,8 @@ def column_order(table: Encoded, target: str | None) -> list[str]:
 
 def choose_parents(table: Encoded) -> list[np.ndarray]:
     """Give each column all earlier ones or, on a wide table, the most closely related of them."""
-    most, width = min(_MAX_PARENTS, len(table) // _ROWS_A_PARENT), len(table.features)
+    most = int(np.clip(len(table) // _ROWS_A_PARENT, _MIN_PARENTS, _MAX_PARENTS))
+    width = len(table.features)
     if width <= most + 1:
         return [np.arange(column) for column in range(width)]
     rows = table.values[:: len(table) // _SKETCHED_ROWS + 1]
