@@ -67,7 +67,8 @@ def _check(check: dict[str, Any], anchor: str) -> dict[str, Any]:
         chart | {"anchor": f"{anchor}-k{place}"} for place, chart in enumerate(check["charts"])
     ]
     cited = {finding["chart"] for finding in check["findings"]}
-    charts.sort(key=lambda chart: chart["id"] not in cited)
+    # A matrix is the overview of its check, so it comes before the charts of single findings.
+    charts.sort(key=lambda chart: (chart.get("scale") != "signed", chart["id"] not in cited))
     is_tall = all(chart["kind"] == "heatmaps" for chart in charts)
     shown = _HEAT_MAPS_SHOWN if is_tall else _CHARTS_SHOWN
     severities = {finding["severity"] for finding in check["findings"]}

@@ -84,7 +84,7 @@ def _audited(table: dict[str, Any]) -> Iterator[RenderableType]:
             yield _more(len(findings) - _FINDINGS_SHOWN)
     if reasons := not_checked(table):
         yield from _part("Not checked")
-        yield _grid([(_text(f"{', '.join(titles)}: {why}"),) for why, titles in reasons.items()])
+        yield _grid([(_text(f"{'; '.join(titles)}: {why}"),) for why, titles in reasons.items()])
 
 
 def _text(text: str, style: str = "") -> Text:

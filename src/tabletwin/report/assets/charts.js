@@ -10,6 +10,7 @@ const DASHES = [undefined, "6,3", "2,3"];
 const BOX_COLOUR = "#d55e00";
 const FONT = { fontSize: "11px" };
 const LETTER_WIDTH = 6.2;
+const SMALLEST_TEXT = 8;
 const ROW_HEIGHT = 20;
 // Beyond this many cells, a heat map is one image: as shapes it would stall the page.
 const MOST_SHAPES = 2500;
@@ -51,15 +52,16 @@ function labelAxis(fullLabels, pixels, pixelsEach, letters) {
   // On an axis, a bin's start says enough. Pointing at it gives the whole name.
   const labels = fullLabels.map((label) => label.replace(/(.*) to < .*/, "from $1"));
   const stride = Math.ceil(labels.length / Math.max(1, Math.floor(pixels / pixelsEach)));
+  const count = Math.floor((labels.length - 1) / stride) + 1;
   const longest = Math.min(letters, d3.max(labels, (label) => label.length) ?? 0);
   return {
     room: longest * LETTER_WIDTH + 12,
     options: {
       domain: [-0.5, labels.length - 0.5],
-      ticks: d3.range(labels.length - 1, -1, -stride),
+      ticks: count > 1 ? d3.quantize(d3.interpolateRound(0, labels.length - 1), count) : [0],
       tickFormat: (index) => shortened(labels[index], letters),
-      tickSize: 0,
-      tickPadding: 6,
+      tickSize: stride > 1 ? 3 : 0,
+      tickPadding: 4,
       label: null,
     },
   };
@@ -183,8 +185,8 @@ function heatPanel(chart, name, color, width, readout) {
   const marginLeft = labelAxis(chart.y_labels, 1, 1, letters).room + (chart.y_title ? 16 : 0);
   const side = Math.min(width - marginLeft - 8, across * 60);
   const height = isDensity ? Math.min(Math.max(230, down * 12), 380, down * 36) : (side * down) / across;
-  const left = labelAxis(chart.y_labels, height, isDensity && down > 16 ? 24 : 11, letters);
-  const bottom = bottomAxis(chart.x_labels, side, isDensity && across > 16 ? 36 : 11, letters);
+  const left = labelAxis(chart.y_labels, height, isDensity && down > 16 ? 24 : SMALLEST_TEXT, letters);
+  const bottom = bottomAxis(chart.x_labels, side, isDensity && across > 16 ? 36 : SMALLEST_TEXT, letters);
   const marginBottom = bottom.room + (chart.x_title ? 16 : 0);
   const values = rows.flat().map((value) => (isDensity && value === 0 ? null : value));
   const column = (_, index) => index % across;
@@ -208,7 +210,7 @@ function heatPanel(chart, name, color, width, readout) {
     marginBottom,
     marginTop: 20,
     marginRight: 8,
-    style: { fontSize: "10px" },
+    style: { fontSize: `${Math.min(10, side / bottom.options.ticks.length)}px` },
     color,
     x: { ...bottom.options, ...titled(chart.x_title) },
     y: { ...left.options, ...titled(chart.y_title), reverse: !isDensity },

@@ -2,7 +2,7 @@
 // What the page does: draws charts as they come into view, follows links into folds, and sorts.
 
 const CHARTS = JSON.parse(document.getElementById("chart-data").textContent);
-const PRINT_WIDTHS = { heatmaps: 840, other: 400 };
+const PRINT_WIDTHS = { heatmaps: 960, other: 310 };
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 function draw(figure) {
