@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.generators.base import Training
+from tabletwin.generators.base import Generator, Training
 from tabletwin.generators.protection import note_on, protect, protection_notes
 from tabletwin.generators.standins import Standin, learn_standins
 from tabletwin.rules.discovery import discover
@@ -26,8 +26,20 @@ MIN_ROWS = 20
 _MAX_ROWS = 200_000
 _MAX_CELLS = 6_000_000
 _LISTED_RULES = 4
+_TRIAL_ROWS = (5_000, 20_000)
 # The one label of the feature that says whether a replaced column has a value.
 _PRESENT = "present"
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What fitting needs and no model keeps."""
+
+    training: Training
+    real: Encoded
+    # Whose each row is, where the table has an entity column.
+    people: np.ndarray | None
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -47,8 +59,7 @@ class Blueprint:
     @classmethod
     def learn(
         cls, rows: Table, whole: Table, target: str | None, rng: np.random.Generator
-    ) -> tuple[Self, Training, tuple[str, ...]]:
-        """Return the blueprint, the rows for the generator, and notes on what was changed."""
+    ) -> tuple[Self, Lesson]:
         table = affordable(rows, rng)
         people = table.people()
         refuse_small(table, MIN_ROWS)
@@ -87,7 +98,13 @@ class Blueprint:
             standins,
         )
         training = Training(varying, people, target if target in varying.names else None)
-        return blueprint, training, tuple(notes)
+        return blueprint, Lesson(training, real, shared, tuple(notes))
+
+    def fenced(self, generator: Generator, lesson: Lesson, rng: np.random.Generator) -> Self:
+        """Try a fitted generator out, and forbid the empty regions that it strays into."""
+        drawn = generator.sample(int(np.clip(2 * len(lesson.real), *_TRIAL_ROWS)), rng)
+        enforcer = self.enforcer.avoiding(lesson.real, self.complete(drawn), lesson.people)
+        return replace(self, enforcer=enforcer)
 
     @cached_property
     def varying(self) -> tuple[Feature, ...]:

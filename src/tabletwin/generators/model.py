@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from tabletwin import progress
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike
 from tabletwin.generators.archive import damaged, read_archive, write_archive
@@ -54,10 +55,13 @@ class Model:
         if target is not None:
             table.column(target)
         rng = np.random.default_rng(seed)
-        blueprint, training, notes = Blueprint.learn(table, whole, target, rng)
-        fitted = kind.fit(training, settings, rng) if blueprint.varying else None
-        notes += fitted.notes if fitted else ()
-        return cls(generator, whole.rows, notes, blueprint, fitted)
+        blueprint, lesson = Blueprint.learn(table, whole, target, rng)
+        if not blueprint.varying:
+            return cls(generator, whole.rows, lesson.notes, blueprint, None)
+        fitted = kind.fit(lesson.training, settings, rng)
+        with progress.task("Trying the model out"):
+            blueprint = blueprint.fenced(fitted, lesson, rng)
+        return cls(generator, whole.rows, lesson.notes + fitted.notes, blueprint, fitted)
 
     def sample(
         self,

@@ -5,13 +5,8 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numba import njit
 
-# A node is (input, low, high, child): rows with low <= code <= high go to `child`, the others to
-# `child + 1`. A leaf has child 0.
-INPUT, LOW, HIGH, CHILD = range(4)
-NODES = 15
-_BLOCK = 1024
+from tabletwin.generators.trees.kernels import CHILD, INPUT, NODES, predict
 
 Trees = tuple[np.ndarray, np.ndarray]
 
@@ -50,7 +45,7 @@ class Forest:
         if len(self.nodes) and len(rows):
             if self._last_input >= codes.shape[1] or models.max() >= len(self):
                 raise ValueError("the trees do not fit their inputs")
-            _predict(codes, rows, models, self.nodes, self.leaves, self.starts, found)
+            predict(codes, rows, models, self.nodes, self.leaves, self.starts, found)
         return found
 
     @cached_property
@@ -60,45 +55,3 @@ class Forest:
 
 def blank_trees(count: int) -> Trees:
     return np.zeros((count, NODES, 4), np.uint8), np.zeros((count, NODES), np.float32)
-
-
-@njit(cache=True, nogil=True)
-def reach_leaves(columns: np.ndarray, tree: np.ndarray, reached: np.ndarray, count: int) -> None:
-    """Take all rows past one node at a time, which has no branches and so runs on vectors."""
-    for row in range(count):
-        reached[row] = 0
-    for at in range(NODES):
-        node, low, high, child = np.uint8(at), tree[at, LOW], tree[at, HIGH], tree[at, CHILD]
-        if child:
-            codes, other = columns[tree[at, INPUT]], np.uint8(child + 1)
-            for row in range(count):
-                goes = child if (codes[row] >= low) & (codes[row] <= high) else other
-                reached[row] = goes if reached[row] == node else reached[row]
-
-
-@njit(cache=True, nogil=True)
-def _predict(
-    codes: np.ndarray,
-    rows: np.ndarray,
-    models: np.ndarray,
-    nodes: np.ndarray,
-    leaves: np.ndarray,
-    starts: np.ndarray,
-    found: np.ndarray,
-) -> None:
-    columns, reached = np.empty((codes.shape[1], _BLOCK), np.uint8), np.empty(_BLOCK, np.uint8)
-    first = 0
-    while first < len(rows):
-        model, count = models[first], 1
-        while count < _BLOCK and first + count < len(rows) and models[first + count] == model:
-            count += 1
-        if starts[model] < starts[model + 1]:
-            for i in range(count):
-                for k in range(codes.shape[1]):
-                    columns[k, i] = codes[rows[first + i], k]
-        totals = found[first : first + count]
-        for tree in range(starts[model], starts[model + 1]):
-            reach_leaves(columns, nodes[tree], reached, count)
-            for i in range(count):
-                totals[i] += leaves[tree, reached[i]]
-        first += count

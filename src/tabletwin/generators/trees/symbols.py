@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from tabletwin.generators.trees.echoes import echoed, find_echoes, is_echo
-from tabletwin.generators.trees.growing import CODES
 from tabletwin.generators.trees.inputs import Inputs
+from tabletwin.generators.trees.kernels import CODES
 from tabletwin.generators.trees.slices import Slices
 from tabletwin.tables.encode import Encoded, Feature
 

@@ -1,0 +1,261 @@
+"""The compiled loops that grow and walk trees.
+
+They share one file because Numba's cache does not notice when a called function's file changes.
+"""
+
+import numpy as np
+from numba import njit
+
+# A node is (input, low, high, child): rows with low <= code <= high go to `child`, the others to
+# `child + 1`. A leaf has child 0.
+INPUT, LOW, HIGH, CHILD = range(4)
+NODES = 15
+CODES = 128
+
+_BLOCK = 1024
+_SHRINKAGE = 1.0
+_MIN_GAIN = 1.0
+_MIN_LEAF_ROWS = 8
+_PATIENCE = 10
+_RATE = 0.15
+_INPUT_SHARE = 0.7
+_MAX_STEP = 4.0
+_ROBUST_ERROR = 2.0
+# Halving the rows for each tree would leave a small table too few to split.
+_HALVED_FROM = 200
+
+
+@njit(cache=True, nogil=True)
+def _reach_leaves(columns: np.ndarray, tree: np.ndarray, reached: np.ndarray, count: int) -> None:
+    """Take all rows past one node at a time, which has no branches and so runs on vectors."""
+    for row in range(count):
+        reached[row] = 0
+    for at in range(NODES):
+        node, low, high, child = np.uint8(at), tree[at, LOW], tree[at, HIGH], tree[at, CHILD]
+        if child:
+            codes, other = columns[tree[at, INPUT]], np.uint8(child + 1)
+            for row in range(count):
+                goes = child if (codes[row] >= low) & (codes[row] <= high) else other
+                reached[row] = goes if reached[row] == node else reached[row]
+
+
+@njit(cache=True, nogil=True)
+def predict(
+    codes: np.ndarray,
+    rows: np.ndarray,
+    models: np.ndarray,
+    nodes: np.ndarray,
+    leaves: np.ndarray,
+    starts: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    columns, reached = np.empty((codes.shape[1], _BLOCK), np.uint8), np.empty(_BLOCK, np.uint8)
+    first = 0
+    while first < len(rows):
+        model, count = models[first], 1
+        while count < _BLOCK and first + count < len(rows) and models[first + count] == model:
+            count += 1
+        if starts[model] < starts[model + 1]:
+            for i in range(count):
+                for k in range(codes.shape[1]):
+                    columns[k, i] = codes[rows[first + i], k]
+        totals = found[first : first + count]
+        for tree in range(starts[model], starts[model + 1]):
+            _reach_leaves(columns, nodes[tree], reached, count)
+            for i in range(count):
+                totals[i] += leaves[tree, reached[i]]
+        first += count
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _grow(
+    codes: np.ndarray,
+    sizes: np.ndarray,
+    inputs: np.ndarray,
+    rows: np.ndarray,
+    slopes: np.ndarray,
+    histograms: np.ndarray,
+    tree: np.ndarray,
+) -> None:
+    """Fill `tree` with splits of `rows` on `inputs`. `slopes` is [row, (slope, curvature)]."""
+    spans, gains = np.zeros((NODES, 2), np.int64), np.zeros(NODES)
+    spans[0, 1] = len(rows)
+    _count(codes, sizes, inputs, rows, slopes, histograms[0])
+    gains[0] = _best_split(histograms[0], sizes, inputs, tree[0])
+    used = 1
+    while used < NODES:
+        at = 0
+        for node in range(used):
+            if gains[node] > gains[at]:
+                at = node
+        # The first split may be of no use until the second, as when two columns act only together.
+        if gains[at] <= (_MIN_GAIN if at else 0):
+            break
+        gains[at] = 0
+        start, end = spans[at, 0], spans[at, 1]
+        chosen, low, high = tree[at, INPUT], tree[at, LOW], tree[at, HIGH]
+        middle = start
+        for i in range(start, end):
+            row = rows[i]
+            rows[i], rows[middle] = rows[middle], row
+            middle += (codes[row, chosen] >= low) & (codes[row, chosen] <= high)
+        if min(middle - start, end - middle) < _MIN_LEAF_ROWS:
+            continue
+        tree[at, CHILD] = used
+        spans[used, 0], spans[used, 1] = start, middle
+        spans[used + 1, 0], spans[used + 1, 1] = middle, end
+        small = used + (middle - start > end - middle)
+        large = 2 * used + 1 - small
+        used += 2
+        if used == NODES:
+            break
+        own = rows[spans[small, 0] : spans[small, 1]]
+        _count(codes, sizes, inputs, own, slopes, histograms[small])
+        for k in range(len(inputs)):
+            for place in range(2 * sizes[inputs[k]]):
+                histograms[large, k, place] = histograms[at, k, place] - histograms[small, k, place]
+        for node in (small, large):
+            gains[node] = _best_split(histograms[node], sizes, inputs, tree[node])
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _count(
+    codes: np.ndarray,
+    sizes: np.ndarray,
+    inputs: np.ndarray,
+    rows: np.ndarray,
+    slopes: np.ndarray,
+    histogram: np.ndarray,
+) -> None:
+    for k in range(len(inputs)):
+        for place in range(2 * sizes[inputs[k]]):
+            histogram[k, place] = 0
+    pairs = histogram.view(np.complex64)  # one addition then serves slope and curvature
+    for row in rows:
+        pair = np.complex64(complex(slopes[row, 0], slopes[row, 1]))
+        for k in range(len(inputs)):
+            pairs[k, codes[row, inputs[k]]] += pair
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _best_split(
+    histogram: np.ndarray, sizes: np.ndarray, inputs: np.ndarray, node: np.ndarray
+) -> float:
+    """Try each "up to this code" and "just this code". Put the best in `node`; give its gain."""
+    slope = curve = 0.0
+    for code in range(sizes[inputs[0]]):
+        slope += histogram[0, 2 * code]
+        curve += histogram[0, 2 * code + 1]
+    best = unsplit = slope * slope / (curve + _SHRINKAGE)
+    for k in range(len(inputs)):
+        slope_up_to = curve_up_to = 0.0
+        for code in range(sizes[inputs[k]]):
+            slope_at, curve_at = float(histogram[k, 2 * code]), float(histogram[k, 2 * code + 1])
+            slope_up_to += slope_at
+            curve_up_to += curve_at
+            score = _score_above(best, slope_up_to, curve_up_to, slope, curve)
+            if score:
+                best, node[INPUT], node[LOW], node[HIGH] = score, inputs[k], 0, code
+            score = _score_above(best, slope_at, curve_at, slope, curve)
+            if score:
+                best, node[INPUT], node[LOW], node[HIGH] = score, inputs[k], code, code
+    return best - unsplit
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _score_above(
+    best: float, slope: float, curve: float, all_slope: float, all_curve: float
+) -> float:
+    """Return a split's score if it beats `best`, else 0. Most do not, and are spared a division."""
+    inside, outside = curve + _SHRINKAGE, all_curve - curve + _SHRINKAGE
+    scaled = slope * slope * outside + (all_slope - slope) ** 2 * inside
+    return scaled / (inside * outside) if scaled > best * inside * outside else 0.0
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _likelihood(
+    is_question: bool, wanted: np.ndarray, state: np.ndarray, slopes: np.ndarray
+) -> float:
+    """Return the mean log-likelihood and fill in its slopes. `state` holds odds, or errors."""
+    total, product = 0.0, 1.0
+    for row in range(len(state)):
+        if is_question:
+            chance = state[row] / (1 + state[row])
+            slopes[row, 0], slopes[row, 1] = wanted[row] - chance, chance * (1 - chance)
+            product *= max(1 - abs(wanted[row] - chance), 1e-9)
+            if row % 16 == 15:  # one logarithm serves many rows
+                total, product = total + np.log(product), 1.0
+        else:
+            slope = min(max(state[row], -_ROBUST_ERROR), _ROBUST_ERROR)
+            slopes[row, 0], slopes[row, 1] = slope, 1.0
+            total -= slope * (state[row] - slope / 2)
+    return (total + np.log(product)) / len(state)
+
+
+@njit(cache=True, nogil=True)
+def _pick(among: np.ndarray, share: float, seed: int, picked: np.ndarray) -> int:
+    count = 0
+    for item in among:
+        seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
+        picked[count] = item
+        count += seed < share * 2**31
+    return max(count, 1)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def boost(
+    codes: np.ndarray,
+    columns: np.ndarray,
+    sizes: np.ndarray,
+    varied: np.ndarray,
+    is_question: bool,
+    wanted: np.ndarray,
+    state: np.ndarray,
+    learners: int,
+    caution: float,
+    seed: int,
+    nodes: np.ndarray,
+    leaves: np.ndarray,
+    gains: np.ndarray,
+    histograms: np.ndarray,
+) -> int:
+    count = len(wanted)
+    slopes, reached = np.empty((count, 2), np.float32), np.empty(count, np.uint8)
+    everyone, rows = np.empty(learners, np.uint32), np.empty(learners, np.uint32)
+    for row in range(learners):
+        everyone[row] = row
+    inputs, factors = np.empty(len(varied), np.uint32), np.empty(NODES)
+    first_seen = first_unseen = best = 0.0
+    kept = 0
+    for tree in range(len(nodes) + 1):
+        seen = _likelihood(is_question, wanted[:learners], state[:learners], slopes[:learners])
+        unseen = _likelihood(is_question, wanted[learners:], state[learners:], slopes[learners:])
+        if tree == 0:
+            first_seen, first_unseen = seen, unseen
+        seen, unseen = seen - first_seen, unseen - first_unseen
+        gains[tree, 0], gains[tree, 1] = unseen, seen
+        merit = unseen - caution * (seen - unseen)
+        if merit > best + 0.05 / (count - learners):
+            best, kept = merit, tree
+        if tree == len(nodes) or tree - kept >= (_PATIENCE if kept else _PATIENCE // 2):
+            break
+
+        seed = (seed * 48271 + 1) % 0x7FFFFFFF
+        drawn = _pick(everyone, 0.5 if learners >= _HALVED_FROM else 0.9, seed, rows)
+        offered = _pick(varied, _INPUT_SHARE if len(varied) > 3 else 1.0, seed // 2, inputs)
+        _grow(codes, sizes, inputs[:offered], rows[:drawn], slopes, histograms, nodes[tree])
+        _reach_leaves(columns, nodes[tree], reached, count)
+        sums = np.zeros((NODES, 2))
+        for row in range(learners):
+            sums[reached[row], 0] += slopes[row, 0]
+            sums[reached[row], 1] += slopes[row, 1]
+        for leaf in range(NODES):
+            step = sums[leaf, 0] / (sums[leaf, 1] + _SHRINKAGE)
+            leaves[tree, leaf] = _RATE * min(max(step, -_MAX_STEP), _MAX_STEP)
+            factors[leaf] = np.exp(leaves[tree, leaf])
+        for row in range(count):
+            if is_question:
+                state[row] *= factors[reached[row]]
+            else:
+                state[row] -= leaves[tree, reached[row]]
+    return kept
