@@ -32,6 +32,12 @@ def test_the_default_finds_features_that_matter_only_together(width, together):
     assert set(order(frame)[:together]) == set(frame.columns[-together - 1 : -1])
 
 
+def test_a_pair_is_found_across_thousands_of_columns():
+    values = np.random.default_rng(0).normal(size=(300, 2200))
+    frame = numbers(values, values[:, 5] * values[:, 999] > 0)
+    assert sorted(order(frame, "pairs")[:2]) == ["x005", "x999"]
+
+
 def test_the_default_finds_the_hospitals_causes():
     result = tabletwin.rank(demo.hospital(), demo.TARGET, select="auto", resamples=0)
     assert set(demo.CAUSES) <= set(result.selected)

@@ -52,11 +52,13 @@ def _evidence(problem: Problem) -> np.ndarray:
         evidence += 2 * np.logaddexp(0, (alone - chance) / 2)
         unexplained = _less_main_effects(outcome, terms[:, alone > chance])
         for start in range(0, len(owners), _TERMS_A_BLOCK):
-            block = slice(start, start + _TERMS_A_BLOCK)
-            weighted = terms[:, block].T * unexplained
+            stop = start + _TERMS_A_BLOCK
+            weighted = terms[:, start:stop].T * unexplained
             # Dividing by the observed variance keeps rare labels from raising false alarms.
-            squared_z = (weighted @ terms) ** 2 / (weighted**2 @ squares + 1e-6)
-            evidence[block] += np.maximum(squared_z - chance, 0).sum(1)
+            variances = weighted**2 @ squares[:, start:] + 1e-6
+            excess = np.maximum((weighted @ terms[:, start:]) ** 2 / variances - chance, 0)
+            evidence[start:stop] += excess.sum(1)
+            evidence[stop:] += excess[:, _TERMS_A_BLOCK:].sum(0)
     return np.maximum.reduceat(evidence, np.flatnonzero(np.diff(owners, prepend=-1)))
 
 
