@@ -7,6 +7,9 @@ import numpy as np
 
 from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
 
+# Comparing many values with each of so few cuts is quicker than searching among them.
+_FEW_CUTS = 32
+
 
 def cut_points(values: np.ndarray, bins: int, least: int = MIN_HOLDERS) -> np.ndarray:
     """Return where the second and later bins start, for about `bins` bins of equal mass.
@@ -54,6 +57,8 @@ class Cells:
     def of(self, values: np.ndarray) -> np.ndarray:
         if self.cuts is None:
             cells = np.minimum(values, self.size - 2)
+        elif len(self.cuts) <= _FEW_CUTS < len(values) // 100:
+            cells = sum(((values >= cut).view(np.uint8) for cut in self.cuts), np.uint8(0))
         else:
             cells = np.searchsorted(self.cuts, values, side="right")
         return np.where(np.isnan(values), self.size - 1, cells).astype(np.uint16)
