@@ -63,7 +63,9 @@ def ours(data: Path, rows: int) -> None:
                 )
                 named[fault.name, is_quarter].append(is_named)
                 if not is_named:
-                    print(f"Missed in {name}: {fault.name} (holdout of {holdout.rows:,})", flush=True)
+                    print(
+                        f"Missed in {name}: {fault.name} (holdout of {holdout.rows:,})", flush=True
+                    )
     faults = dict.fromkeys(fault for fault, _ in named)
     print_table(
         ("fault", "named, equal holdout", "named, quarter holdout"),

@@ -59,11 +59,22 @@ def main() -> None:
         ("audit and report, as a process (s)", whole, "mostlyai-qa", qa),
         ("report (MB)", sizes[0], "mostlyai-qa", sizes[1]),
         ("association matrix (s)", matrix.seconds, "dython", dython.seconds),
-        ("nearest rows (s)", nearest.seconds, "SDMetrics", dcr.seconds * len(theirs) / PEER_QUERIES),
+        (
+            "nearest rows (s)",
+            nearest.seconds,
+            "SDMetrics",
+            dcr.seconds * len(theirs) / PEER_QUERIES,
+        ),
     ]
-    print_table(("job", "tabletwin", "peer", "its figure", "ratio"), ((*row, row[3] / row[1]) for row in rows))
+    print_table(
+        ("job", "tabletwin", "peer", "its figure", "ratio"),
+        ((*row, row[3] / row[1]) for row in rows),
+    )
     apart = np.abs(nearest.result[:PEER_QUERIES] - dcr.result).max()
-    print(f"SDMetrics is extrapolated from {PEER_QUERIES:,} rows; its distances differ from ours by at most {apart:.1e}.")
+    print(
+        f"SDMetrics is extrapolated from {PEER_QUERIES:,} rows; its distances differ from ours by "
+        f"at most {apart:.1e}."
+    )
 
 
 if __name__ == "__main__":

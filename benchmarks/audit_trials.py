@@ -43,9 +43,7 @@ def _above(column: str) -> Callable[[pl.DataFrame], pl.Expr]:
 
 
 SITES = {
-    "adult": Site(
-        ("education-num", lambda _: pl.col("education-num").reverse()), "age", "race"
-    ),
+    "adult": Site(("education-num", lambda _: pl.col("education-num").reverse()), "age", "race"),
     "king": Site(("sqft_above", _above("sqft_living")), "price", "zipcode"),
     "california": Site(
         ("total_rooms", lambda frame: _mirrored("total_rooms", frame)),
@@ -54,9 +52,7 @@ SITES = {
     ),
     "beijing": Site(("TEMP", lambda _: pl.col("DEWP") - 10), "PRES", "cbwd"),
     "taxis": Site(("dropoff", lambda _: pl.col("pickup") - 600), "distance", "color"),
-    "shoppers": Site(
-        ("Informational_Duration", lambda _: pl.lit(120.0)), "ExitRates", "Month"
-    ),
+    "shoppers": Site(("Informational_Duration", lambda _: pl.lit(120.0)), "ExitRates", "Month"),
 }
 
 
@@ -86,7 +82,9 @@ def plant(site: Site, real: Table, fresh: Table, seed: int) -> list[Fault]:
 
     def with_real(rows: pl.DataFrame) -> pl.DataFrame:
         keys = [column.name for column in real.schema.columns if not column.kind.is_modelled]
-        return pl.concat([rows.with_columns(frame[key].head(rows.height) for key in keys), frame[rows.height :]])
+        return pl.concat(
+            [rows.with_columns(frame[key].head(rows.height) for key in keys), frame[rows.height :]]
+        )
 
     broken, values = site.impossible
     labels = frame[site.label].drop_nulls().value_counts().sort("count", site.label)
@@ -101,17 +99,43 @@ def plant(site: Site, real: Table, fresh: Table, seed: int) -> list[Fault]:
     in_column = ("shifted-column", "out-of-range", "lost-tail")
     one = (site.number,)
     faults = [
-        ("0.5% impossible rows", ("broken-rule", "impossible-region"), (broken,), changed(broken, values(frame), some(0.005))),
+        (
+            "0.5% impossible rows",
+            ("broken-rule", "impossible-region"),
+            (broken,),
+            changed(broken, values(frame), some(0.005)),
+        ),
         ("a dependence lost", ("changed-link",), one, changed(site.number, number.shuffle(seed))),
         ("a rescaled column", in_column, one, changed(site.number, number * 1.2)),
-        ("a clipped tail", ("lost-tail", "pile-at-bound"), one, changed(site.number, number.clip(upper_bound=number.filter(number < number.max()).quantile(0.97)))),
+        (
+            "a clipped tail",
+            ("lost-tail", "pile-at-bound"),
+            one,
+            changed(
+                site.number,
+                number.clip(upper_bound=number.filter(number < number.max()).quantile(0.97)),
+            ),
+        ),
         ("a lost label", ("lost-labels",), (site.label,), frame.filter(pl.col(site.label) != lost)),
         ("invented gaps", ("invented-gaps",), one, changed(site.number, pl.lit(None), some(0.02))),
-        ("mode collapse", ("mode-collapse",), one, modes[rng.integers(modes.height, size=frame.height)]),
-        ("0.5% copied rows", ("exact-copies",), (), with_real(real.frame.head(round(0.005 * frame.height)))),
+        (
+            "mode collapse",
+            ("mode-collapse",),
+            one,
+            modes[rng.integers(modes.height, size=frame.height)],
+        ),
+        (
+            "0.5% copied rows",
+            ("exact-copies",),
+            (),
+            with_real(real.frame.head(round(0.005 * frame.height))),
+        ),
         ("2% near copies", ("near-copies",), (), with_real(near)),
     ]
-    return [Fault(name, codes, columns, replace(fresh, name=name, frame=rows)) for name, codes, columns, rows in faults]
+    return [
+        Fault(name, codes, columns, replace(fresh, name=name, frame=rows))
+        for name, codes, columns, rows in faults
+    ]
 
 
 def _spread(values: pl.Series) -> float:

@@ -40,7 +40,9 @@ class AuditResult(Result):
 
     def _only_table(self) -> dict[str, Any]:
         data = self.to_dict()
-        tables = [one for one in data["tables"] if one["name"] == data.get("delivered", one["name"])]
+        tables = [
+            one for one in data["tables"] if one["name"] == data.get("delivered", one["name"])
+        ]
         if len(tables) > 1:
             raise InputError('Several tables were audited. Choose one from to_dict()["tables"].')
         return tables[0]
@@ -79,10 +81,18 @@ def audit(
     checks = None if only is None else [only] if isinstance(only, str) else list(only)
     registry.choose(checks)
     ours = load_table(real, schema=schema, options=options, name=_name(real, "real"), seed=seed)
-    tables = [load_like(table, ours, options=options, name=name) for name, table in _named(synthetic)]
-    held = None if holdout is None else load_like(holdout, ours, options=options, name=_name(holdout, "holdout"))
+    tables = [
+        load_like(table, ours, options=options, name=name) for name, table in _named(synthetic)
+    ]
+    held = (
+        None
+        if holdout is None
+        else load_like(holdout, ours, options=options, name=_name(holdout, "holdout"))
+    )
     goal = None if target is None else str(target)
-    return AuditResult(run_audit(ours, _told_apart(tables), held, target=goal, only=checks, seed=seed).to_dict())
+    return AuditResult(
+        run_audit(ours, _told_apart(tables), held, target=goal, only=checks, seed=seed).to_dict()
+    )
 
 
 def clean(

@@ -28,7 +28,10 @@ def bars(
     is_ordered: bool,
 ) -> Bars:
     """Draw real beside synthetic counts. Among labels, those that neither shows are left out."""
-    real, synthetic = safe_shares(counts[0], evidence.real), safe_shares(counts[1], evidence.synthetic)
+    real, synthetic = (
+        safe_shares(counts[0], evidence.real),
+        safe_shares(counts[1], evidence.synthetic),
+    )
     shown = real + synthetic > 0
     shown[:-1] |= is_ordered
     series = {"real": tuple(real[shown].tolist()), "synthetic": tuple(synthetic[shown].tolist())}
@@ -38,7 +41,11 @@ def bars(
 
 def pair_plot(evidence: Evidence, pair: int, boxes: tuple[Box, ...] = ()) -> Heatmaps:
     """Draw two columns against each other: the first up the side, the second along the bottom."""
-    pairs, counter, terms = evidence.reference.pairs, evidence.reference.pair_counter, evidence.terms
+    pairs, counter, terms = (
+        evidence.reference.pairs,
+        evidence.reference.pair_counter,
+        evidence.terms,
+    )
     sides = {"real": evidence.real, "synthetic": evidence.synthetic}
     counts = {name: pairs.table(side.count(counter), pair) for name, side in sides.items()}
     both = counts["real"] + counts["synthetic"]
@@ -46,9 +53,20 @@ def pair_plot(evidence: Evidence, pair: int, boxes: tuple[Box, ...] = ()) -> Hea
     up, along = pairs.first[pair], pairs.second[pair]
     y_labels, x_labels = (cell_names(terms.features[j], terms.coarse.cells[j]) for j in (up, along))
     y_title, x_title = terms.features[up].name, terms.features[along].name
-    panels = {name: grid_of(safe_shares(counts[name], sides[name])[:height, :width]) for name in sides}
+    panels = {
+        name: grid_of(safe_shares(counts[name], sides[name])[:height, :width]) for name in sides
+    }
     title = f"{y_title} by {x_title}"
-    return Heatmaps(f"pair-{pair}", title, x_labels[:width], y_labels[:height], panels, x_title, y_title, boxes=boxes)
+    return Heatmaps(
+        f"pair-{pair}",
+        title,
+        x_labels[:width],
+        y_labels[:height],
+        panels,
+        x_title,
+        y_title,
+        boxes=boxes,
+    )
 
 
 def density_map(
@@ -58,7 +76,10 @@ def density_map(
     size = int(np.clip(np.sqrt(min(len(real), len(synthetic)) / 12), 2, _MAP_CELLS))
     edges = [np.linspace(*np.nan_to_num(safe_range(axis)), size + 1)[1:-1] for axis in real.T]
     panels = {}
-    for name, side, places in (("real", evidence.real, real), ("synthetic", evidence.synthetic, synthetic)):
+    for name, side, places in (
+        ("real", evidence.real, real),
+        ("synthetic", evidence.synthetic, synthetic),
+    ):
         x, y = (np.searchsorted(cuts, axis) for cuts, axis in zip(edges, places.T, strict=True))
         counts = np.bincount(y * size + x, minlength=size * size).reshape(size, size)
         panels[name] = grid_of(safe_shares(counts, side))

@@ -21,7 +21,7 @@ from tabletwin.tables.encode import Encoded, encode
 
 @dataclass
 class Cleaner:
-    """Drops the rows behind the audit's findings. What chance explains stays, as its absence would tell."""
+    """Drops the rows behind findings. What chance explains stays, as its absence would tell."""
 
     evidence: Evidence
     dropped: Counter[str] = field(default_factory=Counter)
@@ -54,7 +54,10 @@ class Cleaner:
         evidence, total, dropped = self.evidence, self.evidence.synthetic.rows, self.dropped.total()
         if not dropped:
             return (f"Kept all {total:,} rows: none is invalid or copied beyond chance.",)
-        notes = [f"Dropped {rows_of(rows, total)} that {reason}." for reason, rows in (+self.dropped).items()]
+        notes = [
+            f"Dropped {rows_of(rows, total)} that {reason}."
+            for reason, rows in (+self.dropped).items()
+        ]
         notes.append(f"Kept {total - dropped:,} of {total:,} rows.")
         if dropped == total:
             return tuple(notes)
@@ -62,16 +65,28 @@ class Cleaner:
         tables = evidence.real.count(counter), evidence.synthetic.count(counter), self._kept
         real, *others = map(counter.split, tables)
         before, after = (
-            np.array([total_variation(a.histogram, b.histogram) for a, b in zip(real, other, strict=True)])
+            np.array(
+                [
+                    total_variation(a.histogram, b.histogram)
+                    for a, b in zip(real, other, strict=True)
+                ]
+            )
             for other in others
         )
         worst = int((after - before).argmax())
         notes.append(
-            f"The columns' mean distance from the real ones (total variation) went from {percent(before.mean())} to {percent(after.mean())}."
+            "The columns' mean distance from the real ones (total variation) went from "
+            f"{percent(before.mean())} to {percent(after.mean())}."
         )
         if after[worst] - before[worst] >= 0.001:
-            notes.append(f"{evidence.terms.names[worst]} moved away most, from {percent(before[worst])} to {percent(after[worst])}.")
-        notes.append("Dropping rows does not make a leaking generator safe: audit the result before you share it.")
+            notes.append(
+                f"{evidence.terms.names[worst]} moved away most, from {percent(before[worst])} to "
+                f"{percent(after[worst])}."
+            )
+        notes.append(
+            "Dropping rows does not make a leaking generator safe: audit the result before you "
+            "share it."
+        )
         return tuple(notes)
 
     def _reasons(self, chunk: pl.DataFrame, table: Encoded) -> dict[str, np.ndarray]:
@@ -82,14 +97,20 @@ class Cleaner:
             reasons["copy a real row"] = is_among(terms.fingerprints(chunk), self._copies.suspect)
         if self._near.severity:
             queries = Queries(terms.points(chunk, table), np.full(len(table), NOBODY))
-            reasons["nearly copy a real row"] = self._near.flags(search(terms, evidence.real, queries))
+            reasons["nearly copy a real row"] = self._near.flags(
+                search(terms, evidence.real, queries)
+            )
         counter = evidence.reference.column_counter
         invalid = [
-            counter.is_foreign(chunk, table, j) if code in ("unknown-labels", "out-of-range") else np.isnan(table.values[:, j])
+            counter.is_foreign(chunk, table, j)
+            if code in ("unknown-labels", "out-of-range")
+            else np.isnan(table.values[:, j])
             for j, code in self._faults
         ]
         return reasons | {
-            "hold a gap, label or number that the real column rules out": np.any([none, *invalid], axis=0),
+            "hold a gap, label or number that the real column rules out": np.any(
+                [none, *invalid], axis=0
+            ),
             "break a rule": np.any([none, *(rule.broken(table) for rule in self._rules)], axis=0),
             "lie in an impossible region": within(evidence, terms.coarse.of(table), self._regions),
         }

@@ -63,7 +63,14 @@ class ColumnCase:
         return Rate(real, one.rows, one.clumping), Rate(synthetic, other.rows, other.clumping)
 
     def _found(
-        self, code: str, area: Area, size: Size, share: float, p: float, text: str, alpha: float = ALPHA
+        self,
+        code: str,
+        area: Area,
+        size: Size,
+        share: float,
+        p: float,
+        text: str,
+        alpha: float = ALPHA,
     ) -> Iterator[Finding]:
         if severity := size.judge(share, p, len(self.evidence.terms.features), alpha):
             rows = round(share * self.evidence.synthetic.rows)
@@ -75,21 +82,37 @@ class ColumnCase:
         if unreadable := self.evidence.synthetic.table.unreadable.get(name, 0):
             own = self.evidence.real.table.unreadable.get(name, 0)
             usual, seen = self._rates(own, unreadable)
-            text = f"{rows_of(unreadable, int(seen.rows))} have a {name} that is no {self.feature.kind}; correct or drop them."
-            if found := list(self._found("unreadable-values", Area.VALIDITY, _IMPOSSIBLE, seen.share, seen.above(usual), text)):
+            text = (
+                f"{rows_of(unreadable, int(seen.rows))} have a {name} that is no "
+                f"{self.feature.kind}; correct or drop them."
+            )
+            if found := list(
+                self._found(
+                    "unreadable-values",
+                    Area.VALIDITY,
+                    _IMPOSSIBLE,
+                    seen.share,
+                    seen.above(usual),
+                    text,
+                )
+            ):
                 yield from found
                 return
         if not real.hits:
             text = f"{rows} have no {name}, which no real row lacks; fill or drop them."
             p = synthetic.above(real)
-            yield from self._found("invented-gaps", Area.VALIDITY, _IMPOSSIBLE, synthetic.share, p, text, NEVER_ALPHA)
+            yield from self._found(
+                "invented-gaps", Area.VALIDITY, _IMPOSSIBLE, synthetic.share, p, text, NEVER_ALPHA
+            )
             return
         text = (
             f"{rows} have no {name}, where {real_rows_that_do(real.hits, int(real.rows))}; "
             "have the generator learn the gaps too."
         )
         p = 2 * min(synthetic.above(real), real.above(synthetic))
-        yield from self._found("gap-rate", Area.FIDELITY, _GAP_RATE, abs(synthetic.share - real.share), p, text)
+        yield from self._found(
+            "gap-rate", Area.FIDELITY, _GAP_RATE, abs(synthetic.share - real.share), p, text
+        )
 
     def _foreign(self) -> Iterator[Finding]:
         name, side = self.feature.name, self.evidence.real
@@ -97,18 +120,32 @@ class ColumnCase:
             return
         rows = rows_of(self.synthetic.foreign, self.evidence.synthetic.rows)
         # A fresh row has a new label as often as a real row has one that is its own (Good-Turing).
-        own = _rows_with_own_label(self.evidence, name) if self.feature.is_label else 2 * side.clumping
+        own = (
+            _rows_with_own_label(self.evidence, name)
+            if self.feature.is_label
+            else 2 * side.clumping
+        )
         real, synthetic = self._rates(own * side.rows / len(side), self.synthetic.foreign)
         real = real._replace(hits=max(real.hits, self.real.foreign))
         if synthetic.share < 2 * real.share:
             return
         p = synthetic.above(real)
         if self.feature.is_label:
-            text = f"{rows} have a {name} that no real row has; map these labels to real ones or drop the rows."
-            yield from self._found("unknown-labels", Area.VALIDITY, _IMPOSSIBLE, synthetic.share, p, text)
+            text = (
+                f"{rows} have a {name} that no real row has; map these labels to real ones or "
+                "drop the rows."
+            )
+            yield from self._found(
+                "unknown-labels", Area.VALIDITY, _IMPOSSIBLE, synthetic.share, p, text
+            )
         else:
-            text = f"{rows} have a {name} outside the range of the real values; check its unit, or keep it in range."
-            yield from self._found("out-of-range", Area.VALIDITY, _OUT_OF_RANGE, synthetic.share, p, text)
+            text = (
+                f"{rows} have a {name} outside the range of the real values; check its unit, or "
+                "keep it in range."
+            )
+            yield from self._found(
+                "out-of-range", Area.VALIDITY, _OUT_OF_RANGE, synthetic.share, p, text
+            )
 
     def _lost_labels(self) -> Iterator[Finding]:
         lost, chances = [], []
@@ -121,23 +158,31 @@ class ColumnCase:
             chances.append(p)
         if lost:
             held, side = self.real.labels[lost].sum(), self.evidence.real
+            labels = listed([self.feature.labels[code] for code in lost])
             text = (
-                f"No row has {self.feature.name} = {listed([self.feature.labels[code] for code in lost])}, "
-                f"as {rows_of(held, side.rows)} of the real table do; use a generator that keeps small groups."
+                f"No row has {self.feature.name} = {labels}, which {rows_of(held, side.rows)} of "
+                "the real table have; use a generator that keeps small groups."
             )
-            yield from self._found("lost-labels", Area.FIDELITY, _LOST_LABELS, held / side.rows, min(chances), text)
+            yield from self._found(
+                "lost-labels", Area.FIDELITY, _LOST_LABELS, held / side.rows, min(chances), text
+            )
 
     def _lost_tails(self) -> Iterator[Finding]:
         real, synthetic = self.numbers
         if not len(real) or not len(synthetic):
             return
-        clumpings = [len(side) / side.effective for side in (self.evidence.real, self.evidence.synthetic)]
-        for end, beyond in (("lowest", real < synthetic.min()), ("highest", real > synthetic.max())):
+        clumpings = [
+            len(side) / side.effective for side in (self.evidence.real, self.evidence.synthetic)
+        ]
+        for end, beyond in (
+            ("lowest", real < synthetic.min()),
+            ("highest", real > synthetic.max()),
+        ):
             lost = Rate(beyond.sum(), len(real), clumpings[0])
             p = 2 * lost.above(Rate(0, len(synthetic), clumpings[1]))
             text = (
-                f"{self.feature.name} never reaches the {end} {percent(lost.share)} of its real values "
-                f"({lost.hits:,} rows); check for clipping or a changed scale."
+                f"{self.feature.name} never reaches the {end} {percent(lost.share)} of its real "
+                f"values ({lost.hits:,} rows); check for clipping or a changed scale."
             )
             yield from self._found("lost-tail", Area.FIDELITY, _LOST_TAIL, lost.share, p, text)
 
@@ -146,8 +191,10 @@ class ColumnCase:
             real, synthetic = self._rates(self.real.at_bounds[end], self.synthetic.at_bounds[end])
             if real.hits and synthetic.share > 2 * real.share:
                 text = (
-                    f"{rows_of(synthetic.hits, int(synthetic.rows))} pile up at the {word} values of {self.feature.name}, "
-                    f"where {real_rows_that_do(real.hits, int(real.rows))}; redraw values that are out of range, not clip them."
+                    f"{rows_of(synthetic.hits, int(synthetic.rows))} pile up at the {word} values "
+                    f"of {self.feature.name}, where "
+                    f"{real_rows_that_do(real.hits, int(real.rows))}; redraw values that are out "
+                    "of range, not clip them."
                 )
                 excess, p = synthetic.share - real.share, 2 * synthetic.above(real)
                 yield from self._found("pile-at-bound", Area.FIDELITY, _PILE, excess, p, text)
@@ -156,10 +203,13 @@ class ColumnCase:
         moved, total = self.comparison.moved, self.evidence.synthetic.rows
         if _MOVED.severity(moved):
             text = (
-                f"{self.feature.name} is distributed differently, by about {rows_of(moved * total, total)}; "
-                f"for one, {self._difference()}, so do not rely on its figures, or refit the generator."
+                f"{self.feature.name} is distributed differently, by about "
+                f"{rows_of(moved * total, total)}; for one, {self._difference()}, so do not rely "
+                "on its figures, or refit the generator."
             )
-            yield from self._found("shifted-column", Area.FIDELITY, _MOVED, moved, self.comparison.p, text)
+            yield from self._found(
+                "shifted-column", Area.FIDELITY, _MOVED, moved, self.comparison.p, text
+            )
 
     def _difference(self) -> str:
         """Describe the label that differs most, or the cut below which the shares do."""
@@ -172,12 +222,14 @@ class ColumnCase:
                 first, last = 0, int(below.argmax())
         run = slice(first, last + 1)
         return (
-            f"{percent(synthetic[run].sum())} have {condition(self.feature, cells, first, last)}, where "
-            f"{real_rows_that_do(self.real.histogram[run].sum(), self.evidence.real.rows)}"
+            f"{percent(synthetic[run].sum())} have {condition(self.feature, cells, first, last)}, "
+            f"where {real_rows_that_do(self.real.histogram[run].sum(), self.evidence.real.rows)}"
         )
 
 
 def _rows_with_own_label(evidence: Evidence, name: str) -> int:
     """Count the real rows whose label nobody else has."""
     held = pl.DataFrame({"label": evidence.real.table.frame[name], "person": evidence.real.people})
-    return int(held.drop_nulls().select((pl.col("person").n_unique().over("label") == 1).sum()).item())
+    return int(
+        held.drop_nulls().select((pl.col("person").n_unique().over("label") == 1).sum()).item()
+    )

@@ -46,7 +46,9 @@ class ColumnCounter:
 
     def __call__(self, frame: pl.DataFrame, table: Encoded) -> np.ndarray:
         parts = []
-        for j, (feature, cells) in enumerate(zip(table.features, self.terms.fine.cells, strict=True)):
+        for j, (feature, cells) in enumerate(
+            zip(table.features, self.terms.fine.cells, strict=True)
+        ):
             values, (low, high) = table.values[:, j], self.terms.safe[j]
             parts.append(np.bincount(cells.of(values), minlength=cells.size))
             if feature.is_label:

@@ -12,7 +12,9 @@ from tabletwin.auditing.results import CheckResult, Status
 
 _ROWS, _CELLS = 3000, 600_000
 _LABELS, _AXES = 12, 32
-TOO_PLAIN = CheckResult(Status.NOT_APPLICABLE, ("There are too few rows, or too little varies, to have a shape.",))
+TOO_PLAIN = CheckResult(
+    Status.NOT_APPLICABLE, ("There are too few rows, or too little varies, to have a shape.",)
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class Embedding:
         synthetic = _vectors(evidence, evidence.synthetic, halves.synthetic)[0]
         shifts = np.sqrt(np.bincount(owners, (fresh.mean(0) - synthetic.mean(0)) ** 2))
         axes = min(_AXES, varies.sum(), len(fitted) - 1)
-        fitted, fresh, synthetic = principal(axes, *(one[:, varies] for one in (fitted, fresh, synthetic)))
+        fitted, fresh, synthetic = principal(
+            axes, *(one[:, varies] for one in (fitted, fresh, synthetic))
+        )
         return cls(halves, fitted, fresh, synthetic, shifts)
 
     def compare(self, evidence: Evidence, fresh: np.ndarray, synthetic: np.ndarray) -> Comparison:
@@ -51,7 +55,9 @@ class Embedding:
 
     def most_shifted(self, evidence: Evidence) -> tuple[str, ...]:
         order = np.argsort(-self.shifts, kind="stable")[:3]
-        return tuple(evidence.terms.names[j] for j in order if self.shifts[j] >= self.shifts.max() / 2)
+        return tuple(
+            evidence.terms.names[j] for j in order if self.shifts[j] >= self.shifts.max() / 2
+        )
 
 
 def principal(count: int, fitted: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""What every check is given: the encoded tables, and whatever about them is worth working out once."""
+"""What every check is given: the encoded tables, and what is worth working out only once."""
 
 import zlib
 from collections.abc import Callable, Hashable
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tabletwin import progress
+from tabletwin.auditing.chunks import each_chunk
 from tabletwin.auditing.counters import ColumnCounter, Counter, PairCounter, RuleCounter, survey
 from tabletwin.auditing.terms import Terms
 from tabletwin.rules.base import Rule
@@ -90,7 +91,8 @@ class Side:
     def fingerprints(self) -> np.ndarray:
         """Every row's hash, sorted."""
         whole = self._survey[1] if self.table.source else self._terms.fingerprints(self.table.frame)
-        return np.sort(whole)
+        whole.sort()
+        return whole
 
     @cached_property
     def _survey(self) -> tuple[dict[int, np.ndarray], np.ndarray]:
@@ -98,7 +100,7 @@ class Side:
         totals: list[Any] = [0] * len(counters)
         prints = []
         with progress.task(f"Counting {self.table.name}", self.rows) as advance:
-            for counts, more in self.table.map(partial(survey, self._terms, counters)):
+            for counts, more in each_chunk(self.table, partial(survey, self._terms, counters)):
                 totals = [total + count for total, count in zip(totals, counts, strict=True)]
                 prints.append(more)
                 advance(len(more))
@@ -169,7 +171,9 @@ class Reference:
 
     @cached_property
     def pair_counter(self) -> PairCounter:
-        return PairCounter(self.terms.coarse, Pairs(self.pairs.sizes, self.pairs.first, self.pairs.second))
+        return PairCounter(
+            self.terms.coarse, Pairs(self.pairs.sizes, self.pairs.first, self.pairs.second)
+        )
 
     @cached_property
     def rule_counter(self) -> RuleCounter:
@@ -203,7 +207,9 @@ class Reference:
 class Evidence:
     """One synthetic table beside the real ones."""
 
-    def __init__(self, reference: Reference, synthetic: Table, absent: tuple[Column, ...] = ()) -> None:
+    def __init__(
+        self, reference: Reference, synthetic: Table, absent: tuple[Column, ...] = ()
+    ) -> None:
         self.reference = reference
         self.terms = reference.terms
         self.real = reference.real

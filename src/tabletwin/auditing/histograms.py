@@ -44,7 +44,9 @@ class Comparison:
     @property
     def moved(self) -> float:
         """The share of rows that are in the wrong cell, beyond chance."""
-        return float(beyond_noise(self.values["total variation"], self.yardsticks["total variation"]))
+        return float(
+            beyond_noise(self.values["total variation"], self.yardsticks["total variation"])
+        )
 
     def figures(self, subject: str) -> tuple[Figure, ...]:
         meanings = {"KL divergence": "0 is identical", "cosine similarity": "1 is identical"}

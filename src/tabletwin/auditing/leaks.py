@@ -11,9 +11,13 @@ _ENOUGH_MATCHES, _FAVOUR_ALPHA = 5, 0.01
 def without_control(evidence: Evidence) -> CheckResult | None:
     """Return why an attack cannot be judged, if there are no held-out rows to try it on too."""
     if not evidence.holdout:
-        return CheckResult(Status.SKIPPED, ("This needs a holdout: real rows that the generator never saw.",))
+        return CheckResult(
+            Status.SKIPPED, ("This needs a holdout: real rows that the generator never saw.",)
+        )
     if evidence.holdout.rows < FEWEST_ROWS:
-        return CheckResult(Status.SKIPPED, (f"This needs a holdout of at least {FEWEST_ROWS} rows.",))
+        return CheckResult(
+            Status.SKIPPED, (f"This needs a holdout of at least {FEWEST_ROWS} rows.",)
+        )
     return None
 
 

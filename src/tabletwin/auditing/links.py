@@ -44,13 +44,22 @@ class Links:
         is_free = spread > 1e-3
         statistic = pairs.total(np.where(is_free, misplaced**2 / spread, 0))
         cells = pairs.total(is_free)
-        lines = sum(pairs.total(is_free / np.maximum(pairs.margin(is_free, axis), 1)) for axis in (0, 1))
+        lines = sum(
+            pairs.total(is_free / np.maximum(pairs.margin(is_free, axis), 1)) for axis in (0, 1)
+        )
         freedom = np.maximum(cells - lines + 1, 1)
-        variance = pairs.total(cell_variances(both, share) * is_free) * freedom / np.maximum(cells, 1)
+        variance = (
+            pairs.total(cell_variances(both, share) * is_free) * freedom / np.maximum(cells, 1)
+        )
         scale = (1 / rows[0] + 1 / rows[1]) / 2
-        by_chance = pairs.total(np.sqrt(2 / np.pi * spread)) * np.sqrt(freedom / np.maximum(cells, 1))
+        by_chance = pairs.total(np.sqrt(2 / np.pi * spread)) * np.sqrt(
+            freedom / np.maximum(cells, 1)
+        )
         moved = beyond_noise(pairs.total(np.abs(misplaced)), by_chance) * scale
-        ties = [pairs.total(np.abs(one - pairs.independent(one))) / n for one, n in zip((real, synthetic), rows, strict=True)]
+        ties = [
+            pairs.total(np.abs(one - pairs.independent(one))) / n
+            for one, n in zip((real, synthetic), rows, strict=True)
+        ]
         p = chi_square_above(statistic, freedom, variance)
         return cls(distance(real, synthetic), noise, moved, p, ties[1] / ties[0])
 

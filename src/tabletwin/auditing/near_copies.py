@@ -36,17 +36,28 @@ class Surroundings:
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
-        terms, real, holdout, rng = evidence.terms, evidence.real, evidence.holdout, evidence.rng("queries")
+        terms, real, holdout, rng = (
+            evidence.terms,
+            evidence.real,
+            evidence.holdout,
+            evidence.rng("queries"),
+        )
         count = int(np.clip(_WORK / (real.rows * len(terms.features)), _FEWEST_QUERIES, _QUERIES))
         rows = evidence.synthetic.sample(count, rng)
         queries = Queries.of(terms, evidence.synthetic, rows)
 
         def search_fresh() -> tuple[Found, float]:
-            held = holdout.sample(count, evidence.rng("held-out queries")) if holdout else np.arange(0)
+            held = (
+                holdout.sample(count, evidence.rng("held-out queries")) if holdout else np.arange(0)
+            )
             own = real.sample(count - len(held), evidence.rng("real queries"))
-            fresh = Queries.of(terms, real, own, is_own=True).joined(Queries.of(terms, holdout or real, held))
+            fresh = Queries.of(terms, real, own, is_own=True).joined(
+                Queries.of(terms, holdout or real, held)
+            )
             # Two real rows that are each other's nearest count as one event.
-            clumps = clumping(real.people[own]) * (1 + len(own) ** 2 / (real.rows * len(fresh.points)))
+            clumps = clumping(real.people[own]) * (
+                1 + len(own) ** 2 / (real.rows * len(fresh.points))
+            )
             both = search(terms, real, fresh.joined(queries))
             evidence.once("among real", lambda: both.take(slice(len(fresh.points), None)))
             return both.take(slice(len(fresh.points))), clumps
@@ -81,7 +92,11 @@ def find_near_copies(evidence: Evidence, around: Surroundings) -> NearCopies:
         flags = _flags(around.synthetic, around.synthetic, ratio, is_rare)
         fresh_flags = _flags(around.fresh, around.fresh, ratio, is_rare)
         # Synthetic rows around one real row are one event.
-        rate = Rate(flags.sum(), len(flags), max(clumps, min(clumping(around.synthetic.near.rows[flags, 0]), 2)))
+        rate = Rate(
+            flags.sum(),
+            len(flags),
+            max(clumps, min(clumping(around.synthetic.near.rows[flags, 0]), 2)),
+        )
         chance = Rate(fresh_flags.sum(), len(fresh_flags), around.fresh_clumping)
         severity = None
         if rate.share >= 2 * chance.share:

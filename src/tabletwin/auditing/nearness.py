@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin import progress
+from tabletwin.auditing.chunks import each_chunk
 from tabletwin.auditing.evidence import Side
 from tabletwin.auditing.terms import Terms
 from tabletwin.stats.neighbours import Index, Neighbours
@@ -28,10 +29,14 @@ class Queries:
         """`is_own` says that the rows are from the table that will be searched."""
         if not is_own:
             return cls(side.points[rows], np.full(len(rows), NOBODY))
-        return cls(side.points[rows], _owners(terms, side.table.schema.entity, side.table.frame[rows]))
+        return cls(
+            side.points[rows], _owners(terms, side.table.schema.entity, side.table.frame[rows])
+        )
 
     def joined(self, other: Self) -> Self:
-        return type(self)(np.vstack([self.points, other.points]), np.append(self.owners, other.owners))
+        return type(self)(
+            np.vstack([self.points, other.points]), np.append(self.owners, other.owners)
+        )
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,9 @@ class Found:
         return type(self)(self.near.merged(other.near), self.but_for | other.but_for)
 
     def take(self, rows: slice) -> Self:
-        return type(self)(Neighbours(self.near.distances[rows], self.near.rows[rows]), self.but_for[rows])
+        return type(self)(
+            Neighbours(self.near.distances[rows], self.near.rows[rows]), self.but_for[rows]
+        )
 
 
 def search(terms: Terms, side: Side, queries: Queries) -> Found:
@@ -53,7 +60,9 @@ def search(terms: Terms, side: Side, queries: Queries) -> Found:
     if not side.table.source:
         return work(side.table.frame, side.points)
     with progress.task(f"Searching {side.table.name}"):
-        return reduce(Found.merged, filter(None, side.table.map(partial(_unless_empty, work))))
+        return reduce(
+            Found.merged, filter(None, each_chunk(side.table, partial(_unless_empty, work)))
+        )
 
 
 def column_keys(values: np.ndarray) -> np.ndarray:
@@ -75,11 +84,17 @@ def _owners(terms: Terms, entity: str | None, frame: pl.DataFrame) -> np.ndarray
     own = terms.fingerprints(frame)
     if entity is None:
         return own
-    return np.where(frame[entity].is_null().to_numpy(), own, frame[entity].hash().to_numpy().view(np.int64))
+    return np.where(
+        frame[entity].is_null().to_numpy(), own, frame[entity].hash().to_numpy().view(np.int64)
+    )
 
 
 def _search_chunk(
-    terms: Terms, entity: str | None, queries: Queries, chunk: pl.DataFrame, points: np.ndarray | None = None
+    terms: Terms,
+    entity: str | None,
+    queries: Queries,
+    chunk: pl.DataFrame,
+    points: np.ndarray | None = None,
 ) -> Found:
     if points is None:
         points = terms.points(chunk, encode(chunk, terms.features))
@@ -88,19 +103,29 @@ def _search_chunk(
     return Found(Neighbours(near.distances, owners[near.rows]), _but_for(queries, points, owners))
 
 
+def _is_in(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return pl.Series(keys).is_in(pl.Series(wanted).implode()).to_numpy()
+
+
 def _but_for(queries: Queries, points: np.ndarray, owners: np.ndarray) -> np.ndarray:
     asked, held = column_keys(queries.points), column_keys(points)
+    # A row that differs from a query in one column equals it in the odd or in the even columns.
+    halves = (_is_in(held[:, start::2].sum(1), asked[:, start::2].sum(1)) for start in (0, 1))
+    may_match = np.logical_or(*halves)
+    held, owners = np.asfortranarray(held[may_match]), owners[may_match]
     asked_sums, held_sums = asked.sum(1), held.sum(1)
     found = np.zeros(asked.shape, dtype=bool)
     for j in range(asked.shape[1]):
         wanted, keys = asked_sums - asked[:, j], held_sums - held[:, j]
-        hits = np.flatnonzero(pl.Series(keys).is_in(pl.Series(wanted).implode()).to_numpy())
+        hits = np.flatnonzero(_is_in(keys, wanted))
         if len(hits):
             hits = hits[np.argsort(keys[hits])]
             starts = np.flatnonzero(np.append(True, keys[hits[1:]] != keys[hits[:-1]]))
             places = np.minimum(np.searchsorted(keys[hits[starts]], wanted), len(starts) - 1)
             # Some match is another's unless the least and the greatest owner are both the query's.
-            least, greatest = (pick.reduceat(owners[hits], starts)[places] for pick in (np.minimum, np.maximum))
+            least, greatest = (
+                pick.reduceat(owners[hits], starts)[places] for pick in (np.minimum, np.maximum)
+            )
             is_anothers = (least != queries.owners) | (greatest != queries.owners)
             found[:, j] = (keys[hits[starts]][places] == wanted) & is_anothers
     return found

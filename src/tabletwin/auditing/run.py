@@ -11,6 +11,7 @@ import numpy as np
 
 from tabletwin import __version__, progress, threads
 from tabletwin.auditing import registry
+from tabletwin.auditing.chunks import bounded
 from tabletwin.auditing.evidence import Evidence, Reference
 from tabletwin.auditing.intake import FEWEST_ROWS, check_tables, shared_part
 from tabletwin.auditing.judging import worst_first
@@ -45,14 +46,18 @@ class Audit:
     def _notes(self) -> list[str]:
         notes = list(self.real.notes)
         if self.holdout:
-            notes += [f"{self.holdout.name}: {note}" for note in self.holdout.notes if note not in notes]
+            notes += [
+                f"{self.holdout.name}: {note}" for note in self.holdout.notes if note not in notes
+            ]
         else:
             notes.append(
                 "Without a holdout (real rows that the generator never saw), copies can be found "
                 "but privacy cannot be cleared, and utility may be flattered."
             )
         if self.real.rows < _FEW_ROWS:
-            notes.append(f"With {self.real.rows:,} real rows, only large faults can be told from chance.")
+            notes.append(
+                f"With {self.real.rows:,} real rows, only large faults can be told from chance."
+            )
         return notes
 
 
@@ -80,12 +85,18 @@ def gather_evidence(
     """Tables with the same columns share the work on the real side."""
     check_tables(real, synthetic, holdout, target, seed)
     references: dict[tuple[str, ...], Reference] = {}
+    rng = np.random.default_rng(seed)
+    real, holdout = bounded(real, rng), bounded(holdout, rng) if holdout else None
     for table in synthetic:
         absent = tuple(name for name in real.schema.names if name not in table.schema.names)
         if absent not in references:
             held_out = shared_part(holdout, absent) if holdout else None
             references[absent] = Reference(shared_part(real, absent), held_out, target, seed)
-        yield Evidence(references[absent], table, tuple(map(real.column, absent)))
+        yield Evidence(
+            references[absent],
+            bounded(table, np.random.default_rng([seed, 1])),
+            tuple(map(real.column, absent)),
+        )
 
 
 def _run_checks(evidence: Evidence, chosen: set[str]) -> dict[str, CheckResult]:
@@ -111,7 +122,11 @@ def _run_check(check: registry.Check, evidence: Evidence) -> CheckResult:
         # The error's own words may quote a real value, so they stay out of the report.
         _log.debug("The check %r broke.", check.TITLE, exc_info=True)
         return CheckResult(Status.BROKE, (f"It stopped with {type(error).__name__}.",))
-    if result.status is Status.DONE and not result.findings and len(evidence.synthetic) < FEWEST_ROWS:
+    if (
+        result.status is Status.DONE
+        and not result.findings
+        and len(evidence.synthetic) < FEWEST_ROWS
+    ):
         note = f"Fewer than {FEWEST_ROWS} synthetic rows are too few to clear."
         return replace(result, status=Status.SKIPPED, notes=(note,))
     return result
@@ -125,7 +140,14 @@ def _table_data(table: Table, results: dict[str, CheckResult]) -> dict[str, Any]
         for rank, finding in enumerate(sorted(result.findings, key=worst_first))
     ]
     # A leak matters most. After that, each check's worst comes before any check's second.
-    findings.sort(key=lambda one: (one[0].severity is Severity.WARN, one[0].area is not Area.PRIVACY, one[2], list(Area).index(one[0].area)))
+    findings.sort(
+        key=lambda one: (
+            one[0].severity is Severity.WARN,
+            one[0].area is not Area.PRIVACY,
+            one[2],
+            list(Area).index(one[0].area),
+        )
+    )
     checks = {}
     for name, result in results.items():
         check = registry.load(name)

@@ -45,4 +45,8 @@ def sampling_notes(evidence: Evidence, suspects: Suspects) -> tuple[str, ...]:
     )
     if searched == evidence.synthetic.rows:
         return (note,)
-    return note, "An attacker with every synthetic row could do better; the nearest-rows check searches every real row."
+    return (
+        note,
+        "An attacker with every synthetic row could do better; the nearest-rows check searches "
+        "every real row.",
+    )

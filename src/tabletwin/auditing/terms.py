@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from tabletwin.rules.regions import coarse_bins
+from tabletwin.stats.neighbours import interpolate
 from tabletwin.tables.bins import Cells, Grid, cut_points
 from tabletwin.tables.encode import (
     MIN_HOLDERS,
@@ -18,8 +20,7 @@ from tabletwin.tables.encode import (
 from tabletwin.tables.table import Table
 
 _FINE_BINS, _FINE_LABELS = 20, 250
-_COARSE_BINS, _COARSE_LABELS = 16, 32
-_ROWS_A_CELL = 25
+_COARSE_LABELS = 32
 _KNOTS = 256
 # Far enough below every number's place to be a whole unit of distance from it.
 _GAP_PLACE = -2.0
@@ -48,7 +49,6 @@ class Terms:
         learned = encode(real.frame, learn_features(real))
         people = real.people() if real.schema.entity is not None else None
         rows = len(learned) if people is None else people.max() + 1
-        coarse_bins = int(np.clip(np.sqrt(rows / _ROWS_A_CELL), 3, _COARSE_BINS))
         fine_bins = int(np.clip(rows / 10, 3, _FINE_BINS))
         features, safe, fine, coarse, knots = [], [], [], [], []
         for feature, values in zip(learned.features, learned.values.T, strict=True):
@@ -61,7 +61,7 @@ class Terms:
             else:
                 safe.append(safe_range(values, people))
                 protected = np.clip(values, *safe[-1])
-                for grid, bins in ((fine, fine_bins), (coarse, coarse_bins)):
+                for grid, bins in ((fine, fine_bins), (coarse, coarse_bins(rows))):
                     cuts = cut_points(protected, bins)
                     grid.append(Cells(len(cuts) + 2, cuts))
                 knots.append(_knots(values))
@@ -89,7 +89,11 @@ class Terms:
         points = np.empty(table.values.shape, dtype=np.float32, order="F")
         for j, (feature, knots) in enumerate(zip(self.features, self.knots, strict=True)):
             values = table.values[:, j]
-            places = values.copy() if knots is None else np.interp(feature.rounded(values), *knots)
+            places = (
+                values.copy()
+                if knots is None
+                else interpolate(feature.rounded(values) + 0.0, *knots)
+            )
             if feature.is_label and len(rare := np.flatnonzero(values == feature.other)):
                 places[rare] += frame[feature.name].gather(rare).hash().to_numpy() % _RARE_PLACES
             points[:, j] = np.where(np.isnan(values), _GAP_PLACE, places)
@@ -139,7 +143,7 @@ def _steady(counts: np.ndarray, most: int) -> int:
 def _knots(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     present = np.sort(values[~np.isnan(values)])
     if not len(present):
-        return np.zeros(1), np.zeros(1)
+        return np.arange(2.0), np.zeros(2)
     knots = np.unique(present[np.linspace(0, len(present) - 1, _KNOTS).astype(int)])
     ranks = sum(np.searchsorted(present, knots, side=side) for side in ("left", "right"))
     # Values beyond the real ones stay apart from them, and from each other.

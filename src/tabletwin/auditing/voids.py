@@ -35,7 +35,9 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
     pairs, counter = evidence.reference.pairs, evidence.reference.pair_counter
     lacking, having = empty.count(counter), full.count(counter)
     # Held-out rows have no say in where the region lies, so they test it fairly.
-    witnesses = [empty, evidence.holdout] if evidence.holdout and empty is evidence.real else [empty]
+    witnesses = (
+        [empty, evidence.holdout] if evidence.holdout and empty is evidence.real else [empty]
+    )
     witnessed = sum(side.count(counter) for side in witnesses)
     known = Rate(0, sum(side.rows for side in witnesses), empty.clumping)
     expected = pairs.independent(lacking)
@@ -50,12 +52,17 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
     for pair in np.flatnonzero(inside >= np.maximum(size.warn * full.rows, 8)):
         columns = pairs.first[pair], pairs.second[pair]
         ordered = [evidence.terms.coarse.cells[j].cuts is not None for j in columns]
-        free, counts, seen, due = (pairs.table(one, pair) for one in (is_empty, having, witnessed, expected))
+        free, counts, seen, due = (
+            pairs.table(one, pair) for one in (is_empty, having, witnessed, expected)
+        )
         boxes = _boxes(free, counts, due / empty.clumping, ordered)
         steps = [_smooth_steps(evidence, j) for j in columns]
         is_edge = _is_beside(pairs.table(lacking, pair) * ~free > 0, steps)
         sure, lone = free & pairs.table(is_sure, pair), pairs.table(lacking * is_lone, pair)
-        candidates = [(sure, lone.sum(), pair_tests / ALPHA), (sure & ~is_edge, lone[~is_edge].sum(), pair_tests / ALPHA)]
+        candidates = [
+            (sure, lone.sum(), pair_tests / ALPHA),
+            (sure & ~is_edge, lone[~is_edge].sum(), pair_tests / ALPHA),
+        ]
         for box in boxes[:1]:
             cells = _mask(free.shape, box)
             # Few boxes are vast and reach past the thin tails, so such a box needs less proof.
@@ -79,11 +86,13 @@ def _is_pooled(evidence: Evidence) -> np.ndarray:
     pairs, cells = evidence.reference.pairs, evidence.terms.coarse.cells
     pool = np.array([one.size - 2 if one.cuts is None else -1 for one in cells])
     rows, columns = pairs.places
-    return (rows == pool[pairs.first][pairs.pair_of]) | (columns == pool[pairs.second][pairs.pair_of])
+    return (rows == pool[pairs.first][pairs.pair_of]) | (
+        columns == pool[pairs.second][pairs.pair_of]
+    )
 
 
 def _smooth_steps(evidence: Evidence, place: int) -> np.ndarray:
-    """Say of each cell whether a number shades into the next. Labels, gaps and single values do not."""
+    """Say whether each cell shades into the next. Labels, gaps and single values do not."""
 
     def compute() -> np.ndarray:
         cells, real = evidence.terms.coarse.cells[place], evidence.real

@@ -34,7 +34,9 @@ def listed(words: Sequence[str]) -> str:
 
 
 def value(feature: Feature, number: float) -> str:
-    return values.shown(feature, number if feature.step or abs(number) > 1e5 else float(f"{number:.5g}"))
+    return values.shown(
+        feature, number if feature.step or abs(number) > 1e5 else float(f"{number:.5g}")
+    )
 
 
 def cell_names(feature: Feature, cells: Cells) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ rows, and a block whose bounding box is too far from a query is never opened.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numba import njit
@@ -14,7 +14,7 @@ from numba import njit
 from tabletwin import threads
 
 _BLOCK = 128
-_QUERIES_AT_ONCE = 512
+_QUERIES_AT_ONCE = 128
 _KEY_BITS = 62
 
 
@@ -40,18 +40,20 @@ class Index:
     """Rows to search among. A query passes over the rows that have its own owner."""
 
     def __init__(self, points: np.ndarray, owners: np.ndarray | None = None) -> None:
-        rows, width = points.shape
+        rows = len(points)
         order = _similar_together(points)
         order = np.append(order, np.repeat(order[-1:], -rows % _BLOCK))
-        columns = np.take(np.asarray(points, dtype=np.float32).T, order, axis=1)
-        columns = columns.reshape(width, -1, _BLOCK)
+        columns = np.take(_in_fours(points, "F").T, order, axis=1)
+        columns = columns.reshape(len(columns), -1, _BLOCK)
         self._lows, self._highs = columns.min(2), columns.max(2)
         self._blocks = np.ascontiguousarray(columns.transpose(1, 0, 2))
         self._order = order
         self._owners = np.full(rows, -1) if owners is None else owners[order[:rows]]
 
-    def search(self, queries: np.ndarray, count: int, owners: np.ndarray | None = None) -> Neighbours:
-        queries = np.ascontiguousarray(queries, dtype=np.float32)
+    def search(
+        self, queries: np.ndarray, count: int, owners: np.ndarray | None = None
+    ) -> Neighbours:
+        queries = _in_fours(queries, "C")
         whose = np.full(len(queries), -2) if owners is None else np.ascontiguousarray(owners)
         distances = np.full((len(queries), count), np.inf, dtype=np.float32)
         places = np.zeros((len(queries), count), dtype=np.int64)
@@ -63,6 +65,14 @@ class Index:
 
         threads.each(work, range(0, len(queries), _QUERIES_AT_ONCE))
         return Neighbours(distances, self._order[places])
+
+
+def _in_fours(points: np.ndarray, order: Literal["C", "F"]) -> np.ndarray:
+    """Add columns of zeros, as the search takes four columns at a time."""
+    rows, width = points.shape
+    padded = np.zeros((rows, width + -width % 4), dtype=np.float32, order=order)
+    padded[:, :width] = points
+    return padded
 
 
 def _similar_together(points: np.ndarray) -> np.ndarray:
@@ -98,30 +108,36 @@ def _search(
     count, width, size = blocks.shape
     last = distances.shape[1] - 1
     zero, one = np.float32(0), np.float32(1)
-    bounds, sums = np.empty(count, np.float32), np.empty(size, np.float32)
+    bounds, sums = np.zeros((len(queries), count), np.float32), np.empty(size, np.float32)
+    likeliest = np.zeros(len(queries), np.int64)
     for q in range(len(queries)):
-        for b in range(count):
-            bounds[b] = zero
         for j in range(width):
             value = queries[q, j]
             for b in range(count):
                 outside = max(max(lows[j, b] - value, value - highs[j, b]), zero)
-                bounds[b] += min(outside, one)
-        first = 0
+                bounds[q, b] += min(outside, one)
         for b in range(count):
-            if bounds[b] < bounds[first]:
-                first = b
-        worst = distances[q, last]
-        for step in range(count):
-            b = first + step - (count if first + step >= count else 0)
-            if bounds[b] >= worst:
+            if bounds[q, b] < bounds[q, likeliest[q]]:
+                likeliest[q] = b
+    # Each query opens its likeliest block first. Then each block, once in the cache, serves all.
+    for step in range(-1, count):
+        for q in range(len(queries)):
+            b, worst = likeliest[q] if step < 0 else step, distances[q, last]
+            if bounds[q, b] >= worst or step == likeliest[q]:
                 continue
             for i in range(size):
                 sums[i] = zero
-            for j in range(width):
-                value = queries[q, j]
+            for j in range(0, width, 4):
+                v0, v1, v2, v3 = (
+                    queries[q, j],
+                    queries[q, j + 1],
+                    queries[q, j + 2],
+                    queries[q, j + 3],
+                )
+                c0, c1, c2, c3 = blocks[b, j], blocks[b, j + 1], blocks[b, j + 2], blocks[b, j + 3]
                 for i in range(size):
-                    sums[i] += min(abs(blocks[b, j, i] - value), one)
+                    first = min(abs(c0[i] - v0), one) + min(abs(c1[i] - v1), one)
+                    sums[i] += first + (min(abs(c2[i] - v2), one) + min(abs(c3[i] - v3), one))
             nearer = 0
             for i in range(size):
                 nearer += sums[i] < worst
@@ -133,3 +149,18 @@ def _search(
                         at -= 1
                     distances[q, at], places[q, at] = sums[i], b * size + i
                     worst = distances[q, last]
+
+
+@njit(cache=True, nogil=True)
+def interpolate(values: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """`np.interp` on two knots or more, several times faster for values in no order."""
+    found = np.empty(len(values))
+    for row in range(len(values)):
+        value, at, span = min(max(values[row], knots[0]), knots[-1]), 0, len(knots) - 1
+        while span > 1:
+            half = span >> 1
+            at += half * (knots[at + half] <= value)
+            span -= half
+        along = (value - knots[at]) / (knots[at + 1] - knots[at])
+        found[row] = heights[at] + along * (heights[at + 1] - heights[at])
+    return found

@@ -83,4 +83,6 @@ def homogeneity(a: np.ndarray, b: np.ndarray) -> float:
     share = a.sum() / totals.sum()
     statistic = ((a - totals * share) ** 2 / (totals * share * (1 - share))).sum()
     freedom = len(totals) - 1
-    return float(chi_square_above(statistic, freedom, cell_variances(totals, share).mean() * freedom))
+    return float(
+        chi_square_above(statistic, freedom, cell_variances(totals, share).mean() * freedom)
+    )

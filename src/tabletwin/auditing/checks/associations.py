@@ -29,7 +29,11 @@ AREAS = (Area.FIDELITY,)
 _MOVED = Size(0.04, 0.15)
 _TRIPLES = 40
 _MOST_DRAWN, _MOST_LISTED = 40, 30
-_PAIR_TYPES = ("two numbers (Pearson)", "a number and a label (correlation ratio)", "two labels (Theil's U)")
+_PAIR_TYPES = (
+    "two numbers (Pearson)",
+    "a number and a label (correlation ratio)",
+    "two labels (Theil's U)",
+)
 
 
 def run(evidence: Evidence) -> CheckResult:
@@ -38,7 +42,9 @@ def run(evidence: Evidence) -> CheckResult:
         return CheckResult(Status.NOT_APPLICABLE, ("There is only one column.",))
     real, synthetic = reference.associations, reference.associations_of(evidence.synthetic)
     resamples = _resamples(evidence)
-    noise = np.subtract(*(associations.matrix(evidence.real.protected.take(rows)) for rows in resamples))
+    noise = np.subtract(
+        *(associations.matrix(evidence.real.protected.take(rows)) for rows in resamples)
+    )
     links = Links.of(evidence)
     findings = condensed(_findings(evidence, links))
     plotted = [int(one.chart.removeprefix("pair-")) for one in findings if one.chart]
@@ -47,11 +53,24 @@ def run(evidence: Evidence) -> CheckResult:
     # A link with a column that has become constant is lost, not undefined.
     difference = np.nan_to_num(synthetic) - real
     figures = [
-        Figure(f"Mean change between {kind}", _mean(difference[types == code]), _mean(noise[types == code]), "0 is identical")
+        Figure(
+            f"Mean change between {kind}",
+            _mean(difference[types == code]),
+            _mean(noise[types == code]),
+            "0 is identical",
+        )
         for code, kind in enumerate(_PAIR_TYPES)
         if (types == code).any()
     ]
-    figures.append(Figure("Total variation of pairs", links.distance.mean(), links.noise.mean(), "mean over pairs", is_share=True))
+    figures.append(
+        Figure(
+            "Total variation of pairs",
+            links.distance.mean(),
+            links.noise.mean(),
+            "mean over pairs",
+            is_share=True,
+        )
+    )
     if len(names) > 2:
         figures.append(_triples(evidence, resamples))
     return CheckResult(
@@ -59,16 +78,27 @@ def run(evidence: Evidence) -> CheckResult:
         findings=findings,
         figures=tuple(figures),
         sheets=(_sheet(evidence, links, real, synthetic),),
-        charts=(_matrices(names, real, synthetic), *(pair_plot(evidence, pair) for pair in plotted)),
+        charts=(
+            _matrices(names, real, synthetic),
+            *(pair_plot(evidence, pair) for pair in plotted),
+        ),
     )
 
 
 def _notes(evidence: Evidence) -> tuple[str, ...]:
     reference, names, notes = evidence.reference, evidence.terms.names, []
-    if flat := [name for name, own in zip(names, reference.associations.diagonal(), strict=True) if np.isnan(own)]:
-        notes.append(f"Associations are not applicable to constant or empty columns: {listed(flat)}.")
+    if flat := [
+        name
+        for name, own in zip(names, reference.associations.diagonal(), strict=True)
+        if np.isnan(own)
+    ]:
+        notes.append(
+            f"Associations are not applicable to constant or empty columns: {listed(flat)}."
+        )
     if max(evidence.real.rows, evidence.synthetic.rows) > reference.association_rows:
-        notes.append(f"The matrices and triples use {reference.association_rows:,} rows of each table.")
+        notes.append(
+            f"The matrices and triples use {reference.association_rows:,} rows of each table."
+        )
     if len(names) * (len(names) - 1) > 2 * MOST_PAIRS:
         notes.append(f"Tables were counted for the {MOST_PAIRS:,} most closely tied pairs.")
     return tuple(notes)
@@ -89,8 +119,13 @@ def _resamples(evidence: Evidence) -> list[np.ndarray]:
 def _triples(evidence: Evidence, resamples: list[np.ndarray]) -> Figure:
     rng, sizes = evidence.rng("triples"), evidence.terms.coarse.sizes
     real, synthetic = evidence.real, evidence.synthetic
-    samples = [side.cells[side.sample(evidence.reference.association_rows, rng)] for side in (real, synthetic)]
-    samples = [np.asfortranarray(one) for one in (*samples, *(real.cells[rows] for rows in resamples))]
+    samples = [
+        side.cells[side.sample(evidence.reference.association_rows, rng)]
+        for side in (real, synthetic)
+    ]
+    samples = [
+        np.asfortranarray(one) for one in (*samples, *(real.cells[rows] for rows in resamples))
+    ]
     distances = []
     for _ in range(_TRIPLES):
         a, b, c = rng.choice(len(sizes), 3, replace=False)
@@ -98,7 +133,9 @@ def _triples(evidence: Evidence, resamples: list[np.ndarray]) -> Figure:
         counts = [np.bincount(key, minlength=sizes[[a, b, c]].prod()) for key in keys]
         distances.append((total_variation(*counts[:2]), total_variation(*counts[2:])))
     value, usual = np.mean(distances, axis=0)
-    return Figure("Total variation of triples", value, usual, f"mean over {_TRIPLES} triples", is_share=True)
+    return Figure(
+        "Total variation of triples", value, usual, f"mean over {_TRIPLES} triples", is_share=True
+    )
 
 
 def _findings(evidence: Evidence, links: Links) -> list[Finding]:
@@ -117,13 +154,26 @@ def _findings(evidence: Evidence, links: Links) -> list[Finding]:
         others = [names[sum(ends.pop(pair)) - hub] for pair in own]
         worst, rows = own[0], round(links.moved[own[0]] * total)
         strength = links.strength[worst]
-        change = "weaker" if strength < 0.8 else "stronger" if strength > 1.25 else "different"
-        also = f", and its links with {listed(others[1:])} have changed too" if others[2:] else f", and its link with {others[1]} has changed too" if others[1:] else ""
+        change = "not as it is"
+        if not 0.8 < strength < 1.25:
+            change = "weaker than" if strength < 1 else "stronger than"
+        also = f" (it has changed with {listed(others[1:])} too)" if others[1:] else ""
         text = (
-            f"The link of {names[hub]} with {others[0]} is {change} than in the real table, which "
-            f"misplaces about {rows_of(rows, total)}{also}; do not study these together, or refit the generator."
-        ).replace("different than", "not as it is")
-        findings.append(Finding("changed-link", Area.FIDELITY, severities[worst], (names[hub], *others), rows, text, f"pair-{worst}"))
+            f"The link of {names[hub]} with {others[0]} is {change} in the real table{also}, "
+            f"which misplaces about {rows_of(rows, total)}; do not study these together, or refit "
+            "the generator."
+        )
+        findings.append(
+            Finding(
+                "changed-link",
+                Area.FIDELITY,
+                severities[worst],
+                (names[hub], *others),
+                rows,
+                text,
+                f"pair-{worst}",
+            )
+        )
     return findings
 
 
@@ -132,7 +182,16 @@ def _sheet(evidence: Evidence, links: Links, real: np.ndarray, synthetic: np.nda
     rows = []
     for pair in np.argsort(-links.moved, kind="stable")[:_MOST_LISTED]:
         i, j = pairs.first[pair], pairs.second[pair]
-        rows.append((names[i], names[j], real[i, j], synthetic[i, j], links.distance[pair], links.noise[pair]))
+        rows.append(
+            (
+                names[i],
+                names[j],
+                real[i, j],
+                synthetic[i, j],
+                links.distance[pair],
+                links.noise[pair],
+            )
+        )
     header = ("column", "with", "real", "synthetic", "total variation", "of a fresh sample")
     return Sheet("The links that changed most", header, tuple(rows))
 
@@ -144,5 +203,7 @@ def _matrices(names: list[str], real: np.ndarray, synthetic: np.ndarray) -> Heat
     labels = tuple(names[j] for j in drawn)
     matrices = {"real": real, "synthetic": synthetic, "difference": difference}
     panels = {name: grid_of(one[np.ix_(drawn, drawn)].round(3)) for name, one in matrices.items()}
-    title = "Associations" + f" of the {_MOST_DRAWN} columns that changed most" * (len(drawn) < len(names))
+    title = "Associations" + f" of the {_MOST_DRAWN} columns that changed most" * (
+        len(drawn) < len(names)
+    )
     return Heatmaps("matrices", title, labels, labels, panels, scale="signed")

@@ -59,24 +59,45 @@ def run(evidence: Evidence) -> CheckResult:
     findings, figures = [], []
     for code in dict.fromkeys(attack.code for attack in attacks):
         alike = [attack for attack in attacks if attack.code == code]
-        worst = max(alike, key=lambda one: (bool(_RISK.judge(one.risk, one.p, len(attacks))), one.interval[0]))
+        worst = max(
+            alike,
+            key=lambda one: (bool(_RISK.judge(one.risk, one.p, len(attacks))), one.interval[0]),
+        )
         name = f"Risk of {code.replace('-', ' ')}"
-        figures.append(Figure(name, worst.risk, 0.0, "success beyond the control's", worst.interval, True))
+        figures.append(
+            Figure(name, worst.risk, 0.0, "success beyond the control's", worst.interval, True)
+        )
         if severity := _RISK.judge(worst.risk, worst.p, len(attacks)):
             rows = round((worst.success - worst.control) * evidence.real.rows)
             text = (
-                f"An attacker {worst.deed} in {percent(worst.success)} of tries on training rows, against {percent(worst.control)} "
-                f"on held-out ones, which exposes about {rows:,} rows; refit the generator before sharing."
+                f"An attacker {worst.deed} in {percent(worst.success)} of tries on training rows, "
+                f"against {percent(worst.control)} on held-out ones, which exposes about {rows:,} "
+                "rows; refit the generator before sharing."
             )
-            findings.append(Finding(code, Area.PRIVACY, severity, worst.columns, rows, text, "success"))
+            findings.append(
+                Finding(code, Area.PRIVACY, severity, worst.columns, rows, text, "success")
+            )
     table = tuple((one.name, one.success, one.control, one.risk, *one.interval) for one in attacks)
-    series = {"real": tuple(one.success for one in attacks), "holdout": tuple(one.control for one in attacks)}
+    series = {
+        "real": tuple(one.success for one in attacks),
+        "holdout": tuple(one.control for one in attacks),
+    }
     return CheckResult(
         notes=sampling_notes(evidence, suspects),
         findings=tuple(findings),
         figures=tuple(figures),
-        sheets=(Sheet("Each attack", ("attack", "success", "control", "risk", "from", "to"), table),),
-        charts=(Bars("success", "Attacks that succeed, by whom they are tried on", tuple(one.name for one in attacks), series, "share of tries"),),
+        sheets=(
+            Sheet("Each attack", ("attack", "success", "control", "risk", "from", "to"), table),
+        ),
+        charts=(
+            Bars(
+                "success",
+                "Attacks that succeed, by whom they are tried on",
+                tuple(one.name for one in attacks),
+                series,
+                "share of tries",
+            ),
+        ),
     )
 
 
@@ -100,14 +121,31 @@ def _singling_out(evidence: Evidence) -> _Attack:
         unique, lone = descriptions[_lone(descriptions)], _lone(people)
         tries += len(unique)
         if len(unique):
-            isolated.append(lone[unique.take(np.searchsorted(unique, people[lone]), mode="clip") == people[lone]])
+            isolated.append(
+                lone[
+                    unique.take(np.searchsorted(unique, people[lone]), mode="clip") == people[lone]
+                ]
+            )
     rows = np.concatenate([np.arange(0), *isolated])
-    members, others, tries = int((rows < len(ours)).sum()), int((rows >= len(ours)).sum()), max(tries, 1)
+    members, others, tries = (
+        int((rows < len(ours)).sum()),
+        int((rows >= len(ours)).sum()),
+        max(tries, 1),
+    )
     clumps, odds = clumping(rows) * evidence.real.clumping, len(ours) / len(held)
     error = np.sqrt(clumps * (members + 1 + (others + 1) * odds**2)) / tries
     p = binomial_above(members / clumps, others / clumps, odds / (1 + odds))
     deed = "who describes a synthetic row by a few columns singles out one real row"
-    return _Attack("singling-out", "singling out", tuple(names), deed, members / tries, min(others * odds / tries, 1), error, p)
+    return _Attack(
+        "singling-out",
+        "singling out",
+        tuple(names),
+        deed,
+        members / tries,
+        min(others * odds / tries, 1),
+        error,
+        p,
+    )
 
 
 def _lone(keys: np.ndarray) -> np.ndarray:
@@ -120,7 +158,10 @@ def _lone(keys: np.ndarray) -> np.ndarray:
 def _linking(evidence: Evidence, suspects: Suspects, points: np.ndarray) -> _Attack:
     """Join two halves of a person's columns through a synthetic row that is near to both."""
     halves = np.array_split(evidence.rng("linking").permutation(points.shape[1]), 2)
-    first, second = (Index(points[:, half]).search(suspects.points[:, half], _LINKED_ROWS).rows for half in halves)
+    first, second = (
+        Index(points[:, half]).search(suspects.points[:, half], _LINKED_ROWS).rows
+        for half in halves
+    )
     is_linked = (first[:, :, None] == second[:, None, :]).any((1, 2))
     deed = "who holds two halves of the columns links a person's halves"
     return _scored("linking", "linking", tuple(evidence.terms.names), deed, suspects, is_linked)
@@ -133,15 +174,36 @@ def _inference(evidence: Evidence, suspects: Suspects, points: np.ndarray) -> li
     attacks = []
     for name in list(dict.fromkeys([*evidence.targets, *others]))[:_SECRETS]:
         j = names.index(name)
-        nearest = Index(np.delete(points, j, 1)).search(np.delete(suspects.points, j, 1), 1).rows[:, 0]
+        nearest = (
+            Index(np.delete(points, j, 1)).search(np.delete(suspects.points, j, 1), 1).rows[:, 0]
+        )
         is_right = np.abs(points[nearest, j] - suspects.points[:, j]) <= _CLOSE_ENOUGH
         deed = f"who knows a person's other columns infers {name}"
         attacks.append(_scored("inference", f"inferring {name}", (name,), deed, suspects, is_right))
     return attacks
 
 
-def _scored(code: str, name: str, columns: tuple[str, ...], deed: str, suspects: Suspects, succeeds: np.ndarray) -> _Attack:
+def _scored(
+    code: str,
+    name: str,
+    columns: tuple[str, ...],
+    deed: str,
+    suspects: Suspects,
+    succeeds: np.ndarray,
+) -> _Attack:
     groups = succeeds[suspects.is_member], succeeds[~suspects.is_member]
-    success, control = (Rate(one.sum(), len(one), clumps) for one, clumps in zip(groups, suspects.clumpings, strict=True))
+    success, control = (
+        Rate(one.sum(), len(one), clumps)
+        for one, clumps in zip(groups, suspects.clumpings, strict=True)
+    )
     error = float(np.sqrt(success.variance + control.variance))
-    return _Attack(code, name, columns, deed, success.share, control.share, error, normal_above(success.share - control.share, error))
+    return _Attack(
+        code,
+        name,
+        columns,
+        deed,
+        success.share,
+        control.share,
+        error,
+        normal_above(success.share - control.share, error),
+    )

@@ -15,7 +15,9 @@ from tabletwin.auditing.results import Area, CheckResult, Figure, Finding, Lines
 from tabletwin.auditing.wording import listed, rows_of
 
 TITLE = "Clusters"
-ABOUT = "Runs k-means on both tables, and compares the elbows, the centres and the clusters' shares."
+ABOUT = (
+    "Runs k-means on both tables, and compares the elbows, the centres and the clusters' shares."
+)
 AREAS = (Area.FIDELITY,)
 
 _MOVED = Size(0.08)
@@ -31,39 +33,71 @@ def run(evidence: Evidence) -> CheckResult:
     curve, _ = _curve(rows.synthetic, seed)
     count = elbow(real_curve)
     centres = real_centres[count - 1]
-    fresh, synthetic = (np.bincount(vq(one, centres)[0], minlength=count) for one in (rows.fresh, rows.synthetic))
+    fresh, synthetic = (
+        np.bincount(vq(one, centres)[0], minlength=count) for one in (rows.fresh, rows.synthetic)
+    )
     comparison = rows.compare(evidence, fresh, synthetic)
     radius = np.sqrt(real_curve[0])
-    apart, usual = (_matched(centres, _k_means(one, centres)) / radius for one in (rows.synthetic, rows.fresh))
+    apart, usual = (
+        _matched(centres, _k_means(one, centres)) / radius for one in (rows.synthetic, rows.fresh)
+    )
     findings = []
     if severity := _MOVED.judge(comparison.moved, comparison.p):
         columns, total = rows.most_shifted(evidence), evidence.synthetic.rows
         moved = round(comparison.moved * total)
-        text = f"The real table's {count} clusters get other shares of the rows, by about {rows_of(moved, total)}; look first at {listed(columns)}."
-        findings.append(Finding("cluster-shares", Area.FIDELITY, severity, columns, moved, text, "shares"))
+        text = (
+            f"The real table's {count} clusters get other shares of the rows, by about "
+            f"{rows_of(moved, total)}; look first at {listed(columns)}."
+        )
+        findings.append(
+            Finding("cluster-shares", Area.FIDELITY, severity, columns, moved, text, "shares")
+        )
     labels = tuple(f"cluster {place + 1}" for place in range(count))
     figures = (
-        Figure("Clusters at the elbow", elbow(curve), count, "where more clusters stop helping much"),
-        Figure("Distance between matched centres", apart.mean(), usual.mean(), "as a share of the real rows' spread"),
+        Figure(
+            "Clusters at the elbow", elbow(curve), count, "where more clusters stop helping much"
+        ),
+        Figure(
+            "Distance between matched centres",
+            apart.mean(),
+            usual.mean(),
+            "as a share of the real rows' spread",
+        ),
         *comparison.figures("Cluster shares"),
     )
-    series = {"real": tuple((real_curve / real_curve[0]).tolist()), "synthetic": tuple((curve / real_curve[0]).tolist())}
+    series = {
+        "real": tuple((real_curve / real_curve[0]).tolist()),
+        "synthetic": tuple((curve / real_curve[0]).tolist()),
+    }
     marks = {"real": float(count), "synthetic": float(elbow(curve))}
     sizes = tuple(range(1, _MOST_CLUSTERS + 1))
     return CheckResult(
         notes=(f"Clustered {min(len(rows.synthetic), _ROWS):,} rows of each table.",),
         findings=tuple(findings),
         figures=figures,
-        sheets=(Sheet("Matched centres", ("cluster", "distance", "of a fresh sample"), tuple(zip(labels, apart, usual, strict=True))),),
+        sheets=(
+            Sheet(
+                "Matched centres",
+                ("cluster", "distance", "of a fresh sample"),
+                tuple(zip(labels, apart, usual, strict=True)),
+            ),
+        ),
         charts=(
             Lines("elbow", "Elbow curves", sizes, series, "clusters", "variance left", marks),
-            bars(evidence, "shares", "Shares of the real table's clusters", labels, (fresh, synthetic), False),
+            bars(
+                evidence,
+                "shares",
+                "Shares of the real table's clusters",
+                labels,
+                (fresh, synthetic),
+                False,
+            ),
         ),
     )
 
 
 def elbow(curve: np.ndarray) -> int:
-    """Return the number of clusters, at least 2, at which the curve lies farthest below its chord."""
+    """Return how many clusters, at least 2, put the curve farthest below its chord."""
     below = np.linspace(curve[0], curve[-1], len(curve)) - curve
     return int(below[1:].argmax()) + 2
 
@@ -75,7 +109,10 @@ def _curve(vectors: np.ndarray, seed: int) -> tuple[np.ndarray, list[np.ndarray]
     centres = [vectors.mean(0, keepdims=True)]
     while len(centres) < _MOST_CLUSTERS:
         # Each model starts from the last one's centres, and the one of some rows that helps most.
-        left, tried = vq(vectors, centres[-1])[1] ** 2, vectors[rng.integers(len(vectors), size=_TRIES)]
+        left, tried = (
+            vq(vectors, centres[-1])[1] ** 2,
+            vectors[rng.integers(len(vectors), size=_TRIES)],
+        )
         costs = np.minimum(cdist(tried, vectors, "sqeuclidean"), left).sum(1)
         centres.append(_k_means(vectors, np.vstack([centres[-1], tried[costs.argmin()]])))
     return np.array([np.mean(vq(vectors, one)[1] ** 2) for one in centres]), centres
@@ -84,7 +121,9 @@ def _curve(vectors: np.ndarray, seed: int) -> tuple[np.ndarray, list[np.ndarray]
 def _k_means(vectors: np.ndarray, start: np.ndarray) -> np.ndarray:
     # An empty cluster keeps its centre, which is what is wanted.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return kmeans2(vectors[:_ROWS], start.copy(), _ROUNDS, minit="matrix", check_finite=False)[0]
+        return kmeans2(vectors[:_ROWS], start.copy(), _ROUNDS, minit="matrix", check_finite=False)[
+            0
+        ]
 
 
 def _matched(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:

@@ -56,40 +56,97 @@ def run(evidence: Evidence) -> CheckResult:
 
 def _assess(evidence: Evidence, name: str) -> CheckResult | None:
     terms, place = evidence.terms, evidence.terms.names.index(name)
-    real, synthetic = (_design(evidence, side, place) for side in (evidence.real, evidence.synthetic))
+    real, synthetic = (
+        _design(evidence, side, place) for side in (evidence.real, evidence.synthetic)
+    )
     if min(len(real[0]), len(synthetic[0])) < _ROWS_A_TERM:
         return None
     gapless = np.ma.masked_invalid(real[0])
     centre, spread = gapless.mean(0).filled(0), gapless.std(0).filled(0)
-    ours, theirs = (np.nan_to_num((one - centre) / np.where(spread > 0, spread, np.inf)) for one, _ in (real, synthetic))
+    ours, theirs = (
+        np.nan_to_num((one - centre) / np.where(spread > 0, spread, np.inf))
+        for one, _ in (real, synthetic)
+    )
     chosen = _strongest(ours, place, min(_TERMS, min(len(ours), len(theirs)) // _ROWS_A_TERM))
     if not chosen:
         return None
-    usual, found = (Regression.fit(one[:, chosen], one[:, place], clumps) for one, clumps in ((ours, real[1]), (theirs, synthetic[1])))
+    usual, found = (
+        Regression.fit(one[:, chosen], one[:, place], clumps)
+        for one, clumps in ((ours, real[1]), (theirs, synthetic[1]))
+    )
     overlap = usual.overlap(found)
     labels = [f"{one.name} = {one.labels[0]}" if one.labels else one.name for one in terms.features]
     findings, chart = [], f"coefficients-{place}"
     for k, j in enumerate(chosen):
         a, b = usual.coefficients[k], found.coefficients[k]
         p = 2 * normal_above(abs(a - b), np.hypot(usual.errors[k], found.errors[k]))
-        if severity := _SHIFTED.judge(abs(a - b), p, len(chosen) * len(evidence.targets) * _CAUTION):
-            change = "the opposite" if a * b < 0 else "a weaker" if abs(b) < abs(a) else "a stronger"
-            text = (
-                f"In a regression of {labels[place]} on {len(theirs):,} rows, {labels[j]} has {change} effect "
-                f"({b:+.2f}, against {a:+.2f} in the real table); confirm such conclusions on real rows."
+        if severity := _SHIFTED.judge(
+            abs(a - b), p, len(chosen) * len(evidence.targets) * _CAUTION
+        ):
+            change = (
+                "the opposite" if a * b < 0 else "a weaker" if abs(b) < abs(a) else "a stronger"
             )
-            finding = Finding("changed-effect", Area.UTILITY, severity, (name, terms.names[j]), len(theirs), text, chart)
+            text = (
+                f"In a regression of {labels[place]} on {len(theirs):,} rows, {labels[j]} has "
+                f"{change} effect ({b:+.2f}, against {a:+.2f} in the real table); confirm such "
+                "conclusions on real rows."
+            )
+            finding = Finding(
+                "changed-effect",
+                Area.UTILITY,
+                severity,
+                (name, terms.names[j]),
+                len(theirs),
+                text,
+                chart,
+            )
             findings.append((abs(a - b), finding))
     names = tuple(labels[j] for j in chosen)
-    rows = zip(names, usual.coefficients, Z95 * usual.errors, found.coefficients, Z95 * found.errors, overlap, strict=True)
-    series = {"real": tuple(usual.coefficients.round(4)), "synthetic": tuple(found.coefficients.round(4))}
-    yardstick = _fresh_overlap(real[1] / len(ours), synthetic[1] / len(theirs), evidence.rng("overlap"))
+    rows = zip(
+        names,
+        usual.coefficients,
+        Z95 * usual.errors,
+        found.coefficients,
+        Z95 * found.errors,
+        overlap,
+        strict=True,
+    )
+    series = {
+        "real": tuple(usual.coefficients.round(4)),
+        "synthetic": tuple(found.coefficients.round(4)),
+    }
+    yardstick = _fresh_overlap(
+        real[1] / len(ours), synthetic[1] / len(theirs), evidence.rng("overlap")
+    )
     return CheckResult(
         notes=(f"{name}: used {len(ours):,} real and {len(theirs):,} synthetic rows.",),
         findings=tuple(one for _, one in sorted(findings, key=lambda pair: -pair[0])[:1]),
-        figures=(Figure(f"Interval overlap for {name}", overlap.mean(), yardstick, "mean over the coefficients", is_share=True),),
-        sheets=(Sheet(f"Standardised coefficients for {labels[place]}", ("term", "real", "±", "synthetic", "±", "overlap"), tuple(rows)),),
-        charts=(Bars(chart, f"Coefficients for {labels[place]}", names, series, "standardised coefficient", False),),
+        figures=(
+            Figure(
+                f"Interval overlap for {name}",
+                overlap.mean(),
+                yardstick,
+                "mean over the coefficients",
+                is_share=True,
+            ),
+        ),
+        sheets=(
+            Sheet(
+                f"Standardised coefficients for {labels[place]}",
+                ("term", "real", "±", "synthetic", "±", "overlap"),
+                tuple(rows),
+            ),
+        ),
+        charts=(
+            Bars(
+                chart,
+                f"Coefficients for {labels[place]}",
+                names,
+                series,
+                "standardised coefficient",
+                False,
+            ),
+        ),
     )
 
 
@@ -106,7 +163,9 @@ def _strongest(values: np.ndarray, target: int, most: int) -> list[int]:
     """Choose the columns most correlated with the target that do not repeat each other."""
     strengths = np.abs(values[:, target] @ values)
     strengths[target] = 0
-    candidates = [int(j) for j in np.argsort(-strengths, kind="stable")[: 4 * most] if strengths[j] > 0]
+    candidates = [
+        int(j) for j in np.argsort(-strengths, kind="stable")[: 4 * most] if strengths[j] > 0
+    ]
     left = values[:, candidates].T @ values[:, candidates]
     whole, chosen = left.diagonal().copy(), []
     for k, j in enumerate(candidates):

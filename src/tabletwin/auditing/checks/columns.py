@@ -41,7 +41,9 @@ def run(evidence: Evidence) -> CheckResult:
     cases.sort(key=lambda case: (not by_column[case.place], -case.comparison.moved))
     charted = cases[:_MOST_CHARTS]
     findings = [finding for case in charted for finding in by_column[case.place]]
-    findings += [replace(one, chart=None) for case in cases[_MOST_CHARTS:] for one in by_column[case.place]]
+    findings += [
+        replace(one, chart=None) for case in cases[_MOST_CHARTS:] for one in by_column[case.place]
+    ]
     header = ("column", *MEASURES, *_EXTRAS)
     rows = tuple(map(_measures, cases))
     varying = [case for case in cases if not _is_flat(case)] or cases
@@ -56,7 +58,9 @@ def run(evidence: Evidence) -> CheckResult:
     )
     notes = []
     if flat := [case.feature.name for case in cases if _is_flat(case)]:
-        notes.append(f"Shape and coverage are not applicable to constant or empty columns: {listed(flat)}.")
+        notes.append(
+            f"Shape and coverage are not applicable to constant or empty columns: {listed(flat)}."
+        )
     if len(cases) > _MOST_CHARTS:
         notes.append(f"The {_MOST_CHARTS} columns that differ most are drawn.")
     return CheckResult(
@@ -70,7 +74,9 @@ def run(evidence: Evidence) -> CheckResult:
 
 def column_cases(evidence: Evidence) -> list[ColumnCase]:
     counter, rng = evidence.reference.column_counter, evidence.rng("columns")
-    real, synthetic = (counter.split(side.count(counter)) for side in (evidence.real, evidence.synthetic))
+    real, synthetic = (
+        counter.split(side.count(counter)) for side in (evidence.real, evidence.synthetic)
+    )
     clumpings = evidence.real.clumping, evidence.synthetic.clumping
     return [
         ColumnCase(evidence, place, a, b, Comparison.of(a.histogram, b.histogram, clumpings, rng))
@@ -85,7 +91,10 @@ def _absent(evidence: Evidence) -> list[Finding]:
     # Leaving out keys and free text is a usual protection, so it only warns.
     severity = Severity.FAIL if any(column.kind.is_modelled for column in absent) else Severity.WARN
     names, rows = tuple(column.name for column in absent), evidence.synthetic.rows
-    text = f"All {rows:,} rows lack {listed(names)}, which the real table has; add what is missing, or audit a real table without it."
+    text = (
+        f"All {rows:,} rows lack {listed(names)}, which the real table has; add what is missing, "
+        "or audit a real table without it."
+    )
     return [Finding("missing-columns", Area.VALIDITY, severity, names, rows, text)]
 
 
@@ -136,7 +145,7 @@ def _chart(case: ColumnCase) -> Bars:
 
 
 def _even_cells(feature: Feature, values: np.ndarray) -> Cells:
-    """Cut at round numbers, evenly, so that a chart shows the shape that equal masses would hide."""
+    """Cut evenly at round numbers, to show the shape that bins of equal mass would hide."""
     low, high = np.quantile(values, [0.005, 0.99]) if len(values) else (0.0, 0.0)
     if not low < high:
         cuts = cut_points(values, _MOST_BARS)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.auditing.evidence import Evidence
+from tabletwin.auditing.evidence import Evidence, Side
 from tabletwin.auditing.judging import ALPHA, NEVER_ALPHA, Size
 from tabletwin.auditing.leaks import is_even_handed
 from tabletwin.auditing.results import Area, CheckResult, Figure, Finding, Severity
@@ -19,6 +19,8 @@ AREAS = (Area.PRIVACY,)
 _COPIED = Size(0.0, 0.0025)
 # Matches must be this many times as common as chance, or take this share of the rest.
 _TIMES, _OF_THE_REST = 1.5, 0.2
+# Where no real row matches another, most tables allow no chance match at all.
+_UNMATCHED_ALPHA = 0.05
 # Fewer distinct rows than this could come out in the real numbers by fitting well.
 _TELLING_ROWS = 10
 
@@ -48,22 +50,26 @@ class Copies:
     @classmethod
     def _among(cls, evidence: Evidence, only_unusual: bool) -> Self:
         real, synthetic, holdout = evidence.real, evidence.synthetic, evidence.holdout
-        suspect = real.fingerprints[real.fingerprints & 1 >= only_unusual]
+        suspect = _unusual(real) if only_unusual else real.fingerprints
         hits = int(is_among(synthetic.fingerprints, suspect).sum())
         matches = Rate(hits, synthetic.rows, synthetic.clumping)
-        chance = evidence.shared(("chance matches", only_unusual), lambda: _chance(evidence, suspect))
+        chance = evidence.shared(
+            ("chance matches", only_unusual), lambda: _chance(evidence, suspect)
+        )
         share, severity = max(matches.beyond(chance), 0.0), None
         if matches.share >= _TIMES * chance.share or share >= _OF_THE_REST:
-            alpha = ALPHA if chance.hits else NEVER_ALPHA
+            alpha = ALPHA if chance.hits else NEVER_ALPHA if only_unusual else _UNMATCHED_ALPHA
             severity = _COPIED.judge(share, _p(matches, chance), alpha=alpha)
         if severity and holdout:
             # Rows that several people share say little about any of them, so compare the lone ones.
-            held = holdout.fingerprints[holdout.fingerprints & 1 >= only_unusual]
+            held = _unusual(holdout) if only_unusual else holdout.fingerprints
             lone = [
                 one[~_is_repeated(one) & ~is_among(one, other)]
                 for one, other in ((suspect, held), (held, suspect))
             ]
-            if is_even_handed(evidence, *(is_among(one, synthetic.fingerprints).sum() for one in lone)):
+            if is_even_handed(
+                evidence, *(is_among(one, synthetic.fingerprints).sum() for one in lone)
+            ):
                 severity = None
         return cls(matches, chance, share, severity, suspect)
 
@@ -75,13 +81,29 @@ def run(evidence: Evidence) -> CheckResult:
         rows = int(copies.matches.hits)
         usual = f"{percent(copies.chance.share)} would" if copies.chance.hits else "none would"
         text = (
-            f"{rows_of(rows, total)} are exact copies of real rows, keys aside, where {usual} match by chance; "
-            "do not share this table, and drop them with `tabletwin clean` or refit the generator."
+            f"{rows_of(rows, total)} are exact copies of real rows, keys aside, where {usual} "
+            "match by chance; do not share this table, and drop them with `tabletwin clean` or "
+            "refit the generator."
         )
-        findings.append(Finding("exact-copies", Area.PRIVACY, copies.severity, tuple(evidence.terms.names), rows, text))
+        findings.append(
+            Finding(
+                "exact-copies",
+                Area.PRIVACY,
+                copies.severity,
+                tuple(evidence.terms.names),
+                rows,
+                text,
+            )
+        )
     figures = (
         Figure("Copied rows", copies.share, 0.0, "matches beyond chance", is_share=True),
-        Figure("Rows equal to a real row", copies.matches.share, copies.chance.share, "chance included", is_share=True),
+        Figure(
+            "Rows equal to a real row",
+            copies.matches.share,
+            copies.chance.share,
+            "chance included",
+            is_share=True,
+        ),
     )
     return CheckResult(findings=tuple(findings), figures=figures)
 
@@ -90,6 +112,10 @@ def is_among(prints: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     if not len(ordered):
         return np.zeros(len(prints), dtype=bool)
     return ordered.take(np.searchsorted(ordered, prints), mode="clip") == prints
+
+
+def _unusual(side: Side) -> np.ndarray:
+    return side.fingerprints[side.fingerprints & 1 == 1]
 
 
 def _p(matches: Rate, chance: Rate) -> float:

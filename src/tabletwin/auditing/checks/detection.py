@@ -12,7 +12,10 @@ from tabletwin.stats.significance import Z95, auc_error, normal_above
 from tabletwin.stats.targets import Target
 
 TITLE = "Detection"
-ABOUT = "Trains boosted trees to tell synthetic rows from real ones, and scores them on rows they have not seen."
+ABOUT = (
+    "Trains boosted trees to tell synthetic rows from real ones, and scores them on rows they "
+    "have not seen."
+)
 AREAS = (Area.FIDELITY,)
 
 _AUC = Size(0.6, 0.8)
@@ -42,16 +45,27 @@ def run(evidence: Evidence) -> CheckResult:
     if severity := _AUC.judge(score, normal_above(score - 0.5, error)):
         telling = tuple(names[j] for j in order[:4] if gains[j] >= gains.max() / 3)
         text = (
-            f"A classifier tells {count:,} synthetic rows from as many real ones with an AUC of {score:.2f} "
-            f"(0.5 is chance), mostly by {listed(telling)}; look at those columns first."
+            f"A classifier tells {count:,} synthetic rows from as many real ones with an AUC of "
+            f"{score:.2f} (0.5 is chance), mostly by {listed(telling)}; look at those columns "
+            "first."
         )
-        findings.append(Finding("detectable-rows", Area.FIDELITY, severity, telling, count, text, "telling"))
+        findings.append(
+            Finding("detectable-rows", Area.FIDELITY, severity, telling, count, text, "telling")
+        )
     interval = max(score - Z95 * error, 0.0), min(score + Z95 * error, 1.0)
     series = {"importance": tuple(gains[order].round(4).tolist())}
-    chart = Bars("telling", "Columns that the classifier used", tuple(names[j] for j in order), series, "share of its gain")
+    chart = Bars(
+        "telling",
+        "Columns that the classifier used",
+        tuple(names[j] for j in order),
+        series,
+        "share of its gain",
+    )
     return CheckResult(
         notes=(f"Used {count:,} rows of each table.",),
         findings=tuple(findings),
-        figures=(Figure("Detection AUC", score, 0.5, "0.5 is chance; 1 is always told apart", interval),),
+        figures=(
+            Figure("Detection AUC", score, 0.5, "0.5 is chance; 1 is always told apart", interval),
+        ),
         charts=(chart,),
     )

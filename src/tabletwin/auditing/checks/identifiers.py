@@ -16,19 +16,22 @@ from tabletwin.tables.encode import MIN_HOLDERS, OTHER
 from tabletwin.tables.schema import Column, Kind, Role
 
 TITLE = "Identifiers and rare values"
-ABOUT = f"Looks for real identifiers, free text, labels and extremes that fewer than {MIN_HOLDERS} people hold."
+ABOUT = (
+    f"Looks for real identifiers, free text, labels and extremes that fewer than {MIN_HOLDERS} "
+    "people hold."
+)
 AREAS = (Area.PRIVACY,)
 
 _ANY = Size(0.0)
 # Two people may share a name or a phrase by chance, even where no two real rows do.
 _COINCIDENCES = 2
-# A generator that knows a column's bounds and labels repeats a few rare values, of nobody in particular.
+# A generator that knows a column's bounds and labels is bound to repeat a few rare values.
 _MANY_VALUES = 10
 
 
 @dataclass(frozen=True)
 class _Carried:
-    """Synthetic rows with one of a column's rare real values, and how many fresh rows would have."""
+    """Synthetic rows with one of a column's rare real values, beside fresh rows' rate."""
 
     column: Column
     what: str
@@ -41,7 +44,10 @@ def run(evidence: Evidence) -> CheckResult:
     schema, names = evidence.real.table.schema, evidence.synthetic.table.schema.names
     columns = [column for column in schema.columns if column.name in names]
     personal = [c for c in columns if not c.kind.is_modelled or c.name == schema.entity]
-    carried = [_values(evidence, column, "free text" if column.kind is Kind.TEXT else "identifier") for column in personal]
+    carried = [
+        _values(evidence, column, "free text" if column.kind is Kind.TEXT else "identifier")
+        for column in personal
+    ]
     real = evidence.real.encoded
     for j, feature in enumerate(real.features):
         if not feature.is_label:
@@ -53,24 +59,41 @@ def run(evidence: Evidence) -> CheckResult:
     for what in dict.fromkeys(one.what for one in carried):
         alike = [one for one in carried if one.what == what]
         usual = sum(one.chance.share for one in alike) * evidence.synthetic.rows
-        figures.append(Figure(f"Cells with a real {what}", sum(one.rate.hits for one in alike), round(usual, 1)))
+        figures.append(
+            Figure(
+                f"Cells with a real {what}", sum(one.rate.hits for one in alike), round(usual, 1)
+            )
+        )
     present = [one for one in carried if one.rate.hits]
     named = {finding.columns[0] for finding in findings}
     notes = []
     if by_chance := [one.column.name for one in present if one.column.name not in named]:
         notes.append(
             f"Values that fewer than {MIN_HOLDERS} real people hold occur in {listed(by_chance)}. "
-            "Fresh real rows would have some too, so that is no finding; the table below counts them."
+            "Fresh real rows would have some too, so that is no finding; the table below counts "
+            "them."
         )
-    rows = tuple((one.column.name, one.what, one.rate.hits, one.chance.share * one.rate.rows) for one in present)
+    rows = tuple(
+        (one.column.name, one.what, one.rate.hits, one.chance.share * one.rate.rows)
+        for one in present
+    )
     sheet = Sheet("Real values carried over", ("column", "what", "rows", "in a fresh sample"), rows)
-    return CheckResult(notes=tuple(notes), findings=condensed(findings), figures=tuple(figures), sheets=(sheet,) if rows else ())
+    return CheckResult(
+        notes=tuple(notes),
+        findings=condensed(findings),
+        figures=tuple(figures),
+        sheets=(sheet,) if rows else (),
+    )
 
 
 def _judge(evidence: Evidence, carried: _Carried, tests: int) -> Finding | None:
     column, rate, chance = carried.column, carried.rate, carried.chance
     is_personal = carried.what in ("identifier", "free text")
-    may_coincide = column.kind is Kind.TEXT or column.role in (Role.NAME, Role.FIRST_NAME, Role.LAST_NAME)
+    may_coincide = column.kind is Kind.TEXT or column.role in (
+        Role.NAME,
+        Role.FIRST_NAME,
+        Role.LAST_NAME,
+    )
     if is_personal and not chance.hits:
         is_found = rate.hits > _COINCIDENCES * may_coincide
     else:
@@ -80,13 +103,25 @@ def _judge(evidence: Evidence, carried: _Carried, tests: int) -> Finding | None:
     rows = rows_of(rate.hits, evidence.synthetic.rows)
     if not is_personal:
         code, severity = f"real-{carried.what.replace(' ', '-')}s", Severity.WARN
-        text = f"{rows} have a value of {column.name} that fewer than {MIN_HOLDERS} real people hold; pool or clip such values before sharing."
+        text = (
+            f"{rows} have a value of {column.name} that fewer than {MIN_HOLDERS} real people "
+            "hold; pool or clip such values before sharing."
+        )
     elif _is_renumbering(evidence, column):
         code, severity = "reused-keys", Severity.WARN
-        text = f"{rows} have a {column.name} that a different real row has, and could be mistaken for it; number them outside the real range."
+        text = (
+            f"{rows} have a {column.name} that a different real row has, and could be mistaken "
+            "for it; number them outside the real range."
+        )
     else:
-        code, severity = "real-free-text" if column.kind is Kind.TEXT else "real-identifiers", Severity.FAIL
-        text = f"{rows} carry a real {column.name}; do not share this table until that column is replaced or dropped."
+        code, severity = (
+            "real-free-text" if column.kind is Kind.TEXT else "real-identifiers",
+            Severity.FAIL,
+        )
+        text = (
+            f"{rows} carry a real {column.name}; do not share this table until that column is "
+            "replaced or dropped."
+        )
     return Finding(code, Area.PRIVACY, severity, (column.name,), int(rate.hits), text)
 
 
@@ -109,7 +144,9 @@ def _values(evidence: Evidence, column: Column, what: str) -> _Carried:
         if column.name == entity:
             holders = np.ones_like(holders)
         elif entity is not None and not real.table.source:
-            each_once = real.table.frame.select(pl.col(column.name).alias("value"), person=real.people).unique()
+            each_once = real.table.frame.select(
+                pl.col(column.name).alias("value"), person=real.people
+            ).unique()
             holders = np.unique(_hash_chunk("value", each_once), return_counts=True)[1]
         rare = values[holders < MIN_HOLDERS]
         # Left out in turn, a row has a rare value if 1 to 4 others hold it (Good-Turing).

@@ -41,38 +41,81 @@ def run(evidence: Evidence) -> CheckResult:
     error = auc_error(is_member.sum() / clumpings[0], (~is_member).sum() / clumpings[1])
     aucs = {name: auc(is_member, scores) for name, scores in attacks.items()}
     caught = {name: _caught(suspects, scores, _FALSE_ALARMS) for name, scores in attacks.items()}
-    worst, sharpest = max(aucs, key=aucs.__getitem__), max(caught, key=lambda name: caught[name].share)
+    worst, sharpest = (
+        max(aucs, key=aucs.__getitem__),
+        max(caught, key=lambda name: caught[name].share),
+    )
     score, hits = aucs[worst], caught[sharpest]
     # The threshold comes from the held-out rows, and one more of them might have passed it.
     alarms = Rate(_FALSE_ALARMS * (~is_member).sum() + 1, (~is_member).sum(), clumpings[1])
     tests = 2 * len(attacks)
-    severities = {_AUC.judge(score, normal_above(score - 0.5, error), tests), _CAUGHT.judge(hits.share, hits.above(alarms), tests)}
+    severities = {
+        _AUC.judge(score, normal_above(score - 0.5, error), tests),
+        _CAUGHT.judge(hits.share, hits.above(alarms), tests),
+    }
     findings = []
     if severity := next((one for one in (Severity.FAIL, Severity.WARN) if one in severities), None):
         rows = round(hits.share * evidence.real.rows)
         text = (
-            f"An attacker can tell who was in the real table with an AUC of {score:.2f} (0.5 is chance), and picks out about {rows:,} "
-            f"of its rows ({percent(hits.share)}) at 1% false alarms; refit the generator with less capacity before sharing."
+            f"An attacker can tell who was in the real table with an AUC of {score:.2f} (0.5 is "
+            f"chance), and picks out about {rows:,} of its rows ({percent(hits.share)}) at 1% "
+            "false alarms; refit the generator with less capacity before sharing."
         )
-        findings.append(Finding("membership-leak", Area.PRIVACY, severity, tuple(evidence.terms.names), rows, text, "attacks"))
+        findings.append(
+            Finding(
+                "membership-leak",
+                Area.PRIVACY,
+                severity,
+                tuple(evidence.terms.names),
+                rows,
+                text,
+                "attacks",
+            )
+        )
     interval = max(score - Z95 * error, 0.0), min(score + Z95 * error, 1.0)
-    curves = {name: tuple(round(_caught(suspects, scores, level).share, 4) for level in _CURVE) for name, scores in attacks.items()}
+    curves = {
+        name: tuple(round(_caught(suspects, scores, level).share, 4) for level in _CURVE)
+        for name, scores in attacks.items()
+    }
     levels = tuple(_CURVE.tolist())
     return CheckResult(
         notes=sampling_notes(evidence, suspects),
         findings=tuple(findings),
         figures=(
             Figure("Membership AUC", score, 0.5, "of the best attack; 0.5 is chance", interval),
-            Figure("Members found at 1% false alarms", hits.share, _FALSE_ALARMS, "by the best attack", is_share=True),
+            Figure(
+                "Members found at 1% false alarms",
+                hits.share,
+                _FALSE_ALARMS,
+                "by the best attack",
+                is_share=True,
+            ),
         ),
-        sheets=(Sheet("Each attack", ("attack", "AUC", "share found at 1% false alarms"), tuple((name, aucs[name], caught[name].share) for name in attacks)),),
-        charts=(Lines("attacks", "Members found against false alarms", levels, curves | {"chance": levels}, "false alarms", "members found"),),
+        sheets=(
+            Sheet(
+                "Each attack",
+                ("attack", "AUC", "share found at 1% false alarms"),
+                tuple((name, aucs[name], caught[name].share) for name in attacks),
+            ),
+        ),
+        charts=(
+            Lines(
+                "attacks",
+                "Members found against false alarms",
+                levels,
+                curves | {"chance": levels},
+                "false alarms",
+                "members found",
+            ),
+        ),
     )
 
 
 def _prepare(evidence: Evidence) -> tuple[Suspects, np.ndarray]:
     """Return the suspects, and how far each is from other people, training and held-out alike."""
-    suspects = Suspects.draw(evidence, min(_SUSPECTS, max(200_000 // len(evidence.terms.features), 500)), "membership")
+    suspects = Suspects.draw(
+        evidence, min(_SUSPECTS, max(200_000 // len(evidence.terms.features), 500)), "membership"
+    )
     everyone = Suspects.draw(evidence, SEARCHED // 2, "membership")
     index = Index(everyone.points, everyone.people)
     return suspects, index.search(suspects.points, _NEIGHBOURS, suspects.people).distances
@@ -80,5 +123,7 @@ def _prepare(evidence: Evidence) -> tuple[Suspects, np.ndarray]:
 
 def _caught(suspects: Suspects, scores: np.ndarray, false_alarms: float) -> Rate:
     members, others = scores[suspects.is_member], scores[~suspects.is_member]
-    threshold = np.quantile(others, 1 - false_alarms, method="higher") if false_alarms < 1 else -np.inf
+    threshold = (
+        np.quantile(others, 1 - false_alarms, method="higher") if false_alarms < 1 else -np.inf
+    )
     return Rate(int((members > threshold).sum()), len(members), suspects.clumpings[0])

@@ -25,11 +25,14 @@ def run(evidence: Evidence) -> CheckResult:
         return CheckResult(Status.NOT_APPLICABLE, ("There is only one column.",))
     real, synthetic = evidence.real, evidence.synthetic
     impossible, lost = impossible_regions(evidence), find_voids(evidence, synthetic, real, _LOST)
-    broken = [(set(one.rule.columns), one.synthetic.hits) for one in breaches(evidence) if one.severity]
+    broken = [
+        (set(one.rule.columns), one.synthetic.hits) for one in breaches(evidence) if one.severity
+    ]
     findings = [_impossible(evidence, void) for void in impossible]
     # The rules check says it better where a rule on the same columns accounts for the rows.
     findings = [
-        one for one in findings
+        one
+        for one in findings
         if not any(set(one.columns) <= columns and rows >= one.rows for columns, rows in broken)
     ]
     kept = condensed([*findings, *(_lost(evidence, void) for void in lost)])
@@ -43,17 +46,25 @@ def run(evidence: Evidence) -> CheckResult:
     usual = _share_within(evidence, evidence.holdout, impossible) if evidence.holdout else None
     share = _share_within(evidence, synthetic, impossible)
     figures = (
-        Figure("Rows in an impossible region", share, usual, "of any pair of columns", is_share=True),
-        Figure("Real rows in a lost region", _share_within(evidence, real, lost), 0.0, is_share=True),
+        Figure(
+            "Rows in an impossible region", share, usual, "of any pair of columns", is_share=True
+        ),
+        Figure(
+            "Real rows in a lost region", _share_within(evidence, real, lost), 0.0, is_share=True
+        ),
     )
     charts = tuple(pair_plot(evidence, pair, tuple(found)) for pair, found in boxes.items())
-    note = f"Cells with fewer than {MIN_HOLDERS} rows are drawn empty, so that no plot shows a person."
+    note = (
+        f"Cells with fewer than {MIN_HOLDERS} rows are drawn empty, so that no plot shows a person."
+    )
     return CheckResult(notes=(note,), findings=kept, figures=figures, charts=charts)
 
 
 def impossible_regions(evidence: Evidence) -> list[Void]:
     voids = find_voids(evidence, evidence.real, evidence.synthetic, IMPOSSIBLE)
-    return sorted(voids, key=lambda void: -_table(evidence, evidence.synthetic, void)[void.cells].sum())
+    return sorted(
+        voids, key=lambda void: -_table(evidence, evidence.synthetic, void)[void.cells].sum()
+    )
 
 
 def within(evidence: Evidence, cells: np.ndarray, voids: list[Void]) -> np.ndarray:
@@ -72,8 +83,10 @@ def _table(evidence: Evidence, side: Side, void: Void) -> np.ndarray:
     return evidence.reference.pairs.table(side.count(evidence.reference.pair_counter), void.pair)
 
 
-def _describe(evidence: Evidence, void: Void, full: Side, empty: Side) -> tuple[tuple[str, ...], int, int, str]:
-    """Return the columns, each side's rows and what they have: in one box, if that is most of it."""
+def _describe(
+    evidence: Evidence, void: Void, full: Side, empty: Side
+) -> tuple[tuple[str, ...], int, int, str]:
+    """Return the columns, each side's rows and what they have: of one box, if it is large."""
     pairs, terms = evidence.reference.pairs, evidence.terms
     places = pairs.first[void.pair], pairs.second[void.pair]
     names = tuple(terms.features[j].name for j in places)
@@ -97,18 +110,24 @@ def _impossible(evidence: Evidence, void: Void) -> Finding:
     others = f", and {more:,} more with such pairs," if more else ""
     text = (
         f"{rows_of(rows, evidence.synthetic.rows)} have {words}, where "
-        f"{real_rows_that_do(real_rows, evidence.real.rows)}; drop them{others} with `tabletwin clean`."
+        f"{real_rows_that_do(real_rows, evidence.real.rows)}; drop them{others} with `tabletwin "
+        "clean`."
     )
-    return Finding("impossible-region", Area.VALIDITY, void.severity, names, rows, text, f"pair-{void.pair}")
+    return Finding(
+        "impossible-region", Area.VALIDITY, void.severity, names, rows, text, f"pair-{void.pair}"
+    )
 
 
 def _lost(evidence: Evidence, void: Void) -> Finding:
     names, rows, left, words = _describe(evidence, void, evidence.real, evidence.synthetic)
     text = (
         f"{rows_of(rows, evidence.real.rows)} of the real table have {words}, and "
-        f"{'hardly any' if left else 'no'} synthetic row does; use a generator that keeps small groups."
+        f"{'hardly any' if left else 'no'} synthetic row does; use a generator that keeps small "
+        "groups."
     )
-    return Finding("lost-region", Area.FIDELITY, void.severity, names, rows, text, f"pair-{void.pair}")
+    return Finding(
+        "lost-region", Area.FIDELITY, void.severity, names, rows, text, f"pair-{void.pair}"
+    )
 
 
 def _telling_pairs(evidence: Evidence) -> list[int]:

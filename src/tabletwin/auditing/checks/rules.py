@@ -11,7 +11,10 @@ from tabletwin.stats.significance import Rate
 from tabletwin.tables.encode import MIN_HOLDERS
 
 TITLE = "Rules"
-ABOUT = "Finds the rules that real rows keep, adds the declared ones, and counts the rows that break them."
+ABOUT = (
+    "Finds the rules that real rows keep, adds the declared ones, and counts the rows that break "
+    "them."
+)
 AREAS = (Area.VALIDITY,)
 
 _BROKEN = Size(0.001, 0.01)
@@ -31,12 +34,22 @@ class Breach:
 
 
 def run(evidence: Evidence) -> CheckResult:
-    found = sorted(breaches(evidence), key=lambda one: (not one.severity, one.real.share - one.synthetic.share))
+    found = sorted(
+        breaches(evidence), key=lambda one: (not one.severity, one.real.share - one.synthetic.share)
+    )
     if not found:
-        return CheckResult(notes=("The real rows follow no rule that could be found, and none is declared.",))
+        return CheckResult(
+            notes=("The real rows follow no rule that could be found, and none is declared.",)
+        )
     counter, fresh = evidence.reference.rule_counter, evidence.holdout or evidence.real
     share, usual = (side.count(counter)[-1] / side.rows for side in (evidence.synthetic, fresh))
-    header = ("rule", "kind", "share of real rows that break it", "share of synthetic rows", "synthetic rows")
+    header = (
+        "rule",
+        "kind",
+        "share of real rows that break it",
+        "share of synthetic rows",
+        "synthetic rows",
+    )
     rows = tuple(
         (one.rule.text, one.rule.code, _shown(one.real), one.synthetic.share, one.synthetic.hits)
         for one in found[:_MOST_SHOWN]
@@ -44,7 +57,15 @@ def run(evidence: Evidence) -> CheckResult:
     faults = [one for one in found if one.severity]
     return CheckResult(
         findings=condensed([_finding(one) for one in faults]),
-        figures=(Figure("Rows that break an exact rule", share, usual, f"of {len(found):,} rules in all", is_share=True),),
+        figures=(
+            Figure(
+                "Rows that break an exact rule",
+                share,
+                usual,
+                f"of {len(found):,} rules in all",
+                is_share=True,
+            ),
+        ),
         sheets=(Sheet("Rules, most broken first", header, rows),),
         charts=(_chart(faults[:15]),) if faults else (),
     )
@@ -66,8 +87,12 @@ def breaches(evidence: Evidence) -> list[Breach]:
         elif synthetic.share < _TIMES * known.share:
             severity = None
         else:
-            p = synthetic.above(known._replace(hits=known.hits + _LUCK * (rule.code in ("lookup", "bands", "gap"))))
-            severity = _BROKEN.judge(excess, p, len(counter.rules), ALPHA if known.hits else NEVER_ALPHA)
+            p = synthetic.above(
+                known._replace(hits=known.hits + _LUCK * (rule.code in ("lookup", "bands", "gap")))
+            )
+            severity = _BROKEN.judge(
+                excess, p, len(counter.rules), ALPHA if known.hits else NEVER_ALPHA
+            )
         found.append(Breach(rule, real, synthetic, severity))
     return found
 
@@ -84,7 +109,15 @@ def _finding(breach: Breach) -> Finding:
         f"{rows_of(synthetic.hits, int(synthetic.rows))} break the rule that {rule.text}, and "
         f"{real_rows_that_do(real.hits, int(real.rows))}; {remedy}."
     )
-    return Finding("broken-rule", Area.VALIDITY, breach.severity, rule.columns, int(synthetic.hits), text, "rules")
+    return Finding(
+        "broken-rule",
+        Area.VALIDITY,
+        breach.severity,
+        rule.columns,
+        int(synthetic.hits),
+        text,
+        "rules",
+    )
 
 
 def _chart(faults: list[Breach]) -> Bars:
@@ -92,4 +125,6 @@ def _chart(faults: list[Breach]) -> Bars:
         "real": tuple(_shown(one.real) for one in faults),
         "synthetic": tuple(one.synthetic.share for one in faults),
     }
-    return Bars("rules", "Rows that break each rule", tuple(one.rule.text for one in faults), series)
+    return Bars(
+        "rules", "Rows that break each rule", tuple(one.rule.text for one in faults), series
+    )

@@ -23,29 +23,56 @@ def run(evidence: Evidence) -> CheckResult:
     if rows is None:
         return TOO_PLAIN
     rng = evidence.rng("autoencoders")
-    narrow, wide = evidence.shared("autoencoders", lambda: [Autoencoder.train(rows.fitted, size, rng).encode for size in (1, _WIDE_CODE)])
+    narrow, wide = evidence.shared(
+        "autoencoders",
+        lambda: [Autoencoder.train(rows.fitted, size, rng).encode for size in (1, _WIDE_CODE)],
+    )
     bins = int(np.clip(len(rows.fresh) // 20, 2, _BINS))
     findings, figures, charts = [], list[Figure](), list[Chart]()
-    views = {"autoencoder": ("Autoencoder's 1-D embedding", narrow), "component": ("First principal component", np.asarray)}
+    views = {
+        "autoencoder": ("Autoencoder's 1-D embedding", narrow),
+        "component": ("First principal component", np.asarray),
+    }
     for chart, (subject, encode) in views.items():
         cuts = np.quantile(encode(rows.fitted)[:, 0], np.arange(1, bins) / bins)
         fresh, synthetic = (
-            np.bincount(np.searchsorted(cuts, encode(one)[:, 0]), minlength=bins) for one in (rows.fresh, rows.synthetic)
+            np.bincount(np.searchsorted(cuts, encode(one)[:, 0]), minlength=bins)
+            for one in (rows.fresh, rows.synthetic)
         )
         comparison = rows.compare(evidence, fresh, synthetic)
         figures += comparison.figures(subject)
         labels = tuple(str(place + 1) for place in range(bins))
-        charts.append(bars(evidence, chart, f"{subject}, in bins of equal real share", labels, (fresh, synthetic), True))
+        charts.append(
+            bars(
+                evidence,
+                chart,
+                f"{subject}, in bins of equal real share",
+                labels,
+                (fresh, synthetic),
+                True,
+            )
+        )
         if not findings and (severity := _MOVED.judge(comparison.moved, comparison.p, len(views))):
             columns, total = rows.most_shifted(evidence), evidence.synthetic.rows
             moved = round(comparison.moved * total)
             text = (
-                f"About {rows_of(moved, total)} are out of place along the table's main direction of variation; "
-                f"look first at {listed(columns)}."
+                f"About {rows_of(moved, total)} are out of place along the table's main direction "
+                f"of variation; look first at {listed(columns)}."
             )
-            findings.append(Finding("changed-structure", Area.FIDELITY, severity, columns, moved, text, chart))
+            findings.append(
+                Finding("changed-structure", Area.FIDELITY, severity, columns, moved, text, chart)
+            )
     places = principal(2, *map(wide, (rows.fitted, rows.fresh, rows.synthetic)))[1:]
-    charts.insert(0, density_map(evidence, "autoencoder-map", "Autoencoder's wide embedding, by PCA", *places))
-    charts.insert(1, density_map(evidence, "pca-map", "PCA", rows.fresh[:, :2], rows.synthetic[:, :2]))
-    note = f"Fitted on {len(rows.fitted):,} real rows, and applied to {len(rows.fresh):,} others of each table."
-    return CheckResult(notes=(note,), findings=tuple(findings), figures=tuple(figures), charts=tuple(charts))
+    charts.insert(
+        0, density_map(evidence, "autoencoder-map", "Autoencoder's wide embedding, by PCA", *places)
+    )
+    charts.insert(
+        1, density_map(evidence, "pca-map", "PCA", rows.fresh[:, :2], rows.synthetic[:, :2])
+    )
+    note = (
+        f"Fitted on {len(rows.fitted):,} real rows, and applied to {len(rows.fresh):,} others of "
+        "each table."
+    )
+    return CheckResult(
+        notes=(note,), findings=tuple(findings), figures=tuple(figures), charts=tuple(charts)
+    )

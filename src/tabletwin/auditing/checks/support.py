@@ -12,7 +12,10 @@ from tabletwin.stats.neighbours import Index
 from tabletwin.stats.significance import Rate, normal_above
 
 TITLE = "Precision and recall"
-ABOUT = "Checks that synthetic rows lie among real ones, reach every kind of real row, and do not repeat."
+ABOUT = (
+    "Checks that synthetic rows lie among real ones, reach every kind of real row, and do not "
+    "repeat."
+)
 AREAS = (Area.FIDELITY,)
 
 _ROWS, _NEIGHBOURS = 3000, 5
@@ -25,7 +28,9 @@ _CLUMPING = 3.0
 def run(evidence: Evidence) -> CheckResult:
     halves = Halves.draw(evidence, min(_ROWS, max(200_000 // len(evidence.terms.features), 300)))
     if halves.are_too_small:
-        return CheckResult(Status.NOT_APPLICABLE, ("There are too few rows to have neighbourhoods.",))
+        return CheckResult(
+            Status.NOT_APPLICABLE, ("There are too few rows to have neighbourhoods.",)
+        )
     real, total = evidence.real, evidence.synthetic.rows
     base, people = real.points[halves.fitted], real.people[halves.fitted]
     index = Index(base, people)
@@ -35,7 +40,9 @@ def run(evidence: Evidence) -> CheckResult:
 
     def measure(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         near = index.search(points, _NEIGHBOURS)
-        return (near.distances <= reach[near.rows]).any(1), Index(points).search(base, 1).nearest <= reach
+        return (near.distances <= reach[near.rows]).any(1), Index(points).search(
+            base, 1
+        ).nearest <= reach
 
     inside, covered = measure(evidence.synthetic.points[halves.synthetic])
     usual_inside, usual_covered = measure(real.points[halves.fresh])
@@ -45,29 +52,62 @@ def run(evidence: Evidence) -> CheckResult:
         columns = _marking(evidence, real.cells[halves.fitted], covered)
         rows = round((usual_covered.mean() - covered.mean()) * real.rows)
         text = (
-            f"About {rows_of(rows, real.rows)} of the real table have no synthetic row near them that a fresh sample would, "
-            f"and stand out by {listed(columns)}; the generator has collapsed onto part of the data, so refit it."
+            f"About {rows_of(rows, real.rows)} of the real table have no synthetic row near them "
+            f"that a fresh sample would, and stand out by {listed(columns)}; the generator has "
+            "collapsed onto part of the data, so refit it."
         )
         findings.append(Finding("mode-collapse", Area.FIDELITY, severity, columns, rows, text))
     if severity := _SHORTFALL.judge(*_shortfall(inside, usual_inside, clumping), tests=2):
         columns = _marking(evidence, evidence.synthetic.cells[halves.synthetic], inside)
         rows = round((usual_inside.mean() - inside.mean()) * total)
-        text = f"About {rows_of(rows, total)} lie far from every real row, and stand out by {listed(columns)}; refit the generator."
+        text = (
+            f"About {rows_of(rows, total)} lie far from every real row, and stand out by "
+            f"{listed(columns)}; refit the generator."
+        )
         findings.append(Finding("stray-rows", Area.FIDELITY, severity, columns, rows, text))
     repeats, usual = (_repeats(evidence, side) for side in (evidence.synthetic, real))
-    if repeats.share > 2 * usual.share and (severity := _REPEATED.judge(repeats.beyond(usual), repeats.above(usual))):
+    if repeats.share > 2 * usual.share and (
+        severity := _REPEATED.judge(repeats.beyond(usual), repeats.above(usual))
+    ):
         rows = round(repeats.share * total)
         text = (
-            f"About {rows_of(rows, total)} repeat another synthetic row in every column, against {percent(usual.share)} "
-            "of real rows; the table holds less than its length suggests, so refit the generator."
+            f"About {rows_of(rows, total)} repeat another synthetic row in every column, against "
+            f"{percent(usual.share)} of real rows; the table holds less than its length suggests, "
+            "so refit the generator."
         )
-        findings.append(Finding("repeated-rows", Area.FIDELITY, severity, tuple(evidence.terms.names), rows, text))
+        findings.append(
+            Finding(
+                "repeated-rows", Area.FIDELITY, severity, tuple(evidence.terms.names), rows, text
+            )
+        )
     figures = (
-        Figure("Precision", inside.mean(), usual_inside.mean(), "synthetic rows that lie among real ones", is_share=True),
-        Figure("Recall", covered.mean(), usual_covered.mean(), "real rows with a synthetic one nearby", is_share=True),
-        Figure("Repeated rows", repeats.share, usual.share, "equal to an earlier row of their own table", is_share=True),
+        Figure(
+            "Precision",
+            inside.mean(),
+            usual_inside.mean(),
+            "synthetic rows that lie among real ones",
+            is_share=True,
+        ),
+        Figure(
+            "Recall",
+            covered.mean(),
+            usual_covered.mean(),
+            "real rows with a synthetic one nearby",
+            is_share=True,
+        ),
+        Figure(
+            "Repeated rows",
+            repeats.share,
+            usual.share,
+            "equal to an earlier row of their own table",
+            is_share=True,
+        ),
     )
-    return CheckResult(notes=(f"Used {len(halves.fresh):,} rows of each table.",), findings=tuple(findings), figures=figures)
+    return CheckResult(
+        notes=(f"Used {len(halves.fresh):,} rows of each table.",),
+        findings=tuple(findings),
+        figures=figures,
+    )
 
 
 def _shortfall(found: np.ndarray, usual: np.ndarray, clumping: float) -> tuple[float, float]:
@@ -78,10 +118,14 @@ def _shortfall(found: np.ndarray, usual: np.ndarray, clumping: float) -> tuple[f
 
 def _marking(evidence: Evidence, cells: np.ndarray, is_fine: np.ndarray) -> tuple[str, ...]:
     """Return the columns in which the rows at fault differ most from the others."""
-    apart = np.array([
-        total_variation(*(np.bincount(column[rows], minlength=size) for rows in (is_fine, ~is_fine)))
-        for column, size in zip(cells.T, evidence.terms.coarse.sizes, strict=True)
-    ])
+    apart = np.array(
+        [
+            total_variation(
+                *(np.bincount(column[rows], minlength=size) for rows in (is_fine, ~is_fine))
+            )
+            for column, size in zip(cells.T, evidence.terms.coarse.sizes, strict=True)
+        ]
+    )
     order = np.argsort(-apart, kind="stable")[:3]
     return tuple(evidence.terms.names[j] for j in order if apart[j] >= 0.6 * apart.max())
 

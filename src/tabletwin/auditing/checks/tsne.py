@@ -22,7 +22,11 @@ def run(evidence: Evidence) -> CheckResult:
     if rows is None:
         return TOO_PLAIN
     both = np.vstack([rows.fresh[:_ROWS], rows.synthetic[:_ROWS]])
-    model = TSNE(perplexity=min(30, len(both) / 4), max_iter=500, random_state=evidence.reference.seed % 2**32)
+    model = TSNE(
+        perplexity=min(30, len(both) / 4),
+        max_iter=500,
+        random_state=evidence.reference.seed % 2**32,
+    )
     with progress.task("Embedding with t-SNE"):
         places = model.fit_transform(both).astype(float)
     chart = density_map(evidence, "tsne", TITLE, *np.split(places, 2))

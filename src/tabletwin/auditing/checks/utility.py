@@ -16,7 +16,9 @@ from tabletwin.stats.targets import Target, Task
 from tabletwin.tables.table import hold_out
 
 TITLE = "Prediction"
-ABOUT = "Trains boosted trees on synthetic rows and on real rows, and tests both on other real rows."
+ABOUT = (
+    "Trains boosted trees on synthetic rows and on real rows, and tests both on other real rows."
+)
 AREAS = (Area.UTILITY,)
 
 _LOSS = {"AUC": Size(0.03, 0.1), "R2": Size(0.06, 0.2)}
@@ -45,10 +47,22 @@ def run(evidence: Evidence) -> CheckResult:
     if evidence.reference.target is None:
         notes.insert(0, f"With no target given, these were predicted: {listed(list(outcomes))}.")
     if not evidence.holdout:
-        notes.append("Without a holdout, the generator has seen the test rows, which may flatter it.")
+        notes.append(
+            "Without a holdout, the generator has seen the test rows, which may flatter it."
+        )
     mains = [one.figures[0] for one in outcomes.values()]
-    series = {"real": tuple(one.yardstick or 0.0 for one in mains), "synthetic": tuple(one.value or 0.0 for one in mains)}
-    chart = Bars("scores", "Scores on real rows, by training table", tuple(one.name for one in mains), series, "score", False)
+    series = {
+        "real": tuple(one.yardstick or 0.0 for one in mains),
+        "synthetic": tuple(one.value or 0.0 for one in mains),
+    }
+    chart = Bars(
+        "scores",
+        "Scores on real rows, by training table",
+        tuple(one.name for one in mains),
+        series,
+        "score",
+        False,
+    )
     return CheckResult(
         notes=tuple(notes),
         findings=tuple(finding for one in outcomes.values() for finding in one.findings),
@@ -76,10 +90,15 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
 
     def predict(rows: _Rows) -> np.ndarray:
         rows = rows.first(count)
-        model = boosting.fit(rows.values, is_label, rows.target, seed=evidence.reference.seed, effort=_EFFORT)
+        model = boosting.fit(
+            rows.values, is_label, rows.target, seed=evidence.reference.seed, effort=_EFFORT
+        )
         return model.predict(test.values)
 
-    jobs = [lambda: evidence.shared(("utility", name, count), lambda: predict(ours)), lambda: predict(theirs)]
+    jobs = [
+        lambda: evidence.shared(("utility", name, count), lambda: predict(ours)),
+        lambda: predict(theirs),
+    ]
     by_real, by_synthetic = threads.each(lambda job: job(), jobs)
     metric = scores.main_score_name(task.classes)
     usual, score = (scores.main_score(test.target, one) for one in (by_real, by_synthetic))
@@ -89,25 +108,41 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
     meaning = "trained on synthetic rows; the yardstick is trained on real ones"
     figures = [Figure(f"{metric} for {name}", score, usual, meaning, interval)]
     if task.classes:
-        figures.append(Figure(f"Macro-F1 for {name}", *(scores.macro_f1(test.target, one) for one in (by_synthetic, by_real))))
-    findings = []
-    if severity := _LOSS[metric].judge(usual - score, normal_above(usual - score, error), len(evidence.targets)):
-        text = (
-            f"A model of {name} trained on {count:,} synthetic rows has an {metric} of {score:.3f} on real rows, "
-            f"against {usual:.3f} when trained on real ones; do not train on this table, or refit with --target."
+        figures.append(
+            Figure(
+                f"Macro-F1 for {name}",
+                *(scores.macro_f1(test.target, one) for one in (by_synthetic, by_real)),
+            )
         )
-        findings.append(Finding("worse-predictions", Area.UTILITY, severity, (name,), count, text, "scores"))
+    findings = []
+    if severity := _LOSS[metric].judge(
+        usual - score, normal_above(usual - score, error), len(evidence.targets)
+    ):
+        text = (
+            f"A model of {name} trained on {count:,} synthetic rows has an {metric} of "
+            f"{score:.3f} on real rows, against {usual:.3f} when trained on real ones; do not "
+            "train on this table, or refit with --target."
+        )
+        findings.append(
+            Finding("worse-predictions", Area.UTILITY, severity, (name,), count, text, "scores")
+        )
     note = f"{name}: {task.name}, trained on {count:,} rows and tested on {len(test.target):,}."
     return CheckResult(notes=(note,), findings=tuple(findings), figures=tuple(figures))
 
 
-def _rows(evidence: Evidence, task: Task, place: int, side: Side, allowed: np.ndarray | None = None) -> _Rows:
+def _rows(
+    evidence: Evidence, task: Task, place: int, side: Side, allowed: np.ndarray | None = None
+) -> _Rows:
     """Return a side's rows that have a target, in random order."""
     order = side.sample(len(side), evidence.rng("utility"))
     order = order if allowed is None else order[allowed[order]]
     kept, target = task.target(side.protected.values[order, place])
     rows = order[kept][:_ROWS]
-    return _Rows(np.delete(side.protected.values[rows], place, 1), target.take(slice(_ROWS)), side.people[rows])
+    return _Rows(
+        np.delete(side.protected.values[rows], place, 1),
+        target.take(slice(_ROWS)),
+        side.people[rows],
+    )
 
 
 def _informative(rows: _Rows) -> float:
@@ -129,5 +164,7 @@ def _test_variance(test: _Rows, first: np.ndarray, second: np.ndarray) -> float:
     for group in np.unique(groups):
         kept = groups != group
         target = test.target.take(kept)
-        differences.append(scores.main_score(target, first[kept]) - scores.main_score(target, second[kept]))
+        differences.append(
+            scores.main_score(target, first[kept]) - scores.main_score(target, second[kept])
+        )
     return float(np.var(differences) * (len(differences) - 1))

@@ -1,0 +1,104 @@
+"""What every registered check must do."""
+
+import json
+import pkgutil
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from auditing.audit_tables import FRESH, HOLDOUT, REAL, audited, changed
+
+from tabletwin.auditing import checks, registry
+from tabletwin.auditing.results import Area
+
+SECRETS = ("Zanzibar", "987654", "987,654", "9.8765e", "@example.org")
+
+
+def awkward(frame, seed):
+    rng, rows = np.random.default_rng(seed), frame.height
+    return frame.with_columns(
+        empty=pl.lit(None, pl.Float64),
+        constant=pl.lit("same"),
+        one_number=pl.lit(7.5),
+        day=pl.Series([date(2020, 1, 1) + timedelta(int(n)) for n in rng.integers(0, 900, rows)]),
+        sparse=pl.Series(
+            np.where(rng.random(rows) < 0.7, np.nan, rng.normal(size=rows)), nan_to_null=True
+        ),
+        email=pl.Series([f"p{seed}.{n}@example.org" for n in range(rows)]),
+    )
+
+
+SMALL = changed(awkward(REAL.head(400), 1), 1, region=pl.lit("Zanzibar"), bonus=987654.0)
+SMALL_HOLDOUT = awkward(HOLDOUT.head(200), 2)
+CASES = {
+    "fresh": awkward(FRESH.head(500), 3),
+    "copy": SMALL,
+    "shuffled": SMALL.select(pl.col(name).shuffle(seed) for seed, name in enumerate(SMALL.columns)),
+    "one row again and again": SMALL[[0] * 300],
+    "all gaps": SMALL.with_columns(
+        pl.lit(None).cast(SMALL[name].dtype).alias(name) for name in ("age", "ill", "sex")
+    ),
+    "three rows": awkward(FRESH.head(3), 3),
+}
+
+
+@pytest.fixture(scope="module")
+def tables():
+    only = [name for name in registry.CHECKS if registry.load(name).AREAS]
+    return {
+        case: audited(table, "all" if case == "copy" else only, SMALL, SMALL_HOLDOUT, target="ill")
+        for case, table in CASES.items()
+    }
+
+
+def test_every_module_is_registered():
+    assert {module.name for module in pkgutil.iter_modules(checks.__path__)} == set(registry.CHECKS)
+
+
+@pytest.mark.parametrize("name", registry.CHECKS)
+def test_a_check_gives_sound_plain_data_and_no_secret(name, tables):
+    check = registry.load(name)
+    assert check.TITLE and check.ABOUT.endswith(".") and set(check.AREAS) <= set(Area)
+    assert tables["copy"]["checks"][name]["status"] == "done"
+    for case, table in tables.items():
+        if not (result := table["checks"].get(name)):
+            continue
+        assert result["status"] != "broke", case
+        assert result["status"] == "done" or result["notes"], case
+        text = json.dumps(result, allow_nan=False)
+        assert not [secret for secret in SECRETS if secret in text], case
+        charts = [chart["id"] for chart in result["charts"]]
+        assert len(set(charts)) == len(charts)
+        for finding in result["findings"]:
+            assert finding["area"] in check.AREAS and finding["chart"] in (None, *charts)
+            assert finding["columns"] and set(finding["columns"]) <= set(SMALL.columns), finding
+            assert (
+                finding["rows"] >= 0
+                and finding["text"].endswith(".")
+                and "nan" not in finding["text"].split()
+            )
+        for chart in result["charts"]:
+            assert_well_formed(chart)
+    assert not tables["fresh"]["checks"].get(name, {}).get("findings")
+
+
+def assert_well_formed(chart):
+    if chart["kind"] != "heatmaps":
+        length = len(chart["labels" if chart["kind"] == "bars" else "x"])
+        assert {len(series) for series in chart["series"].values()} == {length}
+        return
+    for name, panel in chart["panels"].items():
+        assert np.shape(panel) == (len(chart["y_labels"]), len(chart["x_labels"]))
+        if chart["scale"] == "density" and name == "real":
+            assert all(share == 0 or share * SMALL.height > 4.99 for row in panel for share in row)
+
+
+@pytest.mark.parametrize("name", [name for name in registry.CHECKS if registry.load(name).AREAS])
+def test_a_check_gives_the_same_result_alone(name, tables):
+    alone = audited(CASES["shuffled"], name, SMALL, SMALL_HOLDOUT, target="ill")
+    assert alone["checks"][name] == tables["shuffled"]["checks"][name]
+
+
+def test_three_rows_clear_nothing(tables):
+    assert "pass" not in tables["three rows"]["verdicts"].values()

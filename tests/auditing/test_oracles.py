@@ -1,0 +1,156 @@
+"""Our values beside SciPy's and scikit-learn's, and those that dython and SDMetrics recorded."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from auditing import peer_values
+from auditing.audit_tables import audited, figure
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.spatial import distance
+
+from tabletwin.auditing.checks.clusters import elbow
+from tabletwin.auditing.checks.coefficients import Regression
+from tabletwin.auditing.embedding import principal
+from tabletwin.stats import associations, divergences, significance
+from tabletwin.stats.autoencoder import Autoencoder
+from tabletwin.stats.neighbours import Index, interpolate
+from tabletwin.tables.encode import encode, learn_features
+from tabletwin.tables.loading import load_table
+
+PEERS = json.loads(Path(__file__).with_name("peer_values.json").read_text())
+FRAMES = [pl.DataFrame(peer_values.table(seed)) for seed in (0, 1)]
+FEATURES = learn_features(load_table(FRAMES[0]))
+REAL, OTHER = (encode(frame, FEATURES) for frame in FRAMES)
+seeds = st.integers(0, 2**32 - 1)
+
+
+def test_associations_equal_dythons():
+    found = associations.matrix(REAL)
+    names = ("U(colour | size)", "U(size | colour)", "eta(colour, length)", "eta(size, mass)")
+    assert found[[0, 1, 0, 3], [1, 0, 2, 1]] == pytest.approx([PEERS[name] for name in names])
+    change = abs(found[2, 3] - associations.matrix(OTHER)[2, 3])
+    assert 1 - change / 2 == pytest.approx(PEERS["CorrelationSimilarity"])
+
+
+def test_column_and_pair_measures_equal_sdmetrics():
+    ks, _ = divergences.ks_and_wasserstein(REAL["mass"], OTHER["mass"])
+    assert 1 - ks == pytest.approx(PEERS["KSComplement"])
+    real, other = (frame.select(peer_values.LABELS) for frame in FRAMES)
+    table = audited(other, "columns,associations", real, None)
+    sheet = table["checks"]["columns"]["sheets"][0]
+    (size,) = (
+        dict(zip(sheet["header"], row, strict=True)) for row in sheet["rows"] if row[0] == "size"
+    )
+    assert 1 - size["total variation"] == pytest.approx(PEERS["TVComplement"], abs=1e-6)
+    pairs = figure(table, "associations", "Total variation of pairs")["value"]
+    assert 1 - pairs == pytest.approx(PEERS["ContingencySimilarity"])
+
+
+def test_nearest_rows_equal_sdmetrics_dcr():
+    scale = np.where(REAL.is_label, 1, np.ptp(REAL.values, axis=0))
+    nearest = Index(REAL.values / scale).search(OTHER.values[:12] / scale, 1).nearest
+    assert nearest / 4 == pytest.approx(PEERS["DCR"], abs=1e-6)
+
+
+@given(seeds)
+def test_divergences_equal_scipys(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers(20, 200, (2, rng.integers(2, 12)))
+    assert divergences.kl(a, b) == pytest.approx(stats.entropy(a, b))
+    assert divergences.jensen_shannon(a, b) == pytest.approx(distance.jensenshannon(a, b, base=2))
+    assert divergences.cosine(a, b) == pytest.approx(1 - distance.cosine(a, b))
+    x, y = rng.normal(size=70).round(1), rng.exponential(size=50)
+    expected = stats.ks_2samp(x, y).statistic, stats.wasserstein_distance(x, y)
+    assert divergences.ks_and_wasserstein(x, y) == pytest.approx(expected)
+    b = rng.permutation(a)
+    assert significance.homogeneity(a, b) == pytest.approx(
+        stats.chi2_contingency([a, b], correction=False).pvalue
+    )
+
+
+def test_kl_is_finite_where_a_cell_is_empty():
+    assert divergences.kl(np.array([9, 1, 0]), np.array([10, 0, 0])) == pytest.approx(
+        stats.entropy([9.5, 1.5], [10.5, 0.5])
+    )
+
+
+@given(st.integers(1, 50), st.integers(0, 50), st.floats(0.05, 0.95))
+def test_the_mid_p_equals_scipys(hits, misses, chance):
+    law = stats.binom(hits + misses, chance)
+    assert significance.binomial_above(hits, misses, chance) == pytest.approx(
+        law.sf(hits) + law.pmf(hits) / 2
+    )
+
+
+@given(seeds)
+def test_pearson_uses_each_pairs_own_rows(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(60, 3)) @ rng.normal(size=(3, 3)) + 1e9
+    values[rng.random(values.shape) < 0.2] = np.nan
+    both = values[~np.isnan(values[:, :2]).any(1)]
+    assert associations.pearson(values)[0, 1] == pytest.approx(
+        stats.pearsonr(*both.T[:2]).statistic, abs=1e-6
+    )
+
+
+@given(seeds, st.integers(1, 700), st.integers(1, 9))
+def test_the_search_is_exact_and_passes_over_a_querys_own_rows(seed, rows, width):
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(rows, width)).round(rng.integers(0, 3))
+    owners = rng.integers(0, 40, rows)
+    apart = np.minimum(np.abs(points[:50, None] - points), 1).sum(2)
+    apart[owners[:50, None] == owners] = np.inf
+    expected = np.sort(np.pad(apart, ((0, 0), (0, 3)), constant_values=np.inf))[:, :3]
+    near = Index(points, owners).search(points[:50], 3, owners[:50])
+    assert near.distances == pytest.approx(expected, abs=1e-4)
+    is_found = np.isfinite(expected)
+    assert np.take_along_axis(apart, near.rows, 1)[is_found] == pytest.approx(
+        expected[is_found], abs=1e-4
+    )
+
+
+@given(seeds, st.integers(2, 300))
+def test_interpolation_equals_numpys(seed, count):
+    rng = np.random.default_rng(seed)
+    knots, heights, values = (
+        np.sort(rng.normal(size=count)),
+        rng.random(count),
+        rng.normal(0, 2, 99),
+    )
+    assert interpolate(values, knots, heights) == pytest.approx(np.interp(values, knots, heights))
+
+
+@pytest.mark.parametrize("shape", [(80, 5), (6, 30)])
+def test_principal_axes_equal_scikit_learns(shape):
+    from sklearn.decomposition import PCA
+
+    rows = np.random.default_rng(0).normal(size=shape)
+    assert np.abs(principal(2, rows)[0]) == pytest.approx(np.abs(PCA(2).fit_transform(rows)))
+
+
+def test_the_autoencoder_learns_a_curve_that_a_line_cannot():
+    rng = np.random.default_rng(0)
+    along = rng.uniform(-1, 1, 1000)
+    rows = np.c_[along, along**2 - 1 / 3]
+    error = np.mean((Autoencoder.train(rows, 1, rng).outputs(rows)[-1] - rows) ** 2)
+    assert error < 0.2 * np.mean(rows[:, 1] ** 2) / 2
+
+
+def test_the_elbow_is_where_the_curve_bends():
+    assert elbow(np.array([10, 7, 4, 1.2, 1.1, 1.0, 0.9, 0.8])) == 4
+
+
+def test_regression_equals_scipys_and_overlap_is_karrs():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000)
+    y = 2 * x + rng.normal(size=4000)
+    ours, theirs = Regression.fit(x[:, None], y), stats.linregress(x, y)
+    assert ours.coefficients[0] == pytest.approx(theirs.slope)
+    assert ours.errors[0] == pytest.approx(theirs.stderr, rel=0.05)
+    shifted = Regression(ours.coefficients + 1.96 * ours.errors, ours.errors)
+    assert ours.overlap(shifted) == pytest.approx([0.5])

@@ -1,0 +1,152 @@
+import numpy as np
+import polars as pl
+import pytest
+from auditing.audit_tables import FRESH, HOLDOUT, REAL, audited, changed, figure, found, people
+
+import tabletwin
+
+QUARTER = HOLDOUT.head(750)
+NUMBERS = ("height", "weight", "base", "bonus", "pay")
+
+
+def jittered(rows):
+    rng = np.random.default_rng(0)
+    return rows.with_columns(
+        pl.col(name) + rng.normal(0, 0.02 * REAL[name].std(), rows.height) for name in NUMBERS
+    )
+
+
+FAULTS = {
+    "impossible-region": (
+        changed(FRESH, 15, sex=pl.lit("female"), role=pl.lit("husband")),
+        "validity",
+        {"sex", "role"},
+    ),
+    "broken-rule": (
+        changed(FRESH, 15, pay=pl.col("pay") + 500),
+        "validity",
+        {"pay", "base", "bonus"},
+    ),
+    "changed-link": (
+        FRESH.with_columns(pl.col("weight").shuffle(0)),
+        "associations",
+        {"weight", "height"},
+    ),
+    "shifted-column": (FRESH.with_columns(pl.col("weight") * 1.1), "columns", {"weight"}),
+    "lost-tail": (
+        FRESH.with_columns(pl.col("height").clip(upper_bound=188)),
+        "columns",
+        {"height"},
+    ),
+    "lost-labels": (FRESH.filter(pl.col("region") != "isles"), "columns", {"region"}),
+    "invented-gaps": (changed(FRESH, 30, age=None), "columns", {"age"}),
+    "unknown-labels": (changed(FRESH, 30, region=pl.lit("moon")), "columns", {"region"}),
+    "out-of-range": (changed(FRESH, 60, age=-1), "columns", {"age"}),
+    "lost-region": (
+        FRESH.filter((pl.col("sex") == "male") | (pl.col("age") < 60)),
+        "regions",
+        {"sex", "age"},
+    ),
+    "mode-collapse": (people(6000, 4).filter(pl.col("age") < 45), "support", {"age"}),
+    "repeated-rows": (
+        FRESH.head(300).sample(3000, with_replacement=True, seed=0),
+        "support",
+        set(),
+    ),
+    "detectable-rows": (FRESH.with_columns(pl.col("height") // 10 * 10), "detection", {"height"}),
+    "cluster-shares": (people(6000, 4).filter(pl.col("sex") == "male"), "clusters", {"sex"}),
+    "changed-structure": (people(6000, 4).filter(pl.col("sex") == "male"), "structure", {"sex"}),
+    "worse-predictions": (FRESH.with_columns(pl.col("ill").shuffle(0)), "utility", {"ill"}),
+    "changed-effect": (FRESH.with_columns(age=107 - pl.col("age")), "coefficients", {"ill", "age"}),
+    "exact-copies": (pl.concat([REAL.head(15), FRESH[15:]]), "copies", set()),
+    "near-copies": (pl.concat([jittered(REAL.head(60)), FRESH[60:]]), "nearest", set()),
+    "memorised-rows": (jittered(REAL), "nearest", set()),
+    "membership-leak": (jittered(REAL), "membership", set()),
+    "singling-out": (jittered(REAL), "attacks", set()),
+    "linking": (jittered(REAL), "attacks", set()),
+    "inference": (jittered(REAL), "attacks", set()),
+}
+
+
+@pytest.mark.parametrize("holdout", [HOLDOUT, QUARTER], ids=["equal", "quarter"])
+@pytest.mark.parametrize("code", FAULTS)
+def test_a_planted_fault_is_named_with_its_columns(code, holdout):
+    synthetic, only, columns = FAULTS[code]
+    table = audited(synthetic, only, holdout=holdout, target="ill")
+    named = [finding for finding in found(table, code) if columns <= set(finding["columns"])]
+    assert named, table["findings"]
+    assert table["verdicts"][named[0]["area"]] in ("warn", "fail")
+
+
+@pytest.mark.parametrize(("rows", "held_out"), [(3000, 3000), (3000, 300), (400, 100), (40, 40)])
+def test_fresh_rows_pass(rows, held_out):
+    table = audited(FRESH.head(rows), real=REAL.head(rows), holdout=HOLDOUT.head(held_out))
+    assert table["findings"] == []
+    assert set(table["verdicts"].values()) == {"pass"}
+
+
+def test_a_finding_counts_its_rows_and_points_at_a_boxed_plot():
+    table = audited(changed(FRESH, 90, sex=pl.lit("female"), role=pl.lit("husband")), "regions")
+    (finding,) = table["findings"]
+    assert (finding["rows"], finding["severity"]) == (90, "fail")
+    assert finding["text"].startswith("90 rows (3%) have sex = female and role = husband")
+    (chart,) = (
+        one for one in table["checks"]["regions"]["charts"] if one["id"] == finding["chart"]
+    )
+    box = chart["boxes"][0]
+    assert (chart["y_labels"][box["y"][0]], chart["x_labels"][box["x"][0]]) == ("female", "husband")
+
+
+def test_a_copy_with_one_value_changed_is_a_near_copy():
+    altered = REAL.head(60).with_columns(
+        region=pl.col("region").replace(
+            {"north": "south", "south": "east", "east": "north", "isles": "north"}
+        )
+    )
+    (finding,) = found(audited(pl.concat([altered, FRESH[60:]]), "nearest"), "near-copies")
+    assert finding["rows"] == pytest.approx(60, abs=12)
+
+
+@pytest.mark.parametrize("holdout", [HOLDOUT, QUARTER], ids=["equal", "quarter"])
+def test_the_closer_share_does_not_depend_on_the_holdouts_size(holdout):
+    half_copied = pl.concat([REAL.head(1500), FRESH.head(1500)])
+    for synthetic, expected in ((FRESH, 0.5), (half_copied, 0.75), (REAL, 1.0)):
+        table = audited(synthetic, "nearest", holdout=holdout)
+        assert figure(table, "nearest", "Nearer to a training row")["value"] == pytest.approx(
+            expected, abs=0.05
+        )
+
+
+def test_a_rule_that_real_rows_break_too_is_judged_by_its_rate():
+    schema = {"rules": ["weight > 50"]}
+    rules = audited(FRESH, "rules", schema=schema)
+    assert rules["checks"]["rules"]["sheets"][0]["rows"] and not rules["findings"]
+    (finding,) = audited(changed(FRESH, 300, weight=45.0), "rules", schema=schema)["findings"]
+    assert finding["columns"] == ["weight"]
+
+
+def test_one_row_breaks_a_declared_rule():
+    (finding,) = audited(changed(FRESH, 1, age=3), "rules", schema={"rules": ["age >= 18"]})[
+        "findings"
+    ]
+    assert finding["rows"] == 1
+
+
+def test_other_tools_tables_of_adult(public_data):
+    folder = public_data / "pairs" / "adult"
+    names = ("flip10", "synthpop", "mostly", "ctgan", "tabddpm", "tvae", "gaussian_copula")
+    paths = {name: folder / f"{name}.csv.gz" for name in names}
+    audit = tabletwin.audit(folder / "real.csv.gz", paths, folder / "holdout.csv.gz", "income")
+    tables = {table["name"]: table for table in audit.to_dict()["tables"]}
+    verdicts = {name: table["verdicts"] for name, table in tables.items()}
+    assert verdicts["flip10"]["privacy"] == "fail"
+    assert verdicts["synthpop"]["privacy"] in ("warn", "fail")
+    assert [verdicts[name]["privacy"] for name in names[2:]] == ["pass"] * 5
+    assert verdicts["ctgan"]["validity"] == verdicts["ctgan"]["fidelity"] == "fail"
+    assert {521, 4418} <= {finding["rows"] for finding in tables["ctgan"]["findings"]}
+    assert verdicts["tabddpm"]["validity"] in ("warn", "fail")
+    assert (
+        verdicts["gaussian_copula"]["fidelity"] == verdicts["gaussian_copula"]["utility"] == "fail"
+    )
+    assert verdicts["mostly"]["utility"] == "pass"
+    assert verdicts["mostly"]["fidelity"] in ("pass", "warn")

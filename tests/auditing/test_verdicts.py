@@ -1,0 +1,69 @@
+import polars as pl
+import pytest
+from auditing.audit_tables import FRESH, HOLDOUT, REAL, audited
+
+import tabletwin
+from tabletwin.auditing.checks import copies
+
+SMALL = {"real": REAL.head(300), "holdout": HOLDOUT.head(300)}
+
+
+def test_a_check_left_out_stays_visible_and_clears_nothing():
+    table = audited(FRESH.head(300), "copies,utility", **SMALL)
+    assert table["verdicts"] == {
+        "validity": "unknown",
+        "fidelity": "unknown",
+        "utility": "pass",
+        "privacy": "unknown",
+    }
+    assert table["checks"]["membership"]["status"] == "skipped"
+    assert "membership" in table["summaries"]["privacy"]
+
+
+def test_a_broken_check_clears_nothing_and_quotes_no_value(monkeypatch):
+    def run(evidence):
+        raise ValueError("Jane Doe")
+
+    monkeypatch.setattr(copies, "run", run)
+    table = audited(FRESH.head(300), "privacy", **SMALL)
+    assert table["verdicts"]["privacy"] == "unknown"
+    assert table["checks"]["copies"]["status"] == "broke"
+    assert "Jane" not in str(table)
+
+
+def test_without_a_holdout_privacy_can_fail_but_not_pass():
+    fresh = tabletwin.audit(REAL.head(500), FRESH.head(500))
+    assert fresh.verdicts == {
+        "validity": "pass",
+        "fidelity": "pass",
+        "utility": "pass",
+        "privacy": "unknown",
+    }
+    assert any("holdout" in note for note in fresh.to_dict()["notes"])
+    nudged = REAL.head(500).with_columns(pl.col("weight") + 0.1)
+    assert audited(nudged, "privacy", REAL.head(500), None)["verdicts"]["privacy"] == "fail"
+
+
+def test_tables_side_by_side_get_what_they_get_alone():
+    tables = {"copy": REAL.head(200), "fresh": FRESH.head(400)}
+    together = tabletwin.audit(SMALL["real"], tables, SMALL["holdout"])
+    alone = audited({"fresh": tables["fresh"]}, **SMALL)
+    assert together.to_dict()["tables"][1] == alone
+    with pytest.raises(tabletwin.InputError, match="Several tables"):
+        _ = together.verdicts
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"only": "copys"}, "Did you mean 'copies'"),
+        ({"target": "il"}, "Did you mean 'ill'"),
+        ({"holdout": HOLDOUT.drop("age")}, "lacks 'age'"),
+        ({"real": REAL.head(4)}, "too few rows"),
+        ({"synthetic": []}, "no synthetic table"),
+        ({"schema": {"rules": ["agee > 3"]}}, "agee"),
+    ],
+)
+def test_bad_input_is_refused_in_one_line(arguments, message):
+    with pytest.raises(tabletwin.InputError, match=message):
+        tabletwin.audit(**{"real": REAL, "synthetic": FRESH} | arguments)
