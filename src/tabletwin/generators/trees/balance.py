@@ -20,11 +20,11 @@ def strata(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     coarse = [
         _merged(column, _COARSE_GROUPS) for column in columns if column.max() > _COARSE_GROUPS
     ]
-    crossed = []
+    crossed, quarters = [], [_merged(column, _CROSSED_GROUPS) for column in columns]
     for _ in range(_CROSSINGS if len(columns) > 1 else 0):
         groups = np.zeros(len(codes), np.uint8)
         for j in rng.permutation(len(columns))[:_CROSSED_INPUTS]:
-            groups = groups * _CROSSED_GROUPS + _merged(columns[j], _CROSSED_GROUPS)
+            groups = groups * _CROSSED_GROUPS + quarters[j]
         crossed.append(groups)
     return np.column_stack([codes, *coarse, *crossed])
 
@@ -41,7 +41,8 @@ def answer(
     order = np.argsort(2 * asked + chances + 1e-7 * rng.random(len(asked)))
     answers = np.empty(len(asked), dtype=bool)
     lean = _LEAN / max(groups.shape[1], 1) ** 0.5
-    _answer(order, asked, chances, groups, rows, rng.random(len(asked)), lean, answers)
+    in_turn = groups.take(rows[order], axis=0)
+    answers[order] = _answer(asked[order], chances[order], in_turn, rng.random(len(asked)), lean)
     return answers
 
 
@@ -56,27 +57,22 @@ def _merged(codes: np.ndarray, groups: int) -> np.ndarray:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _answer(
-    order: np.ndarray,
-    asked: np.ndarray,
-    chances: np.ndarray,
-    groups: np.ndarray,
-    rows: np.ndarray,
-    draws: np.ndarray,
-    lean: float,
-    answers: np.ndarray,
-) -> None:
-    surplus = np.empty((256, groups.shape[1]), np.float32)
+    asked: np.ndarray, chances: np.ndarray, groups: np.ndarray, draws: np.ndarray, lean: float
+) -> np.ndarray:
+    answers, width = np.empty(len(asked), np.bool_), groups.shape[1]
+    surplus = np.empty((width, 256 + 16), np.float32)  # the padding spreads rows over cache sets
     question, overall = -1, 0.0
-    for turn, i in enumerate(order):
+    for i in range(len(asked)):
         if asked[i] != question:
             question, overall = asked[i], 0.0
             surplus.fill(0)
-        own, chance, had = groups[rows[i]], chances[i], np.float32(0)
-        for k in range(len(own)):
-            had += surplus[own[k], k]
+        chance, had = chances[i], np.float32(0)
+        for k in range(width):
+            had += surplus[k, groups[i, k]]
         pull = min(max(lean * had + overall, -1.0), 1.0)
-        answers[i] = draws[turn] < chance - min(chance, 1 - chance) * pull
+        answers[i] = draws[i] < chance - min(chance, 1 - chance) * pull
         excess = np.float32(answers[i] - chance)
-        overall += float(excess)
-        for k in range(len(own)):
-            surplus[own[k], k] += excess
+        overall += np.float64(excess)
+        for k in range(width):
+            surplus[k, groups[i, k]] += excess
+    return answers

@@ -21,6 +21,7 @@ _EPOCHS = 40
 _STEP_LIMITS = (400, 2000)
 _PATIENCE = 4
 _JUDGED_ROWS = 4000
+_BLOCK = 2048
 _MIN_SPREAD = 0.02
 
 
@@ -42,7 +43,10 @@ class Network:
     weights: np.ndarray
 
     def mixture(self, inputs: np.ndarray) -> Mixture:
-        outputs = _forward(_layers(self.weights, inputs.shape[1], *self.shape), inputs)[-1]
+        layers = _layers(self.weights, inputs.shape[1], *self.shape)
+        # Blocks keep the hidden values in the cache.
+        blocks = np.array_split(inputs, len(inputs) // _BLOCK + 1)
+        outputs = np.concatenate([_forward(layers, block)[-1] for block in blocks])
         return Mixture.of(outputs, apply_line(self.line, inputs), float(self.spread[0]))
 
     @classmethod
