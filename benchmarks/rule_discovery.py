@@ -24,7 +24,7 @@ TABLES = ("adult", "taxis", "king", "news", "nhanes", "diabetes", "colon")
 def redrawn_share(table: Table, real: Encoded) -> float:
     rng, people = np.random.default_rng(0), table.people()
     enforcer = Enforcer.plan(real, discover(real, people, pairings=True), people)
-    reduced = protect(enforcer.reduce(real), people, table.schema, rng).table
+    reduced = protect(enforcer.reduce(real), people, table.schema, rng)
     varies = [len(np.unique(column)) > 1 for column in reduced.values.T]
     training = Training(reduced.select(np.array(reduced.names)[varies]), people)
     drawn = reduced.values.copy()
