@@ -1,7 +1,8 @@
 """`tabletwin.rank` on a pandas frame, beside the peers; then whole processes on public tables.
 
-Both sides are timed warm, and the peers use every core where they can. The agreement is the
-largest difference in scores, or else how many of the relevant columns each side has at the top.
+Both sides are timed warm and with their defaults, under which mrmr-selection uses every core and
+the other peers one. The agreement is the largest difference in scores, or else how many of the
+relevant columns each side has at the top.
 """
 
 import tempfile
