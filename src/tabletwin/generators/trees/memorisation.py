@@ -10,7 +10,7 @@ import numpy as np
 # nearer to a training row than to a held-out one exceeds a half by about 0.6 times this.
 BUDGET = 0.021
 LEAST_CAUTION, MOST_CAUTION = 0.05, 2.0
-_CAUTIOUS_ROWS = 2000
+_CAUTIOUS_ROWS = 3000
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Gain:
 
 def first_caution(rows: int) -> float:
     """Caution is the price of a memorised nat, in nats won. The fewer the rows, the higher."""
-    return float(np.clip(_CAUTIOUS_ROWS / rows, LEAST_CAUTION, MOST_CAUTION))
+    return float(np.clip((_CAUTIOUS_ROWS / rows) ** 1.5, LEAST_CAUTION, MOST_CAUTION))
 
 
 def review(fitted_at: float, exposure_at: Callable[[float], float]) -> tuple[float, bool]:

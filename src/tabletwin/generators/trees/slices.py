@@ -30,9 +30,9 @@ class Slices:
     heaping: np.ndarray
 
     @classmethod
-    def of_labels(cls, codes: np.ndarray) -> Self:
-        distinct, counts = np.unique(codes, return_counts=True)
-        return cls(distinct, distinct, counts.astype(np.float64), np.ones(1))
+    def of_labels(cls, codes: np.ndarray, order: np.ndarray) -> Self:
+        counts = np.bincount(codes.astype(np.int64))[order.astype(np.int64)]
+        return cls(order, order, counts.astype(np.float64), np.ones(1))
 
     @classmethod
     def of_numbers(cls, values: np.ndarray, people: np.ndarray, step: float) -> Self:
@@ -56,7 +56,11 @@ class Slices:
         return len(self.counts)
 
     def of(self, values: np.ndarray, step: float) -> np.ndarray:
-        return np.maximum(np.searchsorted(self.lows - step / 4, values, "right") - 1, 0)
+        # Labels need not be in the order of their codes.
+        order = np.argsort(self.lows, kind="stable")
+        return order[
+            np.maximum(np.searchsorted(self.lows[order] - step / 4, values, "right") - 1, 0)
+        ]
 
     def draw(self, slices: np.ndarray, step: float, rng: np.random.Generator) -> np.ndarray:
         lows, highs, draws = self.lows[slices], self.highs[slices], rng.random(len(slices))

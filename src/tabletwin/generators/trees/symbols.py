@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from tabletwin.generators.trees.echoes import echoed, find_echoes, is_echo
+from tabletwin.generators.trees.families import family_order
 from tabletwin.generators.trees.inputs import Inputs
 from tabletwin.generators.trees.kernels import CODES
 from tabletwin.generators.trees.slices import Slices
@@ -40,7 +41,7 @@ class Symbols:
         feature, values = table.features[column], table.values[:, column]
         is_present = ~np.isnan(values)
         if feature.is_label:
-            slices = Slices.of_labels(values[is_present])
+            slices = Slices.of_labels(values[is_present], family_order(table, column, parents))
         else:
             slices = Slices.of_numbers(values[is_present], people[is_present], feature.step)
         echoes = find_echoes(table, column, parents)
