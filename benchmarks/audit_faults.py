@@ -39,6 +39,7 @@ PEERS_CALL = """
             found.distances.ims_training, found.distances.dcr_share,
         ])
 """
+PEER_ROWS = 2000
 PEER_SCORES = (
     "SDMetrics quality",
     "SDMetrics diagnostic",
@@ -76,14 +77,14 @@ def ours(data: Path, rows: int) -> None:
     )
 
 
-def peers(data: Path, rows: int, python: str) -> None:
+def peers(data: Path, tables: list[str], python: str) -> None:
     scores = []
-    for name, site in SITES.items():
-        real, holdout, fresh = thirds(load(data, name), rows, 0)
-        faults = plant(site, real, fresh, 0)
+    for name in tables:
+        real, holdout, fresh = thirds(load(data, name), PEER_ROWS, 0)
+        faults = plant(SITES[name], real, fresh, 0)
         with tempfile.TemporaryDirectory() as folder:
-            tables = [real, holdout, fresh, *(fault.table for fault in faults)]
-            paths = [for_peer(one, Path(folder) / f"{i}.parquet") for i, one in enumerate(tables)]
+            parts = [real, holdout, fresh, *(fault.table for fault in faults)]
+            paths = [for_peer(one, Path(folder) / f"{i}.parquet") for i, one in enumerate(parts)]
             inputs = {"tables": paths, "report": Path(folder) / "report.html"}
             scores.append(time_script(python, PEERS_SETUP, PEERS_CALL, inputs).result)
     means = np.mean(np.array(scores, dtype=float), axis=0)
@@ -95,12 +96,12 @@ def peers(data: Path, rows: int, python: str) -> None:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--rows", type=int, default=8000, help="of each part; 0 skips tabletwin")
-    parser.add_argument("--peer-rows", type=int, default=1000, help="0 skips the peers")
+    parser.add_argument("--peer-tables", nargs="*", choices=SITES, default=list(SITES))
     args = parser.parse_args()
     if args.rows:
         ours(args.data, args.rows)
-    if args.peer_rows:
-        peers(args.data, args.peer_rows, args.peers_python)
+    if args.peer_tables:
+        peers(args.data, args.peer_tables, args.peers_python)
 
 
 if __name__ == "__main__":

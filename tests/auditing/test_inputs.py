@@ -29,6 +29,9 @@ def test_new_keys_do_not_hide_copies():
 
 def test_the_training_table_as_its_own_holdout_excuses_nothing():
     assert audited(REAL.head(1000), "copies", holdout=REAL)["verdicts"]["privacy"] == "fail"
+    table = audited(FRESH, "privacy", holdout=REAL.head(600))
+    assert table["verdicts"]["privacy"] == "unknown"
+    assert "set aside" in table["checks"]["membership"]["notes"][0]
 
 
 @pytest.mark.parametrize(

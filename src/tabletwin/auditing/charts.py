@@ -74,7 +74,8 @@ def density_map(
 ) -> Heatmaps:
     """Draw two tables' places in a plane, on cells large enough to hold several rows."""
     size = int(np.clip(np.sqrt(min(len(real), len(synthetic)) / 12), 2, _MAP_CELLS))
-    edges = [np.linspace(*np.nan_to_num(safe_range(axis)), size + 1)[1:-1] for axis in real.T]
+    ranges = np.nan_to_num([safe_range(axis) for axis in real.T])
+    edges = [np.linspace(low, high, size + 1)[1:-1] for low, high in ranges]
     panels = {}
     for name, side, places in (
         ("real", evidence.real, real),

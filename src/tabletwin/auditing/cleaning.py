@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin.auditing.checks.columns import column_cases
-from tabletwin.auditing.checks.copies import Copies, is_among
+from tabletwin.auditing.checks.copies import Copies
 from tabletwin.auditing.checks.regions import impossible_regions, within
 from tabletwin.auditing.checks.rules import breaches
 from tabletwin.auditing.evidence import Evidence
@@ -16,6 +16,7 @@ from tabletwin.auditing.nearness import NOBODY, Queries, search
 from tabletwin.auditing.results import Area
 from tabletwin.auditing.wording import percent, rows_of
 from tabletwin.stats.divergences import total_variation
+from tabletwin.stats.sorted_keys import is_among
 from tabletwin.tables.encode import Encoded, encode
 
 

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -16,7 +16,9 @@ from tabletwin.rules.base import Rule
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.expressions import declared
 from tabletwin.stats import associations
+from tabletwin.stats.boosting import Effort
 from tabletwin.stats.pairs import Pairs
+from tabletwin.stats.sorted_keys import is_among, is_repeated
 from tabletwin.tables.encode import Encoded, encode
 from tabletwin.tables.schema import Column
 from tabletwin.tables.table import Table
@@ -25,6 +27,7 @@ Value = TypeVar("Value")
 
 MOST_PAIRS = 10_000
 _ASSOCIATION_ROWS, _ASSOCIATION_CELLS = 50_000, 2_000_000
+_WIDE, _WIDE_BINS = 60, 31
 _CHOSEN_TARGETS, _TARGET_CLASSES = 3, 6
 # A column this closely tied to another merely repeats it.
 _REPEATS = 0.95
@@ -131,7 +134,12 @@ class Reference:
 
     @cached_property
     def holdout(self) -> Side | None:
-        return Side(self.held_out, self) if self.held_out else None
+        """None too if most of its rows are real ones: it would then excuse any leak."""
+        if not self.held_out:
+            return None
+        side, ours = Side(self.held_out, self), self.real.fingerprints
+        seen = is_among(side.fingerprints, ours).mean()
+        return None if seen > max(0.5, 4 * is_repeated(ours).mean()) else side
 
     @property
     def association_rows(self) -> int:
@@ -223,6 +231,10 @@ class Evidence:
     @property
     def targets(self) -> tuple[str, ...]:
         return self.reference.targets
+
+    def affordable(self, effort: Effort) -> Effort:
+        """On a wide table, boosted trees spend their time going through bins."""
+        return replace(effort, bins=_WIDE_BINS) if len(self.terms.features) > _WIDE else effort
 
     def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Work something out about the real side once, for all synthetic tables."""

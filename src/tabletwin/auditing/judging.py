@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tabletwin.auditing.results import Finding, Severity
+from tabletwin.auditing.results import CheckResult, Finding, Severity
 from tabletwin.auditing.wording import listed
 
 # The chance of a false alarm that one family of tests may have, shared out among its tests.
@@ -27,6 +27,17 @@ class Size:
 
     def judge(self, size: float, p: float, tests: int = 1, alpha: float = ALPHA) -> Severity | None:
         return self.severity(size) if p * max(tests, 1) < alpha else None
+
+
+def joined(results: Sequence[CheckResult]) -> CheckResult:
+    """Make one result of several, such as one for each target."""
+    return CheckResult(
+        notes=sum((one.notes for one in results), ()),
+        findings=sum((one.findings for one in results), ()),
+        figures=sum((one.figures for one in results), ()),
+        sheets=sum((one.sheets for one in results), ()),
+        charts=sum((one.charts for one in results), ()),
+    )
 
 
 def worst_first(finding: Finding) -> tuple[bool, int]:

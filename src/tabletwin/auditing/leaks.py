@@ -10,6 +10,9 @@ _ENOUGH_MATCHES, _FAVOUR_ALPHA = 5, 0.01
 
 def without_control(evidence: Evidence) -> CheckResult | None:
     """Return why an attack cannot be judged, if there are no held-out rows to try it on too."""
+    if evidence.reference.held_out and not evidence.holdout:
+        note = "The holdout was set aside, as most of its rows are in the real table too."
+        return CheckResult(Status.SKIPPED, (note,))
     if not evidence.holdout:
         return CheckResult(
             Status.SKIPPED, ("This needs a holdout: real rows that the generator never saw.",)

@@ -50,7 +50,8 @@ class Terms:
         people = real.people() if real.schema.entity is not None else None
         rows = len(learned) if people is None else people.max() + 1
         fine_bins = int(np.clip(rows / 10, 3, _FINE_BINS))
-        features, safe, fine, coarse, knots = [], [], [], [], []
+        features, safe, fine, coarse = [], [], [], []
+        knots: list[tuple[np.ndarray, np.ndarray] | None] = []
         for feature, values in zip(learned.features, learned.values.T, strict=True):
             if feature.is_label:
                 feature, counts = _by_frequency(feature, values, people)

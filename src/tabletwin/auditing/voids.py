@@ -14,7 +14,7 @@ _EMPTY = 1 / 200
 # And that must be at least this many rows, for a lone cell and for a box of cells.
 _CELL_ROWS, _BOX_ROWS = 2, 10
 _VAST_ROWS = 50
-_MOST_BOXES = 4
+_MOST_BOXES, _FEWEST_ROWS = 4, 8
 # Next to occupied cells of a number, an empty one may be a thin tail: its rows count this much.
 _EDGE_WEIGHT = 0.25
 
@@ -38,7 +38,7 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
     witnesses = (
         [empty, evidence.holdout] if evidence.holdout and empty is evidence.real else [empty]
     )
-    witnessed = sum(side.count(counter) for side in witnesses)
+    witnessed = np.sum([side.count(counter) for side in witnesses], axis=0)
     known = Rate(0, sum(side.rows for side in witnesses), empty.clumping)
     expected = pairs.independent(lacking)
     is_empty = (lacking <= expected * _EMPTY) & (expected > 0) & ~_is_pooled(evidence)
@@ -49,7 +49,7 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
     width = len(evidence.terms.features)
     pair_tests = width * (width - 1)
     voids = []
-    for pair in np.flatnonzero(inside >= np.maximum(size.warn * full.rows, 8)):
+    for pair in np.flatnonzero(inside >= max(size.warn * full.rows, _FEWEST_ROWS)).tolist():
         columns = pairs.first[pair], pairs.second[pair]
         ordered = [evidence.terms.coarse.cells[j].cuts is not None for j in columns]
         free, counts, seen, due = (
@@ -76,7 +76,7 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
                 weighted = np.where(is_edge, _EDGE_WEIGHT * counts, counts)[cells].sum()
                 if severity := size.severity(weighted / full.rows):
                     region = cells | _mask(free.shape, boxes[0]) if boxes else cells
-                    voids.append(Void(int(pair), severity, region, boxes))
+                    voids.append(Void(pair, severity, region, boxes))
                     break
     return voids
 

@@ -13,6 +13,7 @@ from tabletwin.auditing.suspects import SEARCHED, Suspects, released, sampling_n
 from tabletwin.auditing.wording import percent
 from tabletwin.stats.neighbours import Index
 from tabletwin.stats.significance import Z95, Rate, binomial_above, normal_above
+from tabletwin.stats.sorted_keys import is_among, is_repeated
 
 TITLE = "Singling out, linking and inference"
 ABOUT = "Tries three kinds of attack on training rows, and on held-out rows as a control."
@@ -120,13 +121,8 @@ def _singling_out(evidence: Evidence) -> _Attack:
         descriptions, people = theirs[:, columns].sum(1), everyone[:, columns].sum(1)
         unique, lone = descriptions[_lone(descriptions)], _lone(people)
         tries += len(unique)
-        if len(unique):
-            isolated.append(
-                lone[
-                    unique.take(np.searchsorted(unique, people[lone]), mode="clip") == people[lone]
-                ]
-            )
-    rows = np.concatenate([np.arange(0), *isolated])
+        isolated.append(lone[is_among(people[lone], unique)])
+    rows = np.concatenate(isolated)
     members, others, tries = (
         int((rows < len(ours)).sum()),
         int((rows >= len(ours)).sum()),
@@ -151,8 +147,7 @@ def _singling_out(evidence: Evidence) -> _Attack:
 def _lone(keys: np.ndarray) -> np.ndarray:
     """Return the rows whose key no other has, in the keys' order."""
     order = np.argsort(keys)
-    differs = np.diff(keys[order]) != 0
-    return order[np.append(True, differs) & np.append(differs, True)]
+    return order[~is_repeated(keys[order])]
 
 
 def _linking(evidence: Evidence, suspects: Suspects, points: np.ndarray) -> _Attack:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, Side, clumping
-from tabletwin.auditing.judging import Size
+from tabletwin.auditing.judging import Size, joined
 from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Sheet, Status
 from tabletwin.stats.significance import Z95, normal_above
 
@@ -49,9 +49,7 @@ def run(evidence: Evidence) -> CheckResult:
     results = [found for name in evidence.targets if (found := _assess(evidence, name))]
     if not results:
         return CheckResult(Status.NOT_APPLICABLE, ("No column can be regressed on the others.",))
-    parts = ("notes", "findings", "figures", "sheets", "charts")
-    joined = {part: sum((getattr(one, part) for one in results), ()) for part in parts}
-    return CheckResult(Status.DONE, **joined)
+    return joined(results)
 
 
 def _assess(evidence: Evidence, name: str) -> CheckResult | None:
@@ -167,7 +165,7 @@ def _strongest(values: np.ndarray, target: int, most: int) -> list[int]:
         int(j) for j in np.argsort(-strengths, kind="stable")[: 4 * most] if strengths[j] > 0
     ]
     left = values[:, candidates].T @ values[:, candidates]
-    whole, chosen = left.diagonal().copy(), []
+    whole, chosen = left.diagonal().copy(), list[int]()
     for k, j in enumerate(candidates):
         if len(chosen) < most and left[k, k] > (1 - _COLLINEAR) * whole[k]:
             chosen.append(j)

@@ -100,7 +100,7 @@ def _absent(evidence: Evidence) -> list[Finding]:
 
 def _is_flat(case: ColumnCase) -> bool:
     if case.feature.is_label:
-        return np.count_nonzero(case.real.histogram) < 2
+        return bool(np.count_nonzero(case.real.histogram) < 2)
     low, high = case.evidence.terms.safe[case.place]
     return not low < high
 
@@ -111,7 +111,7 @@ def _measures(case: ColumnCase) -> tuple[str | float | None, ...]:
     ks = wasserstein = coverage = np.nan
     bounds = [np.nan, np.nan]
     if case.feature.is_label:
-        coverage = np.mean(synthetic.labels > 0) if len(synthetic.labels) else np.nan
+        coverage = float(np.mean(synthetic.labels > 0)) if len(synthetic.labels) else np.nan
     elif not _is_flat(case) and len(case.numbers[1]):
         ours, theirs = case.numbers
         thinned = (one[:: len(one) // _SHAPE_ROWS + 1] for one in case.numbers)

@@ -11,6 +11,7 @@ from tabletwin.auditing.leaks import is_even_handed
 from tabletwin.auditing.results import Area, CheckResult, Figure, Finding, Severity
 from tabletwin.auditing.wording import percent, rows_of
 from tabletwin.stats.significance import Rate
+from tabletwin.stats.sorted_keys import is_among, is_repeated
 
 TITLE = "Exact copies"
 ABOUT = "Compares every synthetic row with every real one, keys and free text aside."
@@ -64,7 +65,7 @@ class Copies:
             # Rows that several people share say little about any of them, so compare the lone ones.
             held = _unusual(holdout) if only_unusual else holdout.fingerprints
             lone = [
-                one[~_is_repeated(one) & ~is_among(one, other)]
+                one[~is_repeated(one) & ~is_among(one, other)]
                 for one, other in ((suspect, held), (held, suspect))
             ]
             if is_even_handed(
@@ -108,12 +109,6 @@ def run(evidence: Evidence) -> CheckResult:
     return CheckResult(findings=tuple(findings), figures=figures)
 
 
-def is_among(prints: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    if not len(ordered):
-        return np.zeros(len(prints), dtype=bool)
-    return ordered.take(np.searchsorted(ordered, prints), mode="clip") == prints
-
-
 def _unusual(side: Side) -> np.ndarray:
     return side.fingerprints[side.fingerprints & 1 == 1]
 
@@ -126,23 +121,17 @@ def _p(matches: Rate, chance: Rate) -> float:
     return usual.above(misses)
 
 
-def _is_repeated(ordered: np.ndarray) -> np.ndarray:
-    same = ordered[1:] == ordered[:-1]
-    return (np.append(same, False) | np.append(False, same))[: len(ordered)]
-
-
 def _chance(evidence: Evidence, suspect: np.ndarray) -> Rate:
     """How often a held-out row matches a real one, and a real row somebody else's."""
     real, holdout = evidence.real, evidence.holdout
-    repeated = float(_is_repeated(suspect).sum())
+    repeated = float(is_repeated(suspect).sum())
     if repeated and real.table.schema.entity is not None and not real.table.source:
         prints = evidence.terms.fingerprints(real.table.frame)
         each_once = np.unique(np.column_stack([prints, real.people]), axis=0)[:, 0]
-        repeated = float(is_among(suspect, each_once[_is_repeated(each_once)]).sum())
+        repeated = float(is_among(suspect, each_once[is_repeated(each_once)]).sum())
     # Matches within one table come in pairs.
     own = Rate(repeated / 2, real.rows / 2, real.clumping)
     if not holdout:
         return own
     held = Rate(int(is_among(holdout.fingerprints, suspect).sum()), holdout.rows, holdout.clumping)
-    # A holdout that overlaps the training rows would excuse any amount of copying.
-    return own if held.share > 0.5 and held.share > 4 * own.share else own.pooled(held)
+    return own.pooled(held)

@@ -36,7 +36,12 @@ def run(evidence: Evidence) -> CheckResult:
     people = real.people[ours], len(real) + synthetic.people[theirs]
     folds = target.folds(_FOLDS, rng, np.concatenate(people))
     predictions, gains = boosting.out_of_fold(
-        values, real.encoded.is_label, target, folds, seed=evidence.reference.seed, effort=_EFFORT
+        values,
+        real.encoded.is_label,
+        target,
+        folds,
+        seed=evidence.reference.seed,
+        effort=evidence.affordable(_EFFORT),
     )
     score = auc(target.values, predictions[:, 1])
     error = _FOLD_INFLATION * auc_error(*(count / clumping(one) for one in people))

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tabletwin.auditing.checks.copies import is_among
 from tabletwin.auditing.evidence import Evidence, Side
 from tabletwin.auditing.judging import ALPHA, Size, condensed
 from tabletwin.auditing.results import Area, CheckResult, Figure, Finding, Severity, Sheet
 from tabletwin.auditing.wording import listed, rows_of
 from tabletwin.stats.significance import Rate
+from tabletwin.stats.sorted_keys import is_among
 from tabletwin.tables.encode import MIN_HOLDERS, OTHER
 from tabletwin.tables.schema import Column, Kind, Role
 
@@ -27,6 +27,7 @@ _ANY = Size(0.0)
 _COINCIDENCES = 2
 # A generator that knows a column's bounds and labels is bound to repeat a few rare values.
 _MANY_VALUES = 10
+_FREQUENT = 50
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,26 @@ class _Carried:
 
 def run(evidence: Evidence) -> CheckResult:
     schema, names = evidence.real.table.schema, evidence.synthetic.table.schema.names
-    columns = [column for column in schema.columns if column.name in names]
-    personal = [c for c in columns if not c.kind.is_modelled or c.name == schema.entity]
-    carried = [
-        _values(evidence, column, "free text" if column.kind is Kind.TEXT else "identifier")
-        for column in personal
-    ]
     real = evidence.real.encoded
-    for j, feature in enumerate(real.features):
-        if not feature.is_label:
-            carried.append(_extremes(evidence, j))
-        elif (real.values[:, j] == feature.other).any():
-            carried.append(_values(evidence, schema[feature.name], "rare label"))
+    kinds = {
+        column.name: "free text" if column.kind is Kind.TEXT else "identifier"
+        for column in schema.columns
+        if column.name in names and column.name not in real.names
+    }
+    kinds |= {
+        feature.name: "rare label"
+        for feature in real.features
+        if feature.is_label and (real[feature.name] == feature.other).any()
+    }
+    frequent = {name: _frequent_labels(evidence.real, name) for name in kinds}
+    known = evidence.shared("rare values", lambda: _rare_values(evidence, frequent))
+    theirs = _hashes(evidence.synthetic, frequent)
+    carried = [_extremes(evidence, int(j)) for j in np.flatnonzero(~real.is_label)]
+    for name, what in kinds.items():
+        rare, chance = known[name]
+        hits = theirs[name][is_among(theirs[name], rare)]
+        rate = Rate(len(hits), evidence.synthetic.rows, chance.clumping)
+        carried.append(_Carried(schema[name], what, rate, chance, len(np.unique(hits))))
     findings = [found for one in carried if (found := _judge(evidence, one, len(carried)))]
     figures = []
     for what in dict.fromkeys(one.what for one in carried):
@@ -134,44 +143,51 @@ def _is_renumbering(evidence: Evidence, column: Column) -> bool:
     return True
 
 
-def _values(evidence: Evidence, column: Column, what: str) -> _Carried:
-    real, holdout = evidence.real, evidence.holdout
+def _frequent_labels(real: Side, name: str) -> list[str]:
+    """Return the labels that are far from rare, which need not be counted."""
+    if name not in real.encoded.names:
+        return []
+    counts = real.table.frame[name].alias("label").value_counts()
+    common = set(real.encoded.features[real.encoded.names.index(name)].labels)
+    return list(common & set(counts.filter(pl.col("count") > _FREQUENT)["label"]))
 
-    def rare_and_chance() -> tuple[np.ndarray, Rate]:
-        held = _hashes(real, column.name)
-        values, holders = np.unique(held, return_counts=True)
-        entity = real.table.schema.entity
-        if column.name == entity:
+
+def _rare_values(
+    evidence: Evidence, frequent: dict[str, list[str]]
+) -> dict[str, tuple[np.ndarray, Rate]]:
+    """Return each column's rare values as sorted hashes, and how often a fresh row has one."""
+    real, holdout, entity = evidence.real, evidence.holdout, evidence.real.table.schema.entity
+    held_out, found = _hashes(holdout, frequent) if holdout else {}, {}
+    for name, hashes in _hashes(real, frequent).items():
+        values, holders = np.unique(hashes, return_counts=True)
+        if name == entity:
             holders = np.ones_like(holders)
         elif entity is not None and not real.table.source:
-            each_once = real.table.frame.select(
-                pl.col(column.name).alias("value"), person=real.people
-            ).unique()
-            holders = np.unique(_hash_chunk("value", each_once), return_counts=True)[1]
+            each_once = real.table.frame.select(value=pl.col(name), person=real.people).unique()
+            once = _hash_chunk({"value": frequent[name]}, each_once)["value"]
+            holders = np.unique(once, return_counts=True)[1]
         rare = values[holders < MIN_HOLDERS]
         # Left out in turn, a row has a rare value if 1 to 4 others hold it (Good-Turing).
         shared = holders[(holders > 1) & (holders <= MIN_HOLDERS)]
         clumps = real.clumping * (shared @ shared / shared.sum() if len(shared) else 1)
-        own = Rate(shared.sum() * len(held) / max(holders.sum(), 1), real.rows, clumps)
-        if not holdout or column.name not in holdout.table.schema.names:
-            return rare, own
-        fresh = Rate(is_among(_hashes(holdout, column.name), rare).sum(), holdout.rows, clumps)
-        return rare, max(own, fresh, key=lambda rate: rate.share)
-
-    rare, chance = evidence.shared(("rare values", column.name), rare_and_chance)
-    theirs = _hashes(evidence.synthetic, column.name)
-    hits = theirs[is_among(theirs, rare)]
-    rate = Rate(len(hits), evidence.synthetic.rows, chance.clumping)
-    return _Carried(column, what, rate, chance, len(np.unique(hits)))
+        rates = [Rate(shared.sum() * len(hashes) / max(holders.sum(), 1), real.rows, clumps)]
+        if holdout and name in held_out:
+            rates.append(Rate(is_among(held_out[name], rare).sum(), holdout.rows, clumps))
+        found[name] = rare, max(rates, key=lambda rate: rate.share)
+    return found
 
 
-def _hashes(side: Side, name: str) -> np.ndarray:
-    return np.sort(np.concatenate(list(side.table.map(partial(_hash_chunk, name)))))
+def _hashes(side: Side, frequent: dict[str, list[str]]) -> dict[str, np.ndarray]:
+    wanted = {name: labels for name, labels in frequent.items() if name in side.table.schema.names}
+    chunks = list(side.table.map(partial(_hash_chunk, wanted))) if wanted else []
+    return {name: np.sort(np.concatenate([one.pop(name) for one in chunks])) for name in wanted}
 
 
-def _hash_chunk(name: str, chunk: pl.DataFrame) -> np.ndarray:
-    values = chunk[name].drop_nulls()
-    return values.filter(values != OTHER).hash().to_numpy()
+def _hash_chunk(frequent: dict[str, list[str]], chunk: pl.DataFrame) -> dict[str, np.ndarray]:
+    return {
+        name: chunk[name].filter(~chunk[name].is_in([*labels, OTHER])).hash().to_numpy()
+        for name, labels in frequent.items()
+    }
 
 
 def _extremes(evidence: Evidence, place: int) -> _Carried:

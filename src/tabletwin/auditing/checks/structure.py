@@ -1,5 +1,7 @@
 """The table's overall shape, as an autoencoder and PCA, fitted on real rows only, see it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tabletwin.auditing.charts import bars, density_map
@@ -28,10 +30,10 @@ def run(evidence: Evidence) -> CheckResult:
         lambda: [Autoencoder.train(rows.fitted, size, rng).encode for size in (1, _WIDE_CODE)],
     )
     bins = int(np.clip(len(rows.fresh) // 20, 2, _BINS))
-    findings, figures, charts = [], list[Figure](), list[Chart]()
-    views = {
+    findings, figures, charts = list[Finding](), list[Figure](), list[Chart]()
+    views: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {
         "autoencoder": ("Autoencoder's 1-D embedding", narrow),
-        "component": ("First principal component", np.asarray),
+        "component": ("First principal component", lambda vectors: vectors),
     }
     for chart, (subject, encode) in views.items():
         cuts = np.quantile(encode(rows.fitted)[:, 0], np.arange(1, bins) / bins)

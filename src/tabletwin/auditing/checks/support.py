@@ -134,4 +134,4 @@ def _repeats(evidence: Evidence, side: Side) -> Rate:
     """Longer tables repeat themselves more, so both are cut to the length of the shorter."""
     rows = side.sample(min(len(evidence.real), len(evidence.synthetic)), evidence.rng("repeats"))
     prints = np.sort(evidence.terms.fingerprints(side.table.frame)[rows])
-    return Rate(np.count_nonzero(prints[1:] == prints[:-1]), len(rows), len(side) / side.effective)
+    return Rate(int((prints[1:] == prints[:-1]).sum()), len(rows), len(side) / side.effective)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tabletwin import threads
 from tabletwin.auditing.evidence import Evidence, Side, clumping
-from tabletwin.auditing.judging import Size
+from tabletwin.auditing.judging import Size, joined
 from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Status
 from tabletwin.auditing.wording import listed
 from tabletwin.stats import boosting, scores
@@ -43,9 +43,9 @@ def run(evidence: Evidence) -> CheckResult:
     outcomes = {name: found for name in evidence.targets if (found := _assess(evidence, name))}
     if not outcomes:
         return CheckResult(Status.NOT_APPLICABLE, ("No column can be predicted from the others.",))
-    notes = [note for one in outcomes.values() for note in one.notes]
+    notes = []
     if evidence.reference.target is None:
-        notes.insert(0, f"With no target given, these were predicted: {listed(list(outcomes))}.")
+        notes.append(f"With no target given, these were predicted: {listed(list(outcomes))}.")
     if not evidence.holdout:
         notes.append(
             "Without a holdout, the generator has seen the test rows, which may flatter it."
@@ -63,12 +63,7 @@ def run(evidence: Evidence) -> CheckResult:
         "score",
         False,
     )
-    return CheckResult(
-        notes=tuple(notes),
-        findings=tuple(finding for one in outcomes.values() for finding in one.findings),
-        figures=tuple(figure for one in outcomes.values() for figure in one.figures),
-        charts=(chart,),
-    )
+    return joined([CheckResult(notes=tuple(notes), charts=(chart,)), *outcomes.values()])
 
 
 def _assess(evidence: Evidence, name: str) -> CheckResult | None:
@@ -91,7 +86,11 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
     def predict(rows: _Rows) -> np.ndarray:
         rows = rows.first(count)
         model = boosting.fit(
-            rows.values, is_label, rows.target, seed=evidence.reference.seed, effort=_EFFORT
+            rows.values,
+            is_label,
+            rows.target,
+            seed=evidence.reference.seed,
+            effort=evidence.affordable(_EFFORT),
         )
         return model.predict(test.values)
 
@@ -103,17 +102,15 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
     metric = scores.main_score_name(task.classes)
     usual, score = (scores.main_score(test.target, one) for one in (by_real, by_synthetic))
     training_noise = _TRAINING_NOISE[metric] ** 2 / _informative(ours.first(count))
+    # Among very many columns, a model finds more that fit by luck.
+    training_noise *= max(np.log2(len(is_label)) / 4, 1) ** 2
     error = np.sqrt(_test_variance(test, by_real, by_synthetic) + training_noise)
     interval = score - Z95 * error, min(score + Z95 * error, 1.0)
     meaning = "trained on synthetic rows; the yardstick is trained on real ones"
     figures = [Figure(f"{metric} for {name}", score, usual, meaning, interval)]
     if task.classes:
-        figures.append(
-            Figure(
-                f"Macro-F1 for {name}",
-                *(scores.macro_f1(test.target, one) for one in (by_synthetic, by_real)),
-            )
-        )
+        theirs_f1, ours_f1 = (scores.macro_f1(test.target, one) for one in (by_synthetic, by_real))
+        figures.append(Figure(f"Macro-F1 for {name}", theirs_f1, ours_f1))
     findings = []
     if severity := _LOSS[metric].judge(
         usual - score, normal_above(usual - score, error), len(evidence.targets)
