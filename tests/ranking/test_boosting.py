@@ -94,5 +94,6 @@ def test_the_c_interface_gives_what_lightgbms_own_package_does(objective, layout
     ours = Trees(values, label, settings | {"categorical_feature": 1}, 5)
     assert ours.predict(values).squeeze() == pytest.approx(theirs.predict(values))
     assert ours.gains() == pytest.approx(theirs.feature_importance("gain"), rel=1e-4)
+    assert np.bincount(*ours.splits()) == pytest.approx(ours.gains(), rel=1e-4)
     with pytest.raises(RuntimeError, match="number of features"):
         ours.predict(values[:, :2])

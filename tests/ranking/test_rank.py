@@ -42,6 +42,8 @@ def test_the_default_finds_the_hospitals_causes():
     result = tabletwin.rank(demo.hospital(), demo.TARGET, select="auto", resamples=0)
     assert set(demo.CAUSES) <= set(result.selected)
     assert not set(demo.NOISE) & set(result.selected)
+    ranks = {feature["name"]: feature["rank"] for feature in result.features}
+    assert max(map(ranks.get, demo.CAUSES)) < min(map(ranks.get, demo.NOISE))
 
 
 def test_the_default_finds_madelons_columns(public_data):

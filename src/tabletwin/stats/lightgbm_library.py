@@ -4,6 +4,7 @@ Its Python package imports scikit-learn, SciPy and pandas, which takes longer th
 """
 
 import ctypes
+import re
 import weakref
 from functools import cache
 from importlib.util import find_spec
@@ -16,6 +17,7 @@ _FLOAT32, _FLOAT64 = 0, 1
 _GAIN = 1
 _NORMAL_PREDICTION = _FIRST_ROUND = 0
 _EVERY_ROUND = -1
+_USUAL_MODEL_BYTES = 2**18
 
 
 class Trees:
@@ -41,6 +43,19 @@ class Trees:
         found = np.empty(self._width)
         _call("BoosterFeatureImportance", self._model, _EVERY_ROUND, _GAIN, found.ctypes)
         return found
+
+    def splits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each split's column and its gain."""
+        size, needed = 0, ctypes.c_int64(_USUAL_MODEL_BYTES)
+        while size < needed.value:
+            size, text = needed.value, ctypes.create_string_buffer(needed.value)
+            what = _FIRST_ROUND, _EVERY_ROUND, _GAIN, ctypes.c_int64(size), ctypes.byref(needed)
+            _call("BoosterSaveModelToString", self._model, *what, text)
+        columns, gains = (
+            b" ".join(re.findall(rb"\nsplit_%b=(.*)" % field, text.value)).split()
+            for field in (b"feature", b"gain")
+        )
+        return np.array(columns, dtype=int), np.array(gains, dtype=float)
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         """Return predictions[row, output]."""

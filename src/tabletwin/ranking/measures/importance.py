@@ -20,7 +20,7 @@ def _fit(values: np.ndarray, is_label: np.ndarray, target: Target, seed: int) ->
 
 
 def gains(problem: Problem) -> np.ndarray:
-    """Each feature's share of the loss that the splits removed.
+    """Each feature's share of the loss that the splits removed, small splits discounted.
 
     Trees can sort a column's labels to suit any target, so a label is first replaced by its mean
     target in the other folds.
@@ -32,7 +32,12 @@ def gains(problem: Problem) -> np.ndarray:
     values, owners = side_by_side(blocks)
     is_label = np.zeros(len(owners), dtype=bool)
     model = _fit(values, is_label, _without_outliers(problem.target), problem.seed)
-    return np.bincount(owners, model.gains)
+    if model.trees is None or not model.gains.any():
+        return np.zeros(problem.width)
+    columns, split_gains = model.trees.splits()
+    # Most splits fit noise, and together they would lift a noisy column over a weak cause.
+    earned = split_gains**3 / (split_gains**2 + (2 * np.median(split_gains)) ** 2)
+    return np.bincount(owners[columns], earned, problem.width) / earned.sum()
 
 
 def _condensed(block: np.ndarray) -> np.ndarray:
