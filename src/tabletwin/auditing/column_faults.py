@@ -83,7 +83,7 @@ class ColumnCase:
             own = self.evidence.real.table.unreadable.get(name, 0)
             usual, seen = self._rates(own, unreadable)
             text = (
-                f"{rows_of(unreadable, int(seen.rows))} have a {name} that is no "
+                f"{rows_of(unreadable, int(seen.rows))} have a value of {name} that is no "
                 f"{self.feature.kind}; correct or drop them."
             )
             if found := list(
@@ -132,16 +132,16 @@ class ColumnCase:
         p = synthetic.above(real)
         if self.feature.is_label:
             text = (
-                f"{rows} have a {name} that no real row has; map these labels to real ones or "
-                "drop the rows."
+                f"{rows} have a value of {name} that no real row has; map these labels to real "
+                "ones or drop the rows."
             )
             yield from self._found(
                 "unknown-labels", Area.VALIDITY, _IMPOSSIBLE, synthetic.share, p, text
             )
         else:
             text = (
-                f"{rows} have a {name} outside the range of the real values; check its unit, or "
-                "keep it in range."
+                f"{rows} have a value of {name} outside the range of the real values; check its "
+                "unit, or keep it in range."
             )
             yield from self._found(
                 "out-of-range", Area.VALIDITY, _OUT_OF_RANGE, synthetic.share, p, text
@@ -204,8 +204,8 @@ class ColumnCase:
         if _MOVED.severity(moved):
             text = (
                 f"{self.feature.name} is distributed differently, by about "
-                f"{rows_of(moved * total, total)}; for one, {self._difference()}, so do not rely "
-                "on its figures, or refit the generator."
+                f"{rows_of(moved * total, total)} (for example, {self._difference()}); do not "
+                "rely on its figures, or refit the generator."
             )
             yield from self._found(
                 "shifted-column", Area.FIDELITY, _MOVED, moved, self.comparison.p, text

@@ -67,4 +67,4 @@ def condition(feature: Feature, cells: Cells, first: int, last: int) -> str:
         return f"{feature.name} = {cell_names(feature, cells)[first]}"
     words = span(feature, cells, first, last)
     link = "" if words[0] in "<≥" else "from " if " to " in words else "= "
-    return f"any {feature.name}" if words == "any" else f"{feature.name} {link}{words}"
+    return f"a value of {feature.name}" if words == "any" else f"{feature.name} {link}{words}"

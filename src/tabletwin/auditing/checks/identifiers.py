@@ -119,8 +119,8 @@ def _judge(evidence: Evidence, carried: _Carried, tests: int) -> Finding | None:
     elif _is_renumbering(evidence, column):
         code, severity = "reused-keys", Severity.WARN
         text = (
-            f"{rows} have a {column.name} that a different real row has, and could be mistaken "
-            "for it; number them outside the real range."
+            f"{rows} have a value of {column.name} that a different real row has, and could be "
+            "mistaken for it; number them outside the real range."
         )
     else:
         code, severity = (
