@@ -94,6 +94,15 @@ def test_a_closed_pipe_is_quiet():
     assert "pipe" not in errors.lower()
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="this system has no /dev/full")
+def test_a_full_disk_under_standard_output_is_one_line():
+    with Path("/dev/full").open("w") as full:
+        process = start("schema", "real.csv", "--json", "-", stdout=full)
+    _, errors = process.communicate()
+    assert process.returncode == 2
+    assert errors.splitlines()[-1] == "error: [Errno 28] No space left on device"
+
+
 def test_a_terminal_gets_live_progress_while_json_stays_alone():
     screen, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}

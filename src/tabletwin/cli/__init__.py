@@ -32,8 +32,8 @@ def main() -> None:
     status = run(sys.argv[1:])
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
-    if status == BROKEN_PIPE:
-        # Python flushes standard output at exit, and would complain about the pipe again.
+    if status in (BAD_INPUT, BROKEN_PIPE):
+        # Python flushes standard output at exit, and would complain again if that is what failed.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(128 + _signals_received[0] if _signals_received else status)
 
@@ -65,7 +65,11 @@ def _explain(error: BaseException) -> int:
     if _signals_received or isinstance(error, KeyboardInterrupt):
         say("Stopped. No file was left half written.")
         return INTERRUPTED
-    if isinstance(error, InputError):
+    if isinstance(error, MemoryError):
+        say("error: there is not enough memory. Keep fewer columns, or ask for fewer rows.")
+        return BAD_INPUT
+    # The system's own refusals, such as a full disk under standard output, are no fault of ours.
+    if isinstance(error, InputError) or (isinstance(error, OSError) and error.errno):
         say(f"error: {error}")
         return BAD_INPUT
     if isinstance(error, typer.TyperException):

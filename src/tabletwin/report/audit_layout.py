@@ -6,11 +6,11 @@ from tabletwin.report.wording import audit_notes, counted, delivered_first, not_
 
 _CHARTS_SHOWN = 6
 _HEAT_MAPS_SHOWN = 3
-_PREDICATES = {"fail": "fails on", "warn": "needs a look at", "unknown": "is not cleared on"}
+_PREDICATES = {"fail": "fails on", "warn": "has a warning on", "unknown": "is not cleared on"}
 
 
 def audit_layout(audit: dict[str, Any]) -> dict[str, Any]:
-    tables = [
+    tables: list[dict[str, Any]] = [
         _table(table, f"t{place}") | {"notes": audit_notes(audit, [table])}
         for place, table in enumerate(delivered_first(audit))
     ]

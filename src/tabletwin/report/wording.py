@@ -55,7 +55,7 @@ def delivered_first(audit: dict[str, Any]) -> list[dict[str, Any]]:
 
     `synth` names its tables after their generators, and delivers one of them.
     """
-    tables = []
+    tables: list[dict[str, Any]] = []
     for table in audit["tables"]:
         is_delivered = len(audit["tables"]) > 1 and table["name"] == audit.get("delivered")
         size = counted(table["rows"], "row") + ", delivered" * is_delivered
