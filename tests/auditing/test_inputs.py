@@ -1,5 +1,6 @@
 """Tables as people bring them."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 from auditing.audit_tables import FRESH, HOLDOUT, REAL, audited, changed, figure, found, people
 
 from tabletwin.auditing import chunks
+from tabletwin.auditing.evidence import Reference, Side
 from tabletwin.auditing.run import run_audit
 from tabletwin.tables.loading import load_like, load_table
+from tabletwin.tables.origin import Container
 
 
 @pytest.mark.parametrize("holdout", [HOLDOUT, HOLDOUT.head(100), None])
@@ -195,3 +198,23 @@ def test_a_table_in_chunks_is_counted_and_searched_whole(monkeypatch):
     ][0]
     rows = {finding["code"]: finding["rows"] for finding in table["findings"]}
     assert rows == {"broken-rule": 40, "exact-copies": 15, "near-copies": pytest.approx(60, abs=10)}
+
+
+def test_counts_in_pickled_chunks_equal_those_of_the_whole(monkeypatch):
+    reference = Reference(load_table(REAL))
+    whole = load_like(
+        changed(FRESH, 40, pay=pl.col("pay") + 500, region=pl.lit("moon")), reference.table
+    )
+    monkeypatch.setattr(chunks, "chunk_rows", lambda width: 700)
+
+    class Elsewhere(chunks._Slices):
+        def map(self, work):
+            return super().map(pickle.loads(pickle.dumps(work)))
+
+    on_spark = replace(whole.origin, container=Container.SPARK)
+    apart = replace(whole, frame=whole.frame[:100], source=Elsewhere(whole.frame), origin=on_spark)
+    here, there = Side(whole, reference), Side(apart, reference)
+    for counter in reference.counters:
+        assert here.count(counter).any()
+        assert np.array_equal(here.count(counter), there.count(counter))
+    assert np.array_equal(here.fingerprints, there.fingerprints)

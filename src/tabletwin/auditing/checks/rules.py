@@ -19,7 +19,7 @@ AREAS = (Area.VALIDITY,)
 
 _BROKEN = Size(0.001, 0.01)
 # A rule with real exceptions must be broken this many times as often.
-_TIMES = 1.25
+_TIMES = 1.15
 # Rules are found because the real rows keep them, so those rows flatter them by about this many.
 _LUCK = 1.0
 _MOST_SHOWN = 200
