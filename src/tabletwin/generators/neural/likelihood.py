@@ -21,8 +21,9 @@ _STANDARD_ERRORS = 1.5
 
 
 class LikelihoodNetwork(Network):
-    # How much lower the loss may be on seen rows than on unseen ones, without a penalty.
-    harmless_lead: ClassVar[float]
+    # How much lower the loss may be on seen rows than on unseen ones, without a penalty: on the
+    # smallest tables, where chance is allowed a wide margin besides, and on large ones.
+    harmless_leads: ClassVar[tuple[float, float]]
 
     @abstractmethod
     def losses(self, numbers: Tensor, classes: Tensor, dice: Dice) -> Tensor:
@@ -60,6 +61,7 @@ class LikelihoodNetwork(Network):
             losses = network.losses(*batch, Dice(self.device, np.random.default_rng(seed)))
             return np.bincount(turns, losses.cpu().numpy()) / np.bincount(turns)
 
+        harmless = np.interp(len(sides[1]), [0, _MOST_VALIDATION_ROWS], self.harmless_leads)
         untrained = [losses_on(side, self) for side in sides]
 
         def validate(network: Self) -> float:
@@ -67,7 +69,7 @@ class LikelihoodNetwork(Network):
             seen, unseen = (losses_on(side, network) - before for side, before in pairs)
             # A few unseen rows may just be harder ones.
             chance = _STANDARD_ERRORS * seen.std() / np.sqrt(len(unseen))
-            excess = unseen.mean() - seen.mean() - chance - self.harmless_lead
+            excess = unseen.mean() - seen.mean() - chance - harmless
             return float(untrained[1].mean() + unseen.mean() + _MEMORY_PENALTY * max(excess, 0))
 
         return validate

@@ -50,7 +50,7 @@ class Denoiser(LikelihoodNetwork):
     plain network collapse on a table wider than they are.
     """
 
-    harmless_lead = 0.008
+    harmless_leads = (0.0, 0.008)
 
     def __init__(
         self, coding: Coding, options: DiffusionOptions, target: int | None, device: torch.device

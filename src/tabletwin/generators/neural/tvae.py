@@ -28,7 +28,7 @@ class AutoencoderOptions(LikelihoodOptions):
 
 
 class Autoencoder(LikelihoodNetwork):
-    harmless_lead = 0.03
+    harmless_leads = (0.03, 0.03)
 
     def __init__(
         self, coding: Coding, options: AutoencoderOptions, target: int | None, device: torch.device
