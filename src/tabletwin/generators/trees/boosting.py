@@ -17,17 +17,17 @@ _MAX_TREES = 300
 
 @dataclass(frozen=True)
 class Boosted:
-    """Trees, and the gain on unseen rows and on their own after none, one, two, ... of them."""
+    """Trees, and what is won on unseen rows and memorised after none, one, two, ... of them."""
 
     trees: Trees
     gains: np.ndarray
 
     def cut(self, caution: float) -> tuple[Trees, Gain]:
         """Keep as many trees as have the most merit."""
-        unseen, seen = self.gains.T
-        kept = int((unseen - caution * (seen - unseen)).argmax())
+        unseen, memorised = self.gains.T
+        kept = int((unseen - caution * memorised).argmax())
         nodes, leaves = self.trees
-        return (nodes[:kept], leaves[:kept]), Gain(unseen[kept], seen[kept] - unseen[kept])
+        return (nodes[:kept], leaves[:kept]), Gain(*self.gains[kept])
 
 
 def boost(

@@ -14,13 +14,14 @@ CODES = 128
 
 _BLOCK = 1024
 _SHRINKAGE = 1.0
-_MIN_GAIN = 1.0
+_MIN_GAIN, _MIN_GAIN_A_CAUTION = 1.0, 5.0
 _MIN_LEAF_ROWS = 8
 _PATIENCE = 10
 _RATE = 0.15
 _INPUT_SHARE = 0.7
 _MAX_STEP = 4.0
 _ROBUST_ERROR = 2.0
+_LEAST_MEMORISED, _MOST_MEMORISED = 0.4, 1.2
 # Halving the rows for each tree would leave a small table too few to split.
 _HALVED_FROM = 200
 
@@ -76,6 +77,7 @@ def _grow(
     slopes: np.ndarray,
     histograms: np.ndarray,
     tree: np.ndarray,
+    min_gain: float,
 ) -> None:
     """Fill `tree` with splits of `rows` on `inputs`. `slopes` is [row, (slope, curvature)]."""
     spans, gains = np.zeros((NODES, 2), np.int64), np.zeros(NODES)
@@ -89,7 +91,7 @@ def _grow(
             if gains[node] > gains[at]:
                 at = node
         # The first split may be of no use until the second, as when two columns act only together.
-        if gains[at] <= (_MIN_GAIN if at else 0):
+        if gains[at] <= (min_gain if at else 0):
             break
         gains[at] = 0
         start, end = spans[at, 0], spans[at, 1]
@@ -225,16 +227,19 @@ def boost(
     for row in range(learners):
         everyone[row] = row
     inputs, factors = np.empty(len(varied), np.uint32), np.empty(NODES)
-    first_seen = first_unseen = best = 0.0
-    kept = 0
+    first_seen = first_unseen = best = freedom = 0.0
+    kept, min_gain = 0, _MIN_GAIN + _MIN_GAIN_A_CAUTION * caution
     for tree in range(len(nodes) + 1):
         seen = _likelihood(is_question, wanted[:learners], state[:learners], slopes[:learners])
         unseen = _likelihood(is_question, wanted[learners:], state[learners:], slopes[learners:])
         if tree == 0:
             first_seen, first_unseen = seen, unseen
         seen, unseen = seen - first_seen, unseen - first_unseen
-        gains[tree, 0], gains[tree, 1] = unseen, seen
-        merit = unseen - caution * (seen - unseen)
+        # On few rows the difference is mostly luck, so it is held near what theory expects.
+        expected = freedom / learners
+        memorised = min(max(seen - unseen, _LEAST_MEMORISED * expected), _MOST_MEMORISED * expected)
+        gains[tree, 0], gains[tree, 1] = unseen, memorised
+        merit = unseen - caution * memorised
         if merit > best + 0.05 / (count - learners):
             best, kept = merit, tree
         if tree == len(nodes) or tree - kept >= (_PATIENCE if kept else _PATIENCE // 2):
@@ -243,7 +248,9 @@ def boost(
         seed = (seed * 48271 + 1) % 0x7FFFFFFF
         drawn = _pick(everyone, 0.5 if learners >= _HALVED_FROM else 0.9, seed, rows)
         offered = _pick(varied, _INPUT_SHARE if len(varied) > 3 else 1.0, seed // 2, inputs)
-        _grow(codes, sizes, inputs[:offered], rows[:drawn], slopes, histograms, nodes[tree])
+        _grow(
+            codes, sizes, inputs[:offered], rows[:drawn], slopes, histograms, nodes[tree], min_gain
+        )
         _reach_leaves(columns, nodes[tree], reached, count)
         sums = np.zeros((NODES, 2))
         for row in range(learners):
@@ -252,6 +259,7 @@ def boost(
         for leaf in range(NODES):
             step = sums[leaf, 0] / (sums[leaf, 1] + _SHRINKAGE)
             leaves[tree, leaf] = _RATE * min(max(step, -_MAX_STEP), _MAX_STEP)
+            freedom += _RATE * sums[leaf, 1] / (sums[leaf, 1] + _SHRINKAGE)
             factors[leaf] = np.exp(leaves[tree, leaf])
         for row in range(count):
             if is_question:

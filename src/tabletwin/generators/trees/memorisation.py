@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 # The mean of a table's columns' `exposed`. On public tables, the share of synthetic rows that lie
-# nearer to a training row than to a held-out one exceeds a half by about 0.6 times this.
-BUDGET = 0.021
-LEAST_CAUTION, MOST_CAUTION = 0.05, 2.0
+# nearer to a training row than to a held-out one exceeds a half by about this much.
+BUDGET = 0.015
+LEAST_CAUTION, MOST_CAUTION = 0.25, 2.0
 _CAUTIOUS_ROWS = 3000
 
 

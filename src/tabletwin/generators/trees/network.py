@@ -60,7 +60,9 @@ class Network:
     ) -> tuple[Self, Gain]:
         """Fit on the first `learners` rows, and keep the weights with most merit on the rest."""
         line, spread, freedom = fit_line(inputs[:learners], targets.scores[:learners], caution)
-        spread, centres = max(spread, _MIN_SPREAD), apply_line(line, inputs)
+        # A frequent value's score hides the spread within its wide interval.
+        hidden = max(1 - float(targets.scores.var()), 0) * min(spread, 1) ** 2
+        spread, centres = max((spread**2 + hidden) ** 0.5, _MIN_SPREAD), apply_line(line, inputs)
         batch = min(512 if learners > 12_000 else 256, learners)
         descent = _Descent(inputs.shape[1], (batch / learners) ** 0.5, caution, rng)
 

@@ -10,7 +10,8 @@ from scipy.special import ndtri
 from tabletwin.tables.encode import MIN_HOLDERS
 
 _MAX_SLICES = 256
-_ROWS_A_SLICE = 24
+_ROWS_A_SLICE = 40
+_ALONE_SHARE = 0.001
 _FAR = 8.0  # the normal score that stands for infinity
 # People round what they write down. In steps, these are the multiples that they round to.
 _GRAINS = np.array([1, 5, 10, 50, 100, 500, 1000, 5000, 10_000])
@@ -39,7 +40,7 @@ class Slices:
         distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
         holders = np.bincount(np.unique(people * len(distinct) + which) % len(distinct))
         wanted = int(np.clip(len(values) // _ROWS_A_SLICE, 4, _MAX_SLICES))
-        stands_alone = (holders >= MIN_HOLDERS) & (counts >= len(values) / (4 * wanted))
+        stands_alone = (holders >= MIN_HOLDERS) & (counts >= _ALONE_SHARE * len(values))
         alone, rest = distinct[stands_alone], np.repeat(distinct, counts * ~stands_alone)
         grid = _quantiles(rest, max(len(values) // wanted, MIN_HOLDERS))
         # Halfway to the next possible value, so that float error cannot move a value across.
