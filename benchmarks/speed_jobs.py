@@ -64,8 +64,8 @@ PEERS = {
     ),
     "check:nearest": Peer(
         "SDMetrics",
-        "from sdmetrics.single_table import DCRBaselineProtection as DCR",
-        f"{_METADATA}DCR.compute(r, s, metadata)",
+        "from sdmetrics.single_table.privacy.dcr_utils import calculate_dcr",
+        f"{_METADATA}calculate_dcr(s, r, metadata)",
         growth=2,
     ),
     "measure:mutual-information": Peer(

@@ -41,7 +41,7 @@ def test_a_check_that_did_not_run_is_shown_with_its_reason(render):
     [
         ("pass pass pass pass", "twin.csv passes on validity, fidelity, utility and privacy"),
         ("pass pass pass unknown", "twin.csv is not cleared on privacy"),
-        ("fail warn pass fail", "twin.csv fails on validity and privacy, and has a warning on f"),
+        ("fail warn pass fail", "twin.csv fails on validity and privacy; has a warning on f"),
     ],
 )
 def test_the_headline_says_the_worst(verdicts, headline):

@@ -3,12 +3,15 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from tabletwin.files import atomic
 from tabletwin.report.wording import visible
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 STANDARD_OUTPUT = Path("-")
 
@@ -32,18 +35,40 @@ def say_notes(notes: Iterable[str]) -> None:
         say(f"note: {note}")
 
 
-def show(view: Any, json_path: Path | None = None) -> None:
-    """Print something that Rich can draw, out of the way of JSON on standard output."""
+def present(
+    data: dict[str, Any],
+    notes: Iterable[str],
+    view: "RenderableType",
+    files: Mapping[str, Path | None],
+    json_path: Path | None = None,
+) -> None:
+    """End a command. What is meant for people keeps out of the way of JSON on standard output."""
+    stream = sys.stderr if json_path == STANDARD_OUTPUT else sys.stdout
+    if json_path:
+        _write_json(data, json_path)
+    say_notes(notes)
+    _show(view, stream)
+    announce({**files, "the JSON": None if stream is sys.stderr else json_path}, stream)
+
+
+def announce(files: Mapping[str, Path | None], stream: TextIO | None = None) -> None:
+    """Say where the files are, each path whole on its line so that it can be copied."""
+    written = {what: path for what, path in files.items() if path}
+    width = max(map(len, written), default=0)
+    for what, path in written.items():
+        print(f"Wrote {what:<{width}}  {visible(str(path))}", file=stream)
+
+
+def _show(view: "RenderableType", stream: TextIO) -> None:
     from rich.console import Console
 
-    stream = sys.stderr if json_path == STANDARD_OUTPUT else sys.stdout
     console = Console(file=stream, width=None if stream.isatty() else 120)
     with console.capture() as drawn:
         console.print(view)
     print("\n".join(line.rstrip() for line in drawn.get().splitlines()), file=stream)
 
 
-def write_json(data: dict[str, Any], path: Path) -> None:
+def _write_json(data: dict[str, Any], path: Path) -> None:
     is_printed = path == STANDARD_OUTPUT
     text = json.dumps(data, indent=1, allow_nan=False, ensure_ascii=is_printed)
     if is_printed:
@@ -51,12 +76,3 @@ def write_json(data: dict[str, Any], path: Path) -> None:
     else:
         with atomic(path) as draft:
             draft.write_text(f"{text}\n", encoding="utf-8", errors="backslashreplace")
-
-
-def announce(files: dict[str, Path | None], json_path: Path | None = None) -> None:
-    """Say where the files are, each path whole on its line so that it can be copied."""
-    stream = sys.stderr if json_path == STANDARD_OUTPUT else sys.stdout
-    written = {what: path for what, path in files.items() if path and path != STANDARD_OUTPUT}
-    width = max(map(len, written), default=0)
-    for what, path in written.items():
-        print(f"Wrote {what:<{width}}  {visible(str(path))}", file=stream)

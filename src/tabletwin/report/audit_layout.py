@@ -55,7 +55,7 @@ def _outcome(table: dict[str, Any]) -> str:
     for verdict, predicate in _PREDICATES.items():
         if areas := [area for area, given in table["verdicts"].items() if given == verdict]:
             clauses.append(f"{predicate} {_in_words(areas)}")
-    return ", and ".join(clauses[:2]) or f"passes on {_in_words(list(table['verdicts']))}"
+    return "; ".join(clauses) or f"passes on {_in_words(list(table['verdicts']))}"
 
 
 def _in_words(words: list[str]) -> str:

@@ -7,7 +7,7 @@ from tabletwin.cli.gate import Gate, objections
 from tabletwin.cli.outputs import check_outputs
 from tabletwin.cli.progress import showing_progress
 from tabletwin.cli.reading import Reading, reads_tables
-from tabletwin.cli.streams import announce, say, say_notes, show, write_json
+from tabletwin.cli.streams import present, say
 from tabletwin.report.wording import audit_notes
 
 GATE_TRIPPED = 1
@@ -58,11 +58,7 @@ def audit(
         if out:
             result.to_html(out)
     data = result.to_dict()
-    if json:
-        write_json(data, json)
-    say_notes(audit_notes(data, data["tables"]))
-    show(audit_view(data), json)
-    announce({"the report": out, "the JSON": json}, json)
+    present(data, audit_notes(data, data["tables"]), audit_view(data), {"the report": out}, json)
     if not (out or json):
         say("For every figure and chart, add --out report.html.")
     reasons = list(objections(data, fail_on, choose(checks))) if fail_on else []

@@ -6,7 +6,7 @@ from tabletwin.cli import options
 from tabletwin.cli.outputs import check_outputs
 from tabletwin.cli.progress import showing_progress
 from tabletwin.cli.reading import Reading, reads_tables
-from tabletwin.cli.streams import announce, say_notes, show, write_json
+from tabletwin.cli.streams import present
 
 
 @reads_tables
@@ -63,8 +63,4 @@ def rank(
         if out:
             result.to_html(out)
     data = result.to_dict()
-    if json:
-        write_json(data, json)
-    say_notes(data["notes"])
-    show(rank_view(data), json)
-    announce({"the report": out, "the JSON": json}, json)
+    present(data, data["notes"], rank_view(data), {"the report": out}, json)

@@ -7,7 +7,7 @@ from tabletwin.cli import options
 from tabletwin.cli.outputs import check_outputs
 from tabletwin.cli.progress import showing_progress
 from tabletwin.cli.reading import Reading, reads_tables
-from tabletwin.cli.streams import announce, say, say_notes, show, write_json
+from tabletwin.cli.streams import present, say
 
 
 @reads_tables
@@ -29,10 +29,6 @@ def schema(
 
         loaded = reading.load(table, seed)
     data = schema_to_dict(loaded.schema)
-    if json:
-        write_json(data, json)
-    say_notes(loaded.notes)
-    show(schema_view(loaded.name, data), json)
-    announce({"the schema": json}, json)
+    present(data, loaded.notes, schema_view(loaded.name, data), {}, json)
     if not json:
         say("To change a guess: add --json schema.json, edit that file, and pass it with --schema.")

@@ -7,7 +7,7 @@ from tabletwin.cli import options
 from tabletwin.cli.outputs import check_outputs
 from tabletwin.cli.progress import showing_progress
 from tabletwin.cli.reading import Reading, reads_tables
-from tabletwin.cli.streams import announce, say_notes, show
+from tabletwin.cli.streams import present
 
 
 @reads_tables
@@ -50,6 +50,4 @@ def synth(
             options=settings,
         )
     audit = twin.audit.to_dict()
-    say_notes(audit["notes"])
-    show(audit_view(audit))
-    announce(dict(twin.files))
+    present(audit, audit["notes"], audit_view(audit), twin.files)
