@@ -7,10 +7,12 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `import tabletwin` costs nothing.
 _HOMES = {
+    "AuditResult": "api.auditing",
     "InputError": "errors",
     "Model": "generators.model",
     "RankingSelector": "ranking.transformer",
     "audit": "api.auditing",
+    "clean": "api.auditing",
     "fit": "api.fitting",
     "load": "api.fitting",
     "rank": "api.ranking",
@@ -19,7 +21,16 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from tabletwin.api.auditing import AuditResult as AuditResult
+    from tabletwin.api.auditing import audit as audit
+    from tabletwin.api.auditing import clean as clean
+    from tabletwin.api.fitting import fit as fit
+    from tabletwin.api.fitting import load as load
+    from tabletwin.api.ranking import rank as rank
+    from tabletwin.api.reading import read as read
     from tabletwin.errors import InputError as InputError
+    from tabletwin.generators.model import Model as Model
+    from tabletwin.ranking.transformer import RankingSelector as RankingSelector
 
 
 def __getattr__(name: str) -> Any:

@@ -66,12 +66,15 @@ def test_executors_see_the_rows_that_one_machine_sees(distribute, small_limits):
     assert [c.missing for c in table.schema.columns] == [c.missing for c in local.schema.columns]
 
 
-def test_a_ranking_has_the_same_scores(distribute):
+def test_a_ranking_counts_every_row_on_the_executors(distribute, small_limits):
+    labels = hospital(1500).select("ward", "smoker", TARGET)
     there, here = (
-        tabletwin.rank(table, TARGET, by=["chi-square"]).to_dict()["features"]
-        for table in (distribute(REAL), REAL)
+        tabletwin.rank(table, TARGET, by=["chi-square", "pearson"]).to_dict()
+        for table in (distribute(labels), labels)
     )
-    assert [(f["name"], f["score"]) for f in there] == [(f["name"], f["score"]) for f in here]
+    assert there["rows_by_measure"]["pearson"] < there["rows_by_measure"]["chi-square"] == 1500
+    counted = [{f["name"]: f["scores"]["chi-square"] for f in r["features"]} for r in (there, here)]
+    assert counted[0] == counted[1]
 
 
 def test_an_audit_has_the_same_verdicts(distribute):

@@ -139,7 +139,9 @@ def _standing(
     ]
     information = np.maximum([net_information(joint) for joint in joints], 0)
     clumping = len(side) / side.effective
-    return _Standing(information, np.array([information_variance(j, clumping) for j in joints]))
+    variances = np.array([information_variance(joint, clumping) for joint in joints])
+    # On a few dozen rows the estimated variance can collapse, as when a table is perfectly split.
+    return _Standing(information, variances + (3 / side.effective) ** 2)
 
 
 def _best(names: list[str], standing: _Standing, count: int) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -72,7 +73,7 @@ def fit_columns(
     inputs = [column.symbols.inputs(column.values, column.found) for column in columns]
     seeds = rng.spawn(len(columns))
 
-    def drafts_at(caution: float) -> list[_Draft]:
+    def drafts_at(caution: float, title: str) -> list[_Draft]:
         def draft(j: int) -> _Draft:
             given = Inputs.join([inputs[parent] for parent in columns[j].parents], len(table))
             # Each column has judges of its own, so that no row teaches all of them or none.
@@ -81,14 +82,14 @@ def fit_columns(
             advance(1)
             return fitted
 
-        with progress.task(f"Learning columns (caution {caution:.2g})", len(columns)) as advance:
+        with progress.task(title, len(columns)) as advance:
             # The last columns take longest, so they start first.
             return threads.each(draft, reversed(range(len(columns))))[::-1]
 
     # Trees can be cut back afterwards, but a guide that is too bold has to be fitted again.
     caution = memorisation.first_caution(len(np.unique(people)))
-    while True:
-        drafts = drafts_at(caution)
+    for title in chain(["Learning columns"], repeat("Learning again, to memorise less")):
+        drafts = drafts_at(caution, title)
         caution, is_settled = memorisation.review(caution, partial(_exposure, drafts))
         if is_settled:
             break
