@@ -2,12 +2,10 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
 import textwrap
-import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +14,17 @@ from typing import Any
 
 TABLETWIN = (sys.executable, "-m", "tabletwin")
 
+# A process inherits its parent's peak memory, so a small process starts the one that is timed.
+_LAUNCHER = """\
+import os, signal, sys, time
+started = time.perf_counter()
+child = os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ)
+signal.signal(signal.SIGALRM, lambda *_: os.kill(child, signal.SIGKILL))
+signal.setitimer(signal.ITIMER_REAL, float(sys.argv[1]))
+_, status, used = os.wait4(child, 0)
+seconds, status = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+print(f"\\n{status}", seconds, used.ru_utime + used.ru_stime, used.ru_maxrss, end="")
+"""
 _SCRIPT = """\
 import json, sys, time
 inputs, result = json.loads(sys.argv[1]), None
@@ -71,25 +80,19 @@ def time_call(call: Callable[[], Any], repeats: int = 1) -> Timing:
 
 def time_process(command: Sequence[object], limit: float | None = None) -> Timing:
     """Time a whole process. Raises TimeoutError after `limit` seconds, and Failed on an error."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
-        watchdog = threading.Timer(limit or threading.TIMEOUT_MAX, process.kill)
-        watchdog.start()
-        try:
-            _, status, usage = os.wait4(process.pid, 0)
-        finally:
-            watchdog.cancel()
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if limit and seconds >= limit:
-            raise TimeoutError(f"stopped after {limit:.0f} s")
-        if process.returncode:
-            raise Failed(errors.read()[-2000:].strip() or f"exit status {process.returncode}")
-        peak_mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        return Timing(seconds, usage.ru_utime + usage.ru_stime, peak_mib, output.read())
+    launcher = [sys.executable, "-S", "-c", _LAUNCHER, limit or 0, *command]
+    ended = subprocess.run(list(map(str, launcher)), capture_output=True, text=True)
+    if ended.returncode:
+        raise Failed(ended.stderr[-2000:].strip())
+    output, _, measured = ended.stdout.rpartition("\n")
+    status, seconds, cpu_seconds, peak = map(float, measured.split())
+    if limit and seconds >= limit:
+        raise TimeoutError(f"stopped after {limit:.0f} s")
+    if status:
+        raise Failed(ended.stderr[-2000:].strip() or f"exit status {status:.0f}")
+    return Timing(
+        seconds, cpu_seconds, peak / 2 ** (20 if sys.platform == "darwin" else 10), output
+    )
 
 
 def time_script(
