@@ -6,6 +6,7 @@ rows, and is scored by macro-F1 on real test rows. The tables, models and audits
 
 import json
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ import polars as pl
 from harness import TABLETWIN, arguments, print_table, time_process, time_script
 
 from tabletwin.stats.associations import matrix
-from tabletwin.tables.encode import encode, learn_features
+from tabletwin.stats.counts import joint_counts
+from tabletwin.tables.bins import Grid
+from tabletwin.tables.encode import Encoded, encode, learn_features
 from tabletwin.tables.loading import load_like, load_table
 
 
@@ -88,15 +91,33 @@ def macro_f1_row(study: Study, folder: Path, python: str) -> list[str]:
     return [study.name, *(f"{figure:.3f}" for figure in figures)]
 
 
-def association_rows(study: Study, folder: Path) -> list[list[str]]:
-    """Compare the training rows with the test rows, and with as many synthetic ones."""
+def encoded(folder: Path) -> list[Encoded]:
+    """Return the training rows, as many synthetic rows as there are test rows, and those."""
     real = load_table(folder / "train.csv", schema=folder / "schema.json")
     test, synthetic = (load_like(folder / f"{n}.csv", real).frame for n in ("test", "synthetic"))
     features = learn_features(real)
-    own = matrix(encode(real.frame, features))
-    gaps = [abs(matrix(encode(rows, features)) - own) for rows in (synthetic[: len(test)], test)]
-    is_label = np.array([feature.is_label for feature in features], dtype=int)
-    pair_types = np.where(np.eye(len(features)), -1, np.add.outer(is_label, is_label))
+    return [encode(rows, features) for rows in (real.frame, synthetic[: len(test)], test)]
+
+
+def empty_region_row(study: Study, folder: Path) -> list[str]:
+    """Count rows that, in some pair of columns, fall in a cell that no training row is in."""
+    real, *others = encoded(folder)
+    grid, shares = Grid.learn(real, bins=10), []
+    own = grid.of(real)
+    for cells in map(grid.of, others):
+        is_stray = np.zeros(len(cells), dtype=bool)
+        for a, b in combinations(range(len(real.features)), 2):
+            counts = joint_counts(own[:, a], grid.sizes[a], own[:, b], grid.sizes[b])
+            is_stray |= counts[cells[:, a], cells[:, b]] == 0
+        shares.append(f"{is_stray.mean():.2%}")
+    return [study.name, *shares]
+
+
+def association_rows(study: Study, folder: Path) -> list[list[str]]:
+    real, *others = encoded(folder)
+    gaps = [abs(matrix(other) - matrix(real)) for other in others]
+    is_label = real.is_label.astype(int)
+    pair_types = np.where(np.eye(len(is_label)), -1, np.add.outer(is_label, is_label))
     rows = []
     for pair_type, title in enumerate(PAIR_TYPES):
         parts = [gap[pair_types == pair_type] for gap in gaps]
@@ -105,7 +126,6 @@ def association_rows(study: Study, folder: Path) -> list[list[str]]:
 
 
 def print_audit(study: Study, folder: Path) -> None:
-    """Print the audit, whose findings name the regions that only synthetic rows occupy."""
     tables = [folder / "train.csv", folder / "synthetic.csv", "--holdout", folder / "test.csv"]
     settings = ["--target", study.target, "--schema", folder / "schema.json"]
     outputs = ["--out", folder / "report.html", "--json", folder / "audit.json"]
@@ -128,6 +148,11 @@ def main() -> None:
     print_table(
         ["Table", "Pairs", "Synthetic: mean (worst)", "Test rows: mean (worst)"],
         (row for study in studies for row in association_rows(*study)),
+    )
+    print()
+    print_table(
+        ["Table", "Synthetic rows in an empty region", "Test rows in one"],
+        (empty_region_row(*study) for study in studies),
     )
     for study in studies:
         print_audit(*study)
