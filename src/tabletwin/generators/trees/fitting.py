@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, repeat
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from tabletwin.tables.table import hold_out
 _MIN_GUIDED_SLICES = 4
 _MIN_GUIDED_ROWS = 12
 _CALIBRATIONS = 3
+_WAVE_COLUMNS, _MAX_WAVES = 5, 5
 # A question that fewer rows reach gets no trees.
 _LEAST_ASKED, _LEAST_ASKED_SHARE = 40, 0.001
 
@@ -50,6 +50,10 @@ class _Draft:
     bare: ColumnModel
     guide_gain: Gain
     questions: dict[int, _Question]
+    caution: float
+
+    def own_exposure(self) -> tuple[float, float]:
+        return self.caution, self.gain(self.caution).exposed
 
     def gain(self, caution: float) -> Gain:
         gains = (q.boosted.cut(caution)[1].over(q.share, q.reach) for q in self.questions.values())
@@ -73,35 +77,48 @@ def fit_columns(
     inputs = [column.symbols.inputs(column.values, column.found) for column in columns]
     seeds = rng.spawn(len(columns))
 
-    def drafts_at(caution: float, title: str) -> list[_Draft]:
-        def draft(j: int) -> _Draft:
-            given = Inputs.join([inputs[parent] for parent in columns[j].parents], len(table))
-            # Each column has judges of its own, so that no row teaches all of them or none.
-            is_judge = hold_out(people, _judges_share(len(table)), seeds[j])
-            fitted = _draft(columns[j], given, is_judge, caution, seeds[j])
-            advance(1)
-            return fitted
+    def draft(j: int, caution: float) -> _Draft:
+        given = Inputs.join([inputs[parent] for parent in columns[j].parents], len(table))
+        # Each column has judges of its own, so that no row teaches all of them or none.
+        is_judge = hold_out(people, _judges_share(len(table)), seeds[j])
+        return _draft(columns[j], given, is_judge, caution, seeds[j])
 
-        with progress.task(title, len(columns)) as advance:
+    drafts: dict[int, _Draft] = {}
+    caution = least = memorisation.first_caution(len(np.unique(people)))
+    # Columns go in waves, and what each wave memorises sets the caution of the next.
+    waves = int(np.clip(len(columns) // _WAVE_COLUMNS, 1, _MAX_WAVES))
+    with progress.task("Learning columns", len(columns)) as advance:
+        for wave in range(waves):
             # The last columns take longest, so they start first.
-            return threads.each(draft, reversed(range(len(columns))))[::-1]
-
+            numbers = list(range(len(columns) - 1 - wave, -1, -waves))
+            drafts |= zip(
+                numbers, threads.each(partial(draft, caution=caution), numbers), strict=True
+            )
+            caution = max(
+                memorisation.caution_for(one.own_exposure() for one in drafts.values()), least
+            )
+            advance(len(numbers))
     # Trees can be cut back afterwards, but a guide that is too bold has to be fitted again.
-    caution = memorisation.first_caution(len(np.unique(people)))
-    for title in chain(["Learning columns"], repeat("Learning again, to memorise less")):
-        drafts = drafts_at(caution, title)
-        caution, is_settled = memorisation.review(caution, partial(_exposure, drafts))
-        if is_settled:
+    while (cut := memorisation.cut_within_budget(partial(_exposure, drafts), caution)) is None:
+        caution = memorisation.raised(caution)
+        boldest = sorted(drafts, key=lambda j: -drafts[j].guide_gain.exposed)
+        numbers = [j for j in boldest if drafts[j].caution < caution][: len(columns) // 4 + 2]
+        if not numbers:
+            cut = caution
             break
-    return [draft.model(caution) for draft in drafts], _exposure(drafts, caution)
+        with progress.task("Learning some columns again, to memorise less"):
+            drafts |= zip(
+                numbers, threads.each(partial(draft, caution=caution), numbers), strict=True
+            )
+    return [drafts[j].model(cut) for j in range(len(columns))], _exposure(drafts, cut)
 
 
 def _judges_share(rows: int) -> float:
     return float(np.clip(300 / rows, 0.12, 0.25))
 
 
-def _exposure(drafts: list[_Draft], caution: float) -> float:
-    return float(np.mean([draft.gain(caution).exposed for draft in drafts]))
+def _exposure(drafts: dict[int, _Draft], caution: float) -> float:
+    return float(np.mean([draft.gain(caution).exposed for draft in drafts.values()]))
 
 
 def _draft(
@@ -145,4 +162,4 @@ def _draft(
                 )
         walk.advance(answers)
     bare = ColumnModel(symbols, column.parents, guidance.guide, constants, Forest.join([]))
-    return _Draft(bare, guidance.gain, boosted)
+    return _Draft(bare, guidance.gain, boosted, caution)

@@ -1,6 +1,6 @@
 """Measuring how much better a model fits its own rows than unseen ones, and holding that down."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -47,13 +47,18 @@ def first_caution(rows: int) -> float:
     return float(np.clip((_CAUTIOUS_ROWS / rows) ** 1.5, LEAST_CAUTION, MOST_CAUTION))
 
 
-def review(fitted_at: float, exposure_at: Callable[[float], float]) -> tuple[float, bool]:
-    """Return the caution at which to cut the trees and True, or at which to fit again and False."""
-    for caution in np.linspace(fitted_at / 2, 2 * fitted_at + 0.25, 8):
-        if exposure_at(caution) <= BUDGET:
-            return float(caution), True
-    if fitted_at >= MOST_CAUTION:
-        return MOST_CAUTION, True
+def caution_for(measured: Iterable[tuple[float, float]]) -> float:
+    """Return the caution that would just meet the budget, from pairs of caution and exposure."""
     # What is memorised falls about as 1 / (1 + 2 * caution).
-    needed = ((1 + 2 * fitted_at) * exposure_at(fitted_at) / BUDGET - 1) / 2
-    return min(max(needed, 2 * fitted_at + 0.25), MOST_CAUTION), False
+    unchecked = np.mean([exposure * (1 + 2 * caution) for caution, exposure in measured])
+    return min(float(unchecked / BUDGET - 1) / 2, MOST_CAUTION)
+
+
+def raised(caution: float) -> float:
+    return min(1.5 * caution + 0.25, MOST_CAUTION)
+
+
+def cut_within_budget(exposure_at: Callable[[float], float], caution: float) -> float | None:
+    """Return the least caution at which to cut the trees, unless they would have to give too much."""
+    cuts = np.linspace(LEAST_CAUTION / 2, raised(caution), 10).tolist()
+    return next((cut for cut in cuts if exposure_at(cut) <= BUDGET), None)
