@@ -23,6 +23,8 @@ from tabletwin.tables.table import hold_out
 _MIN_GUIDED_SLICES = 4
 _MIN_GUIDED_ROWS = 12
 _CALIBRATIONS = 3
+# The target gets more of the budget, and the other columns make up for it.
+_TARGETS_CAUTION = 0.2
 _WAVE_COLUMNS, _MAX_WAVES = 5, 5
 # A question that fewer rows reach gets no trees.
 _LEAST_ASKED, _LEAST_ASKED_SHARE = 40, 0.001
@@ -34,6 +36,7 @@ class _Column:
     parents: np.ndarray
     values: np.ndarray
     found: np.ndarray  # each row's symbol
+    is_target: bool
 
 
 @dataclass(frozen=True)
@@ -51,29 +54,38 @@ class _Draft:
     guide_gain: Gain
     questions: dict[int, _Question]
     caution: float
+    # The part of any caution that applies to this column.
+    part: float
 
     def own_exposure(self) -> tuple[float, float]:
         return self.caution, self.gain(self.caution).exposed
 
     def gain(self, caution: float) -> Gain:
-        gains = (q.boosted.cut(caution)[1].over(q.share, q.reach) for q in self.questions.values())
+        gains = (
+            q.boosted.cut(self.part * caution)[1].over(q.share, q.reach)
+            for q in self.questions.values()
+        )
         return sum(gains, self.guide_gain)
 
     def model(self, caution: float) -> ColumnModel:
         trees = [blank_trees(0)] * len(self.bare.constants)
         for number, question in self.questions.items():
-            trees[number] = question.boosted.cut(caution)[0]
+            trees[number] = question.boosted.cut(self.part * caution)[0]
         return replace(self.bare, forest=Forest.join(trees))
 
 
 def fit_columns(
-    table: Encoded, people: np.ndarray, rng: np.random.Generator
+    table: Encoded, people: np.ndarray, target: str | None, rng: np.random.Generator
 ) -> tuple[list[ColumnModel], float]:
     """Return the models, and their exposure: see `memorisation.BUDGET`."""
     columns = []
     for j, parents in enumerate(choose_parents(table)):
         symbols, values = Symbols.learn(table, j, parents, people), table.values[:, j]
-        columns.append(_Column(symbols, parents, values, symbols.of(values, table.values)))
+        columns.append(
+            _Column(
+                symbols, parents, values, symbols.of(values, table.values), table.names[j] == target
+            )
+        )
     inputs = [column.symbols.inputs(column.values, column.found) for column in columns]
     seeds = rng.spawn(len(columns))
 
@@ -126,6 +138,7 @@ def _draft(
 ) -> _Draft:
     """Rows that are judges teach nothing; they only decide when to stop."""
     symbols, found = column.symbols, column.found
+    part = _TARGETS_CAUTION if column.is_target else 1.0
     rows = rng.permutation(len(found))
     rows = rows[np.argsort(is_judge[rows], kind="stable")]
     plain = rows[found[rows] >= symbols.apart]
@@ -133,7 +146,9 @@ def _draft(
     guidance = Guidance(None, Expectation(None, []), Gain())
     is_smooth = not symbols.feature.is_label and len(symbols.slices) >= _MIN_GUIDED_SLICES
     if is_smooth and len(column.parents) and _MIN_GUIDED_ROWS <= learners < len(plain):
-        guidance = GuideFit(symbols, given, plain, learners, caution, rng).run(column.values, found)
+        guidance = GuideFit(symbols, given, plain, learners, part * caution, rng).run(
+            column.values, found
+        )
 
     expected = guidance.expected
     codes, questions = given.coded(expected.hints), Questions.halving(symbols.counts, symbols.apart)
@@ -153,7 +168,9 @@ def _draft(
             learners, share = int((~is_judge[reaching]).sum()), len(reaching) / len(found)
             if len(column.parents) and 0 < learners < len(reaching):
                 start = logits[own] + constants[number]
-                trees = boost(codes[reaching], answers[own], start, learners, caution / 2, rng)
+                trees = boost(
+                    codes[reaching], answers[own], start, learners, part * caution / 2, rng
+                )
                 is_graded = (
                     not symbols.feature.is_label and questions.middles[number] > symbols.apart
                 )
@@ -162,4 +179,4 @@ def _draft(
                 )
         walk.advance(answers)
     bare = ColumnModel(symbols, column.parents, guidance.guide, constants, Forest.join([]))
-    return _Draft(bare, guidance.gain, boosted, caution)
+    return _Draft(bare, guidance.gain, boosted, caution, part)

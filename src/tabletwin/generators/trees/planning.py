@@ -15,13 +15,14 @@ def column_order(table: Encoded, target: str | None) -> list[str]:
     """Labels and few-valued numbers first, fewest values first; then numbers in the table's order.
 
     Tables tend to list a cause before its effect, which is the easier way round to learn. A
-    many-valued target goes last, where all other columns predict it.
+    many-valued target goes last, where all other columns predict it; any other target goes first,
+    where it informs them all.
     """
 
     def place(feature: Feature) -> tuple[int, int]:
         distinct = len(np.unique(table[feature.name]))
         if feature.is_label or distinct < _FEW_VALUES:
-            return 0, distinct
+            return 0, 0 if feature.name == target else distinct
         return 1, feature.name == target
 
     return [feature.name for feature in sorted(table.features, key=place)]
