@@ -10,7 +10,7 @@ from tabletwin.tables.schema import Schema
 # Below this share of rows, a stand-in label would stand out more than it tells.
 _POOLED_SHARE = 0.005
 _DONORS = 64
-_LISTED = 50
+_MOST_NAMES, _EXAMPLES = 50, 10
 
 
 def protect(
@@ -60,8 +60,8 @@ def protection_notes(
 def note_on(columns: Iterable[str], sentence: str) -> list[str]:
     """Put the columns' names into the sentence; with no columns there is nothing to say."""
     names = [repr(name) for name in columns]
-    if len(names) > _LISTED + 1:
-        names[_LISTED:] = [f"{len(names) - _LISTED} more columns"]
+    if len(names) > _MOST_NAMES:
+        names[_EXAMPLES:] = [f"{len(names) - _EXAMPLES} more columns"]
     listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
     return [sentence.format(listed)] if names else []
 
