@@ -49,13 +49,13 @@ PEER_SCORES = (
 )
 
 
-def ours(data: Path, rows: int) -> None:
+def ours(data: Path, rows: int, seed: int) -> None:
     named = defaultdict(list)
     for name, site in SITES.items():
         table = load(data, name)
         for is_quarter in (False, True):
-            real, holdout, fresh = thirds(table, rows, 0, is_quarter)
-            faults = plant(site, real, fresh, 0)
+            real, holdout, fresh = thirds(table, rows, seed, is_quarter)
+            faults = plant(site, real, fresh, seed)
             audit = run_audit(real, [fault.table for fault in faults], holdout).to_dict()
             for fault, audited in zip(faults, audit["tables"], strict=True):
                 is_named = any(
@@ -97,9 +97,10 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--rows", type=int, default=8000, help="of each part; 0 skips tabletwin")
     parser.add_argument("--peer-tables", nargs="*", choices=SITES, default=list(SITES))
+    parser.add_argument("--seed", type=int, default=0, help="of tabletwin's tables")
     args = parser.parse_args()
     if args.rows:
-        ours(args.data, args.rows)
+        ours(args.data, args.rows, args.seed)
     if args.peer_tables:
         peers(args.data, args.peer_tables, args.peers_python)
 

@@ -74,13 +74,15 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
     )
     overlap = usual.overlap(found)
     labels = [f"{one.name} = {one.labels[0]}" if one.labels else one.name for one in terms.features]
+    # The terms were chosen on the real rows, from among all columns.
+    tests = len(labels) * len(evidence.targets) * _CAUTION
+    # On few rows a close fit may be luck, and then its own errors are far too small.
+    floor = np.sqrt(1 / len(ours) + 1 / len(theirs))
     findings, chart = [], f"coefficients-{place}"
     for k, j in enumerate(chosen):
         a, b = usual.coefficients[k], found.coefficients[k]
-        p = 2 * normal_above(abs(a - b), np.hypot(usual.errors[k], found.errors[k]))
-        if severity := _SHIFTED.judge(
-            abs(a - b), p, len(chosen) * len(evidence.targets) * _CAUTION
-        ):
+        p = 2 * normal_above(abs(a - b), max(np.hypot(usual.errors[k], found.errors[k]), floor))
+        if severity := _SHIFTED.judge(abs(a - b), p, tests):
             change = (
                 "the opposite" if a * b < 0 else "a weaker" if abs(b) < abs(a) else "a stronger"
             )
