@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from tabletwin.version import __version__ as __version__
 
 # Each name is imported on first use, so that `import tabletwin` costs nothing.
 _HOMES = {

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tabletwin import __version__, progress, threads
+from tabletwin import progress, threads
 from tabletwin.auditing import registry
 from tabletwin.auditing.chunks import bounded
 from tabletwin.auditing.evidence import Evidence, Reference
@@ -19,6 +19,7 @@ from tabletwin.auditing.results import Area, CheckResult, Severity, Status
 from tabletwin.auditing.verdicts import verdict
 from tabletwin.errors import InputError
 from tabletwin.tables.table import Table
+from tabletwin.version import __version__
 
 _FEW_ROWS = 500
 _log = logging.getLogger(__name__)

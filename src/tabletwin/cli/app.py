@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from tabletwin import __version__
 from tabletwin.cli.commands import audit, clean, demo, fit, rank, sample, schema, synth
+from tabletwin.version import __version__
 
 # Plain help: drawing it with Rich would double the time that it takes.
 app = typer.Typer(add_completion=False, rich_markup_mode=None)

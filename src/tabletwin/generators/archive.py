@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from tabletwin import __version__
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike, atomic
+from tabletwin.version import __version__
 
 FORMAT = 1
 MAX_UNPACKED_BYTES = 2**30
@@ -24,7 +24,7 @@ def write_archive(
     stamped = {"format": FORMAT, "version": __version__} | description
     members = {
         _DESCRIPTION: json.dumps(stamped, indent=1, allow_nan=False).encode(),
-        _ARRAYS: safetensors.numpy.save({k: np.ascontiguousarray(a) for k, a in arrays.items()}),
+        _ARRAYS: safetensors.numpy.save({k: np.asarray(a, order="C") for k, a in arrays.items()}),
     }
     if sum(map(len, members.values())) > MAX_UNPACKED_BYTES:
         raise InputError(f"{path}: the model is over the limit of 1 GiB. Fit a smaller one.")

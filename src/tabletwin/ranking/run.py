@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tabletwin import __version__, progress
+from tabletwin import progress
 from tabletwin.errors import InputError
 from tabletwin.ranking import comparison, registry
 from tabletwin.ranking.consensus import Panel, Ranking, combiner
@@ -21,6 +21,7 @@ from tabletwin.stats.targets import MOST_CLASSES
 from tabletwin.tables.alignment import listed
 from tabletwin.tables.schema_file import SchemaLike
 from tabletwin.tables.table import Table
+from tabletwin.version import __version__
 
 _RESAMPLES = 10
 _MOST_RESAMPLES = 1_000

@@ -9,10 +9,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tabletwin import __version__
 from tabletwin.report import wording
 from tabletwin.report.audit_layout import audit_layout
 from tabletwin.report.rank_layout import rank_layout
+from tabletwin.version import __version__
 
 _LIBRARIES = {"d3.min.js": "d3.LICENSE", "plot.umd.min.js": "plot.LICENSE"}
 

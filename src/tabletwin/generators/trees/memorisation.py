@@ -59,6 +59,6 @@ def raised(caution: float) -> float:
 
 
 def cut_within_budget(exposure_at: Callable[[float], float], caution: float) -> float | None:
-    """Return the least caution at which to cut the trees, unless they would have to give too much."""
+    """Return the least caution at which to cut the trees, unless they must give too much."""
     cuts = np.linspace(LEAST_CAUTION / 2, raised(caution), 10).tolist()
     return next((cut for cut in cuts if exposure_at(cut) <= BUDGET), None)
