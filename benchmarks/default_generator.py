@@ -1,17 +1,18 @@
 """Score the default generator on public tables, beside TabularARGN and CTGAN if asked.
 
 Detection is the worse of "against training rows" and "against test rows", or with --published
-against training rows alone. The privacy figures are those of `tabletwin.audit`. Our seconds are
-those of two whole processes; a peer's leave out its start and its imports.
+against training rows alone. The privacy figures are those of `tabletwin.audit`. Each tool is
+timed in a fresh process, from a pandas frame to a CSV file, after its imports.
 """
 
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import judge
 import numpy as np
-from harness import TABLETWIN, arguments, print_table, time_process, time_script
+from harness import arguments, print_table, time_script
 
 import tabletwin
 
@@ -21,22 +22,33 @@ import pandas as pd
 table = pd.read_csv(inputs["real"], na_values=["NA", ""], keep_default_na=False)
 """
 _FIT_AND_SAMPLE = """
-fit()
+sample = fit()
 started = time.perf_counter()
-rows = model.sample(len(table))
+rows = sample(len(table))
 result = time.perf_counter() - started
 rows.to_csv(inputs["out"], index=False)
+"""
+_OURS = """
+from tabletwin.api import fitting
+from tabletwin.generators.trees import generator
+def fit():
+    model = fitting.fit(table, seed=inputs["seed"])
+    return lambda rows: model.sample(rows, inputs["seed"])
 """
 PEERS = {
     "TabularARGN": """
 from mostlyai.engine import TabularARGN
 model = TabularARGN(random_state=inputs["seed"])
-fit = lambda: model.fit(table)
+def fit():
+    model.fit(table)
+    return model.sample
 """,
     "CTGAN": """
 from ctgan import CTGAN
 model = CTGAN()
-fit = lambda: model.fit(table, list(table.select_dtypes(exclude="number")))
+def fit():
+    model.fit(table, list(table.select_dtypes(exclude="number")))
+    return model.sample
 """,
 }
 _PRIVACY = {
@@ -47,14 +59,10 @@ _PRIVACY = {
 
 def make(tool: str, python: str, real: Path, out: Path, seed: int) -> tuple[float, float]:
     """Return the seconds that fitting and sampling took together, and sampling alone."""
-    if tool in PEERS:
-        inputs = {"real": real, "out": out, "seed": seed}
-        timing = time_script(python, _READ + PEERS[tool], _FIT_AND_SAMPLE, inputs)
-        return timing.seconds, timing.result
-    model = real.with_suffix(".twin")
-    fit = time_process([*TABLETWIN, "fit", real, "--out", model, "--seed", seed]).seconds
-    sample = time_process([*TABLETWIN, "sample", model, "--out", out, "--seed", seed]).seconds
-    return fit + sample, sample
+    python, setup = (python, PEERS[tool]) if tool in PEERS else (sys.executable, _OURS)
+    inputs = {"real": real, "out": out, "seed": seed}
+    timing = time_script(python, _READ + setup, _FIT_AND_SAMPLE, inputs)
+    return timing.seconds, timing.result
 
 
 def score(split: judge.Split, real: Path, out: Path, published: bool) -> list[float]:
@@ -94,7 +102,7 @@ def main() -> None:
         for name in given.tables:
             for tool in ["trees", *given.peer]:
                 *scores, both, sampling = np.mean(list(runs(name, tool)), axis=0)
-                yield [name, tool, *(f"{x:.3f}" for x in scores), f"{both:.1f}", f"{sampling:.1f}"]
+                yield [name, tool, *(f"{x:.3f}" for x in scores), f"{both:.1f}", f"{sampling:.2f}"]
 
     scores = ["Detection", "Utility", "Real utility", "Nearer", "Membership"]
     print_table(["Table", "Tool", *scores, "Seconds", "Sampling alone"], rows())

@@ -11,7 +11,7 @@ from tabletwin.tables.encode import MIN_HOLDERS
 
 _MAX_SLICES = 256
 _ROWS_A_SLICE = 40
-_ALONE_SHARE = 0.001
+_ALONE_SHARE = 0.0003
 _FAR = 8.0  # the normal score that stands for infinity
 # People round what they write down. In steps, these are the multiples that they round to.
 _GRAINS = np.array([1, 5, 10, 50, 100, 500, 1000, 5000, 10_000])
