@@ -56,9 +56,11 @@ class _Draft:
     caution: float
     # The part of any caution that applies to this column.
     part: float
+    # The share of the whole table's cells that hold a value. Gaps put no distance between rows.
+    filled: float
 
-    def own_exposure(self) -> tuple[float, float]:
-        return self.caution, self.gain(self.caution).exposed
+    def exposure(self, caution: float) -> float:
+        return self.gain(caution).exposed / self.filled
 
     def gain(self, caution: float) -> Gain:
         gains = (
@@ -87,13 +89,13 @@ def fit_columns(
             )
         )
     inputs = [column.symbols.inputs(column.values, column.found) for column in columns]
-    seeds = rng.spawn(len(columns))
+    seeds, filled = rng.spawn(len(columns)), float(np.mean(~np.isnan(table.values)))
 
     def draft(j: int, caution: float) -> _Draft:
         given = Inputs.join([inputs[parent] for parent in columns[j].parents], len(table))
         # Each column has judges of its own, so that no row teaches all of them or none.
         is_judge = hold_out(people, _judges_share(len(table)), seeds[j])
-        return _draft(columns[j], given, is_judge, caution, seeds[j])
+        return _draft(columns[j], given, is_judge, caution, filled, seeds[j])
 
     drafts: dict[int, _Draft] = {}
     caution = least = memorisation.first_caution(len(np.unique(people)))
@@ -107,7 +109,10 @@ def fit_columns(
                 numbers, threads.each(partial(draft, caution=caution), numbers), strict=True
             )
             caution = max(
-                memorisation.caution_for(one.own_exposure() for one in drafts.values()), least
+                memorisation.caution_for(
+                    (one.caution, one.exposure(one.caution)) for one in drafts.values()
+                ),
+                least,
             )
             advance(len(numbers))
     # Trees can be cut back afterwards, but a guide that is too bold has to be fitted again.
@@ -130,11 +135,16 @@ def _judges_share(rows: int) -> float:
 
 
 def _exposure(drafts: dict[int, _Draft], caution: float) -> float:
-    return float(np.mean([draft.gain(caution).exposed for draft in drafts.values()]))
+    return float(np.mean([draft.exposure(caution) for draft in drafts.values()]))
 
 
 def _draft(
-    column: _Column, given: Inputs, is_judge: np.ndarray, caution: float, rng: np.random.Generator
+    column: _Column,
+    given: Inputs,
+    is_judge: np.ndarray,
+    caution: float,
+    filled: float,
+    rng: np.random.Generator,
 ) -> _Draft:
     """Rows that are judges teach nothing; they only decide when to stop."""
     symbols, found = column.symbols, column.found
@@ -160,7 +170,11 @@ def _draft(
         answers = found[walk.rows] >= questions.middles[asked]
         for _ in range(_CALIBRATIONS if expected.mixture else 0):
             constants += shifts(
-                asked, sigmoid(logits + constants[asked]), answers, len(questions), 1
+                asked,
+                sigmoid(logits + constants[asked]),
+                questions.shares[asked],
+                len(questions),
+                1,
             )
         for number in np.flatnonzero(np.bincount(asked) >= least).tolist():
             own = slice(*np.searchsorted(asked, [number, number + 1]))
@@ -179,4 +193,4 @@ def _draft(
                 )
         walk.advance(answers)
     bare = ColumnModel(symbols, column.parents, guidance.guide, constants, Forest.join([]))
-    return _Draft(bare, guidance.gain, boosted, caution, part)
+    return _Draft(bare, guidance.gain, boosted, caution, part, filled)

@@ -8,9 +8,9 @@ import numpy as np
 
 # The mean of a table's columns' `exposed`. On public tables, the share of synthetic rows that lie
 # nearer to a training row than to a held-out one exceeds a half by about this much.
-BUDGET = 0.015
-LEAST_CAUTION, MOST_CAUTION = 0.25, 2.0
-_CAUTIOUS_ROWS = 3000
+BUDGET = 0.012
+LEAST_CAUTION, MOST_CAUTION = 0.25, 3.0
+_CAUTIOUS_ROWS, _MOST_AT_FIRST = 3000, 2.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Gain:
 
 def first_caution(rows: int) -> float:
     """Caution is the price of a memorised nat, in nats won. The fewer the rows, the higher."""
-    return float(np.clip((_CAUTIOUS_ROWS / rows) ** 1.5, LEAST_CAUTION, MOST_CAUTION))
+    return float(np.clip((_CAUTIOUS_ROWS / rows) ** 1.5, LEAST_CAUTION, _MOST_AT_FIRST))
 
 
 def caution_for(measured: Iterable[tuple[float, float]]) -> float:

@@ -12,6 +12,8 @@ from tabletwin.tables.encode import MIN_HOLDERS
 _MAX_SLICES = 256
 _ROWS_A_SLICE = 40
 _ALONE_SHARE = 0.0003
+_WINDOW = 7
+_SMALL_TABLE = 10_000
 _FAR = 8.0  # the normal score that stands for infinity
 # People round what they write down. In steps, these are the multiples that they round to.
 _GRAINS = np.array([1, 5, 10, 50, 100, 500, 1000, 5000, 10_000])
@@ -20,7 +22,7 @@ _LEAST_HEAPING = 0.03
 
 @dataclass(frozen=True)
 class Slices:
-    """Slice i holds `counts[i]` rows, spread evenly from `lows[i]` to `highs[i]`.
+    """Slice i holds about `counts[i]` rows, spread evenly from `lows[i]` to `highs[i]`.
 
     `heaping` is the share of such spread rows that were rounded to each grain.
     """
@@ -51,7 +53,8 @@ class Slices:
         highs = np.minimum(np.append(lows[1:] - step, np.inf), distinct[-1])
         highs = np.where(np.isin(starts, alone), lows, np.maximum(highs, lows))
         is_used = totals > 0
-        return cls(lows[is_used], highs[is_used], totals[is_used], _heaping(rest, step))
+        lows, highs = lows[is_used], highs[is_used]
+        return cls(lows, highs, _smoothed(lows, highs, totals[is_used]), _heaping(rest, step))
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -102,6 +105,22 @@ def _quantiles(ordered: np.ndarray, spacing: int) -> np.ndarray:
     inner = np.arange(3 * spacing, len(ordered) - 2.9 * spacing, spacing).astype(np.int64)
     ranks = np.concatenate([ends, inner, len(ordered) - ends])
     return ordered[ranks[(ranks >= MIN_HOLDERS) & (ranks <= len(ordered) - MIN_HOLDERS)]]
+
+
+def _smoothed(lows: np.ndarray, highs: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Even out the bumps that chance explains. In a small table they are its rows' fingerprint."""
+    if len(counts) < 3 * _WINDOW:
+        return counts
+    widths = np.diff(highs[:-1] / 2 + lows[1:] / 2)
+    around = [np.convolve(part, np.ones(_WINDOW), "valid") for part in (counts[1:-1], widths)]
+    edge = _WINDOW // 2
+    own, expected = counts[1 + edge : -1 - edge], widths[edge:-edge] * around[0] / around[1]
+    surprise = (own - expected) ** 2 / np.maximum(np.maximum(own, expected), 1)
+    # The median of a squared standard normal is 0.455.
+    by_chance = min(0.455 / (np.median(surprise) + 1e-9), 1) * (surprise < 9)
+    strength = by_chance / (1 + (counts.sum() / _SMALL_TABLE) ** 2)
+    smoothed = counts + np.pad(strength * (expected - own), 1 + edge)
+    return smoothed * counts.sum() / smoothed.sum()
 
 
 def _heaping(values: np.ndarray, step: float) -> np.ndarray:

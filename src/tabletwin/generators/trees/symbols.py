@@ -47,7 +47,11 @@ class Symbols:
         echoes = find_echoes(table, column, parents)
         size = (not is_present.all()) + len(echoes) + len(slices)
         found = cls(feature, slices, echoes, np.ones(size)).of(values, table.values)
-        return cls(feature, slices, echoes, np.maximum(np.bincount(found, minlength=size), _TRACE))
+        counts = np.maximum(np.bincount(found, minlength=size), _TRACE)
+        # The plain rows are evened out as the slices were.
+        held = np.bincount(slices.of(values[is_present], feature.step), minlength=len(slices))
+        counts[-len(slices) :] *= slices.counts / np.maximum(held, 1)
+        return cls(feature, slices, echoes, counts)
 
     @property
     def apart(self) -> int:
