@@ -1,17 +1,18 @@
 """Auditing synthetic tables, and cleaning one."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike as OsPath
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from tabletwin import progress, threads
 from tabletwin.api.results import Result
 from tabletwin.auditing import registry
 from tabletwin.auditing.cleaning import Cleaner
-from tabletwin.auditing.run import gather_evidence, run_audit
+from tabletwin.auditing.run import FORMAT, gather_evidence, run_audit
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike, refuse_overwriting
 from tabletwin.tables.loading import ReadOptions, load_like, load_table
@@ -21,6 +22,22 @@ from tabletwin.tables.writing import output_format, write_kept
 
 
 class AuditResult(Result):
+    @classmethod
+    def from_json(cls, path: PathLike) -> Self:
+        """Open an audit that this or an earlier release stored, with `to_json` or `--json`."""
+        try:
+            data = json.loads(Path(path).read_bytes())
+            is_newer = data["format"] > FORMAT
+            result = cls(data)
+            if not is_newer:
+                # Drawing the report touches every part, so damage shows now.
+                result._page()
+        except Exception:
+            raise InputError(f"{path}: this is no whole audit JSON. Check the path.") from None
+        if is_newer:
+            raise InputError(f"{path}: a newer tabletwin wrote this audit. Upgrade to open it.")
+        return result
+
     @property
     def verdicts(self) -> dict[str, str]:
         """Each area's verdict. For several tables, see `to_dict()["tables"]`."""

@@ -24,6 +24,8 @@ from tabletwin.version import __version__
 _FEW_ROWS = 500
 _log = logging.getLogger(__name__)
 
+FORMAT = 1
+
 
 @dataclass(frozen=True)
 class Audit:
@@ -35,7 +37,7 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         real, holdout = self.real, self.holdout
         return {
-            "format": 1,
+            "format": FORMAT,
             "version": __version__,
             "real": {"name": real.name, "rows": real.rows, "columns": len(real.schema.columns)},
             "holdout": {"name": holdout.name, "rows": holdout.rows} if holdout else None,
