@@ -115,12 +115,13 @@ def _smoothed(lows: np.ndarray, highs: np.ndarray, counts: np.ndarray) -> np.nda
     around = [np.convolve(part, np.ones(_WINDOW), "valid") for part in (counts[1:-1], widths)]
     edge = _WINDOW // 2
     own, expected = counts[1 + edge : -1 - edge], widths[edge:-edge] * around[0] / around[1]
-    surprise = (own - expected) ** 2 / np.maximum(np.maximum(own, expected), 1)
+    surprise = (own - expected) ** 2 / np.maximum(np.minimum(own, expected), 1)
     # The median of a squared standard normal is 0.455.
     by_chance = min(0.455 / (np.median(surprise) + 1e-9), 1) * (surprise < 9)
     strength = by_chance / (1 + (counts.sum() / _SMALL_TABLE) ** 2)
-    smoothed = counts + np.pad(strength * (expected - own), 1 + edge)
-    return smoothed * counts.sum() / smoothed.sum()
+    # Rows move only among the slices that are evened out, so true peaks keep their share.
+    expected *= (strength * own).sum() / ((strength * expected).sum() or 1)
+    return counts + np.pad(strength * (expected - own), 1 + edge)
 
 
 def _heaping(values: np.ndarray, step: float) -> np.ndarray:
