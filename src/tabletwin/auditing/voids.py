@@ -7,16 +7,13 @@ import numpy as np
 from tabletwin.auditing.evidence import Evidence, Side
 from tabletwin.auditing.judging import ALPHA, NEVER_ALPHA, Size
 from tabletwin.auditing.results import Severity
+from tabletwin.rules.regions import EDGE_WEIGHT, EMPTY
 from tabletwin.stats.significance import Rate
 
-# A cell is empty if it holds less than this share of what its row and column would give it.
-_EMPTY = 1 / 200
 # And that must be at least this many rows, for a lone cell and for a box of cells.
 _CELL_ROWS, _BOX_ROWS = 2, 10
 _VAST_ROWS = 50
 _MOST_BOXES, _FEWEST_ROWS = 4, 8
-# Next to occupied cells of a number, an empty one may be a thin tail: its rows count this much.
-_EDGE_WEIGHT = 0.25
 
 Span = tuple[int, int]
 
@@ -41,7 +38,7 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
     witnessed = np.sum([side.count(counter) for side in witnesses], axis=0)
     known = Rate(0, sum(side.rows for side in witnesses), empty.clumping)
     expected = pairs.independent(lacking)
-    is_empty = (lacking <= expected * _EMPTY) & (expected > 0) & ~_is_pooled(evidence)
+    is_empty = (lacking <= expected * EMPTY) & (expected > 0) & ~_is_pooled(evidence)
     is_sure = expected >= _CELL_ROWS * empty.clumping
     # Fresh rows land in empty cells about as often as rows sit alone in one (Good-Turing).
     is_lone = is_sure & ~is_empty & (lacking <= np.ceil(empty.clumping))
@@ -73,7 +70,7 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
             rate = Rate(counts[cells].sum(), full.rows, full.clumping)
             usual = known._replace(hits=seen[cells].sum() + chance * known.rows / empty.rows)
             if rate.share > 3 * usual.share and rate.above(usual) * strictness < 1:
-                weighted = np.where(is_edge, _EDGE_WEIGHT * counts, counts)[cells].sum()
+                weighted = np.where(is_edge, EDGE_WEIGHT * counts, counts)[cells].sum()
                 if severity := size.severity(weighted / full.rows):
                     region = cells | _mask(free.shape, boxes[0]) if boxes else cells
                     voids.append(Void(pair, severity, region, boxes))

@@ -21,13 +21,13 @@ _MAX_BINS, _ROWS_A_CELL = 16, 25
 # These bound the number of cells in all the tables together.
 _MAX_COLUMNS, _MAX_LABELS, _MAX_LABELS_IN_ALL = 100, 128, 2400
 # A cell is empty if it holds at most this share of the rows that independence would give it.
-_EMPTY = 1 / 200
+EMPTY = 1 / 200
 # Cells that independence would give this many rows are also judged apart from the thinner ones.
 _SURE_ROWS = 2
 # A region must hold this share of the trial rows, and this many times the share of fresh ones.
 _MIN_SHARE, _TIMES = 0.0012, 3
 # Next to an occupied cell of a number, an empty one may be a thin tail: its rows count this much.
-_EDGE_WEIGHT = 0.25
+EDGE_WEIGHT = 0.25
 # Redrawing more rows than this would bend the columns' own distributions.
 _MAX_REDRAWN = 0.4
 
@@ -87,8 +87,8 @@ def find_regions(real: Encoded, drawn: Encoded, people: np.ndarray | None = None
     pool = np.where(real.is_label, grid.sizes - 2, -1)
     is_open = (expected > 0) & (pairs.places[0] != pool[first][pairs.pair_of])
     is_open &= pairs.places[1] != pool[second][pairs.pair_of]
-    is_empty = is_open & (held <= _EMPTY * expected)
-    weighted = shares * np.where(_is_beside(pairs, (held > 0) & ~is_empty, real), _EDGE_WEIGHT, 1)
+    is_empty = is_open & (held <= EMPTY * expected)
+    weighted = shares * np.where(_is_beside(pairs, (held > 0) & ~is_empty, real), EDGE_WEIGHT, 1)
     needed = np.log(len(pairs)) + 3
 
     def is_excess(share: np.ndarray, size: np.ndarray, seen: np.ndarray) -> np.ndarray:
