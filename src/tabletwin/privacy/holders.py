@@ -1,0 +1,48 @@
+"""Counting the people who hold a value. `people` always numbers the rows by whose they are."""
+
+import numpy as np
+import polars as pl
+
+from tabletwin.privacy.threshold import MIN_HOLDERS
+
+# For messages.
+FEW_PEOPLE = f"fewer than {MIN_HOLDERS} people"
+ENOUGH_PEOPLE = f"{MIN_HOLDERS} or more people"
+
+
+def count_holders(cells: np.ndarray, size: int, people: np.ndarray) -> np.ndarray:
+    """Return how many people have a row in each of `size` cells."""
+    cells = cells.astype(np.int64, copy=False)
+    if not has_repeats(people):
+        return np.bincount(cells, minlength=size)
+    pairs = np.sort(people.astype(np.int64) * size + cells)
+    return np.bincount(pairs[np.append(True, pairs[1:] != pairs[:-1])] % size, minlength=size)
+
+
+def is_shared(holders: np.ndarray) -> np.ndarray:
+    """Mark the counts of people that are large enough for their value to be shown."""
+    return holders >= MIN_HOLDERS
+
+
+def are_enough(people: np.ndarray) -> bool:
+    """Whether these rows belong to enough people for what they have in common to be shown."""
+    return len(np.unique(people)) >= MIN_HOLDERS
+
+
+def label_holders(labels: pl.Series, people: np.ndarray) -> pl.DataFrame:
+    """Return each `label` with its number of `holders`, most held first."""
+    distinct = labels.drop_nulls().unique()
+    codes = labels.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(distinct))
+    holders = count_holders(codes.to_numpy(), len(distinct) + 1, people)[:-1]
+    counts = pl.DataFrame({"label": distinct, "holders": holders})
+    return counts.sort(["holders", "label"], descending=[True, False])
+
+
+def shared_labels(labels: pl.Series, people: np.ndarray) -> pl.Series:
+    """Return the strings that may be shown, most held first."""
+    counts = label_holders(labels, people)
+    return counts["label"].filter(is_shared(counts["holders"].to_numpy()))
+
+
+def has_repeats(people: np.ndarray) -> bool:
+    return bool(np.bincount(people).max(initial=0) > 1)
