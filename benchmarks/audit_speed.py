@@ -7,10 +7,10 @@ import numpy as np
 from audit_trials import for_peer
 from harness import TABLETWIN, arguments, print_table, time_call, time_process, time_script
 
+from tabletwin.privacy.intake import load_like, load_table
 from tabletwin.stats import associations
 from tabletwin.stats.neighbours import Index
 from tabletwin.tables.encode import Encoded, encode, learn_features
-from tabletwin.tables.loading import load_like, load_table
 
 QA = """
 import sys

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tabletwin.tables.loading import load_table
+from tabletwin.privacy.intake import load_table
 from tabletwin.tables.table import Table
 
 
@@ -133,7 +133,7 @@ def plant(site: Site, real: Table, fresh: Table, seed: int) -> list[Fault]:
         ("2% near copies", ("near-copies",), (), with_real(near)),
     ]
     return [
-        Fault(name, codes, columns, replace(fresh, name=name, frame=rows))
+        Fault(name, codes, columns, replace(fresh, name=name, frame=rows, owners=None))
         for name, codes, columns, rows in faults
     ]
 

@@ -13,13 +13,13 @@ import ranking_problems as problems
 from harness import arguments, print_table
 
 import tabletwin
+from tabletwin.privacy.intake import load_table
 from tabletwin.ranking import registry
 from tabletwin.ranking.consensus import COMBINERS, Panel
 from tabletwin.ranking.evaluator import evaluate
 from tabletwin.ranking.posing import pose
 from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.validation import fold_score
-from tabletwin.tables.loading import load_table
 
 ALONE = ("mutual-information", *registry.DEFAULT)
 PLANTED = {

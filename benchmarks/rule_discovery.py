@@ -12,10 +12,10 @@ from harness import arguments, print_table, time_call
 from tabletwin.generators.base import Training
 from tabletwin.generators.copula import Copula
 from tabletwin.generators.protection import protect
+from tabletwin.privacy.intake import load_table
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
 from tabletwin.tables.encode import Encoded, encode, learn_features
-from tabletwin.tables.loading import load_table
 from tabletwin.tables.table import Table
 
 TABLES = ("adult", "taxis", "king", "news", "nhanes", "diabetes", "colon")

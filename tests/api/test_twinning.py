@@ -8,7 +8,7 @@ from tabletwin import InputError
 from tabletwin.api import twinning
 from tabletwin.api.choosing import choose
 from tabletwin.demo import TARGET, hospital
-from tabletwin.tables.loading import load_table
+from tabletwin.privacy.intake import load_table
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from auditing.audit_tables import FRESH, HOLDOUT, REAL, audited, changed, figure
 from tabletwin.auditing import chunks
 from tabletwin.auditing.evidence import Reference, Side
 from tabletwin.auditing.run import run_audit
-from tabletwin.tables.loading import load_like, load_table
+from tabletwin.privacy.intake import load_like, load_table
 from tabletwin.tables.origin import Container
 
 
@@ -191,7 +191,7 @@ def test_a_table_in_chunks_is_counted_and_searched_whole(monkeypatch):
     )
     synthetic = load_like(changed(leaky, 40, pay=pl.col("pay") + 500), real)
     monkeypatch.setattr(chunks, "chunk_rows", lambda width: 700)
-    sampled = replace(real, frame=real.frame[1000:1600], source=chunks._Slices(real.frame))
+    sampled = replace(real.take(slice(1000, 1600)), source=chunks._Slices(real.frame))
     in_chunks = replace(synthetic, source=chunks._Slices(synthetic.frame))
     table = run_audit(sampled, [in_chunks], None, only=["rules,copies,nearest"]).to_dict()[
         "tables"

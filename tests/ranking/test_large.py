@@ -6,10 +6,10 @@ import pytest
 from ranking.rank_tables import labels, scores, with_gaps
 
 import tabletwin
+from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.counting import count, count_every_row
 from tabletwin.ranking.posing import pose
 from tabletwin.tables import stored
-from tabletwin.tables.loading import load_table
 
 ROWS = 6000
 

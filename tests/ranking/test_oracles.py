@@ -14,10 +14,10 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from tabletwin.api.ranking import inconsistency
+from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.measures import tree
 from tabletwin.ranking.posing import pose
 from tabletwin.stats.information import net_information
-from tabletwin.tables.loading import load_table
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 4)) * [1, 5, 0.1, 1] + [0, -3, 100, 0]

@@ -12,9 +12,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 import tabletwin
 from tabletwin import demo
 from tabletwin.errors import InputError
+from tabletwin.privacy.intake import load_table
 from tabletwin.ranking import consensus, registry
 from tabletwin.ranking.measures.base import Measure, Takes
-from tabletwin.tables.loading import load_table
 
 
 def graded(rows=600, seed=0):

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
+from tabletwin.privacy.intake import load_table
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
 from tabletwin.rules.expressions import declared
 from tabletwin.tables.encode import Encoded, encode, learn_features, safe_range
-from tabletwin.tables.loading import load_table
 
 DAY = 86_400
 START = np.datetime64("2021-01-01")

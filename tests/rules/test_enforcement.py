@@ -12,9 +12,9 @@ from rules.rule_tables import DAY, START, encoded, noise, plan, shuffled, twin, 
 
 from tabletwin import demo
 from tabletwin.errors import InputError
+from tabletwin.privacy.intake import load_table
 from tabletwin.rules.enforcement import Enforcer
 from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.loading import load_table
 from tabletwin.tables.schema import Kind
 
 ROWS = 3000

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tabletwin import demo
 from tabletwin.generators.standins import Standin, learn_standin, learn_standins
-from tabletwin.tables.loading import load_table
+from tabletwin.privacy.intake import load_table
 from tabletwin.tables.schema import Column, Kind, Role
 
 RNG = np.random.default_rng(0)

@@ -1,8 +1,9 @@
 import pytest
 
+from tabletwin.privacy.intake import load_table
 from tabletwin.tables import stored
 from tabletwin.tables.formats import delimited
-from tabletwin.tables.loading import ReadOptions, load_table
+from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.writing import write_table
 
 

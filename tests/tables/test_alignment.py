@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from tabletwin.errors import InputError
+from tabletwin.privacy.intake import load_like, load_table
 from tabletwin.tables.alignment import read_value
-from tabletwin.tables.loading import load_like, load_table
 from tabletwin.tables.writing import write_kept
 
 REAL = "grade,smoker,zip,seen,x,result\n" + (

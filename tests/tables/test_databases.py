@@ -14,7 +14,8 @@ import pytest
 
 import tabletwin
 from tabletwin.errors import InputError
-from tabletwin.tables.loading import ReadOptions, load_table
+from tabletwin.privacy.intake import load_table
+from tabletwin.tables.options import ReadOptions
 
 pytest.importorskip("connectorx")
 PASSWORD = "s3cret/w@rd"

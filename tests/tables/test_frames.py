@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 import tabletwin
 from tabletwin.errors import InputError
-from tabletwin.tables.loading import load_like, load_table
+from tabletwin.privacy.intake import load_like, load_table
 from tabletwin.tables.origin import Origin
 from tabletwin.tables.writing import restore, write_table
 
@@ -26,7 +26,7 @@ POLARS = pl.DataFrame(
         "nan": [0.25, float("nan"), 3.5],
         "money": [Decimal("1.10"), Decimal("20.35"), None],
         "flag": [True, False, None],
-        "enum": pl.Series(["low", "high", None], dtype=pl.Enum(["low", "mid", "high"])),
+        "enum": pl.Series(["low", "high", None], dtype=pl.Enum(["low", "high"])),
         "categorical": pl.Series(["b", "a", None], dtype=pl.Categorical),
         "zip": ["00501", "10001", None],
         "spelled": ["1.50", "2.25", "NA"],
@@ -69,8 +69,8 @@ def test_pandas():
             "object": pd.Series(["a", "b", None], dtype=object),
             "arrow text": pd.array(["a", "b", None], dtype=pd.ArrowDtype(pa.string())),
             "arrow number": pd.array([1, 25, None], dtype="int32[pyarrow]"),
-            "ordered": pd.Categorical(["lo", "hi", None], ["lo", "mid", "hi"], ordered=True),
-            "coded": pd.Categorical([30, 10, None], [30, 20, 10]),
+            "ordered": pd.Categorical(["lo", "hi", None], ["lo", "hi"], ordered=True),
+            "coded": pd.Categorical([30, 10, None], [30, 10]),
             "cut": pd.cut([1, 15, np.nan], [0, 10, 20]),
             "mixed": pd.Series([1, "two", "007"], dtype=object),
             "mixed gaps": pd.Series([1.5, 20, "?"], dtype=object),
@@ -137,7 +137,7 @@ def test_rare_levels_and_identifiers_stay_out_of_the_origin():
     grades = pd.Categorical(["c"] * 20 + ["rare"] * 4 + ["a"] * 6, ["c", "rare", "unused", "a"])
     emails = pd.Categorical([f"user{n % 3}@example.org" for n in range(30)])
     table = load_table(pd.DataFrame({"grade": grades, "email": emails}))
-    assert [form.levels for form in table.origin.forms] == [("c", "unused", "a"), ()]
+    assert [form.levels for form in table.origin.forms] == [("c", "a"), ()]
     assert not table.schema["grade"].takes_any_text
 
 

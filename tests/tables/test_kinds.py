@@ -4,7 +4,7 @@ import pytest
 
 import tabletwin
 from tabletwin.demo import hospital
-from tabletwin.tables.loading import load_table
+from tabletwin.privacy.intake import load_table
 
 N = 600
 rng = np.random.default_rng(0)

@@ -11,7 +11,7 @@ import pytest
 
 import tabletwin
 from tabletwin.errors import InputError
-from tabletwin.tables.loading import load_table
+from tabletwin.privacy.intake import load_table
 from tabletwin.tables.writing import write_kept, write_table
 
 ROWS = 6000

@@ -2,7 +2,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tabletwin.errors import InputError
-from tabletwin.tables.loading import ReadOptions, load_like, load_table
+from tabletwin.privacy.intake import load_like, load_table
+from tabletwin.tables.options import ReadOptions
 
 
 def named(table, kind):

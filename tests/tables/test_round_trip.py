@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import tabletwin
-from tabletwin.tables.loading import load_table
+from tabletwin.privacy.intake import load_table
 
 ROWS = 200
 WORDS = ["slept", "badly", "pain", "after", "lunch", "asked", "for", "water", "again", "today"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tabletwin.demo import hospital
 from tabletwin.errors import InputError
-from tabletwin.tables.loading import load_table
+from tabletwin.privacy.intake import load_table
 from tabletwin.tables.origin import Origin
 from tabletwin.tables.schema_file import schema_from_dict, schema_to_dict
 

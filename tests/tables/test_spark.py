@@ -10,7 +10,7 @@ import pytest
 
 import tabletwin
 from tabletwin.demo import TARGET, hospital
-from tabletwin.tables.loading import load_table
+from tabletwin.privacy.intake import load_table
 
 pyspark = pytest.importorskip("pyspark")
 pytestmark = [

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabletwin.errors import InputError
-from tabletwin.tables.loading import ReadOptions, load_table
-from tabletwin.tables.options import MAX_CELL_BYTES, MAX_COLUMNS
+from tabletwin.privacy.intake import load_table
+from tabletwin.tables.options import MAX_CELL_BYTES, MAX_COLUMNS, ReadOptions
 
 CITIES = ["Z\u00fcrich", "S\u00e3o Paulo", "M\u00e1laga, ES"]
 HEADER = ["day", "city", "amount", "units"]

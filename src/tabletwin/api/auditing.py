@@ -15,7 +15,8 @@ from tabletwin.auditing.cleaning import Cleaner
 from tabletwin.auditing.run import FORMAT, gather_evidence, run_audit
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike, refuse_overwriting
-from tabletwin.tables.loading import ReadOptions, load_like, load_table
+from tabletwin.privacy.intake import load_holdout, load_like, load_table
+from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.schema_file import SchemaLike
 from tabletwin.tables.table import Table
 from tabletwin.tables.writing import output_format, write_kept
@@ -85,6 +86,7 @@ def audit(
     *,
     only: str | Iterable[str] | None = None,
     schema: SchemaLike | None = None,
+    entity: str | None = None,
     options: ReadOptions | None = None,
     seed: int = 0,
 ) -> AuditResult:
@@ -94,17 +96,20 @@ def audit(
     holdout: real rows that the generator never saw. Without them, privacy cannot be cleared.
     target: the column that the table will be used to predict.
     only: the checks or areas to run, or "all", which adds t-SNE.
+    entity: the column that says whose each real row is, or "none" if each is another person's.
     """
     checks = None if only is None else [only] if isinstance(only, str) else list(only)
     registry.choose(checks)
-    ours = load_table(real, schema=schema, options=options, name=_name(real, "real"), seed=seed)
+    ours = load_table(
+        real, schema=schema, entity=entity, options=options, name=_name(real, "real"), seed=seed
+    )
     tables = [
         load_like(table, ours, options=options, name=name) for name, table in _named(synthetic)
     ]
     held = (
         None
         if holdout is None
-        else load_like(holdout, ours, options=options, name=_name(holdout, "holdout"))
+        else load_holdout(holdout, ours, options=options, name=_name(holdout, "holdout"))
     )
     goal = None if target is None else str(target)
     return AuditResult(
@@ -118,13 +123,16 @@ def clean(
     out: PathLike,
     *,
     schema: SchemaLike | None = None,
+    entity: str | None = None,
     options: ReadOptions | None = None,
     seed: int = 0,
 ) -> CleanResult:
     """Write a synthetic table to `out` without its invalid and copied rows."""
     output_format(out)
     refuse_overwriting([one for one in (real, synthetic) if isinstance(one, str | OsPath)], [out])
-    ours = load_table(real, schema=schema, options=options, name=_name(real, "real"), seed=seed)
+    ours = load_table(
+        real, schema=schema, entity=entity, options=options, name=_name(real, "real"), seed=seed
+    )
     table = load_like(synthetic, ours, options=options, name=_name(synthetic, "synthetic"))
     (evidence,) = gather_evidence(ours, [table], None, None, seed)
     with threads.one_blas_thread(), progress.task(f"Cleaning {table.name}"):

@@ -4,7 +4,7 @@ from typing import Any
 
 from tabletwin.files import PathLike
 from tabletwin.generators.model import Model, checked_seed
-from tabletwin.tables.loading import load_table
+from tabletwin.privacy.intake import load_table
 from tabletwin.tables.schema_file import SchemaLike
 
 
@@ -14,16 +14,18 @@ def fit(
     *,
     seed: int | None = 0,
     schema: SchemaLike | None = None,
+    entity: str | None = None,
     target: object = None,
     **options: object,
 ) -> Model:
     """Learn a table: a path, or a pandas, Polars, Arrow or Spark table.
 
     `target` names the column that the rows will be used to predict, which generators then take
-    special care of. Other keywords are the generator's own options.
+    special care of. `entity` names the column that says whose each row is, or is "none" if each
+    row is another person's. Other keywords are the generator's own options.
     """
     seed = checked_seed(seed)
-    real = load_table(table, schema=schema, seed=seed)
+    real = load_table(table, schema=schema, entity=entity, seed=seed)
     return Model.fit(
         real, generator, options, None if target is None else str(target), seed, whole=real
     )

@@ -5,10 +5,10 @@ from typing import Any
 
 from tabletwin.api.results import Result
 from tabletwin.errors import unknown
+from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.measures.consistency import subset_rate
 from tabletwin.ranking.posing import pose
 from tabletwin.ranking.run import Request, run_ranking
-from tabletwin.tables.loading import load_table
 from tabletwin.tables.schema_file import SchemaLike
 
 _NAMES_SHOWN = 5
@@ -49,6 +49,7 @@ def rank(
     combine: str | None = None,
     resamples: int | None = None,
     schema: SchemaLike | None = None,
+    entity: str | None = None,
     seed: int = 0,
 ) -> RankResult:
     """Rank the other columns of `table` by what they say about `target`.
@@ -59,8 +60,11 @@ def rank(
     compare: also score a model as features are added in each measure's order.
     combine: "shares" (the default), "borda" or "robust", for several measures.
     resamples: how many lie behind each rank's interval: 10 by default, and none with `by`.
+    entity: the column that says whose each row is, or "none" if each is another person's.
     """
     request = Request(by, select, combine, resamples, seed)
+    if entity is not None:
+        table = load_table(table, schema=schema, entity=entity, seed=seed)
     return RankResult(run_ranking(table, str(target), request, compare, schema))
 
 

@@ -61,6 +61,7 @@ def synthesize(
             f"{real.name}: the target {target!r} is read as {kind}, which is replaced and not "
             "learned. Choose another, or change its kind in a schema file."
         )
+    real.refuse_doubt()
     refuse_small(real, round(MIN_ROWS / (1 - HELD_OUT)))
     kept, holdout = real.split(HELD_OUT, seed)
     training = affordable(kept, np.random.default_rng(seed))

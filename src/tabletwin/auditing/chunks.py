@@ -33,7 +33,7 @@ def bounded(table: Table, rng: np.random.Generator) -> Table:
     if table.source or table.rows <= most:
         return table
     rows = np.sort(rng.choice(table.rows, most, replace=False))
-    return replace(table, frame=table.frame[rows], source=_Slices(table.frame))
+    return replace(table.take(rows), source=_Slices(table.frame))
 
 
 def each_chunk(table: Table, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:

@@ -23,6 +23,10 @@ class Reading:
     schema: Annotated[
         Path | None, _option("FILE", "Column kinds and rules: a schema file, or SDV metadata.")
     ] = None
+    entity: Annotated[
+        str | None,
+        _option("COLUMN|none", "The column that says whose a row is, or none: each is another's."),
+    ] = None
     encoding: Annotated[str | None, _option("NAME", "The text encoding, such as cp1252.")] = None
     separator: Annotated[str | None, _option("CHAR", "What separates the cells.")] = None
     decimal: Annotated[str | None, _option(".|,", "The decimal mark.")] = None
@@ -36,13 +40,19 @@ class Reading:
         from tabletwin.tables.options import ReadOptions
 
         return ReadOptions(
-            **{name: typed for name, typed in vars(self).items() if name != "schema"}
+            **{
+                name: typed
+                for name, typed in vars(self).items()
+                if name not in ("schema", "entity")
+            }
         )
 
     def load(self, source: str, seed: int = 0) -> "Table":
-        from tabletwin.tables.loading import load_table
+        from tabletwin.privacy.intake import load_table
 
-        return load_table(source, schema=self.schema, options=self.options, seed=seed)
+        return load_table(
+            source, schema=self.schema, entity=self.entity, options=self.options, seed=seed
+        )
 
 
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:

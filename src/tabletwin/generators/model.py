@@ -51,6 +51,7 @@ class Model:
         whole: Table,
     ) -> Self:
         """Learn from `table`, which is all or part of the rows of `whole`."""
+        whole.refuse_doubt()
         kind, settings = generator_class(generator), make_options(generator, options)
         if target is not None:
             table.column(target)

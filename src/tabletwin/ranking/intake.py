@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabletwin.privacy.intake import load_table
 from tabletwin.tables import stored
 from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.loading import load_table
 from tabletwin.tables.options import check_names
 from tabletwin.tables.schema import Column, Kind, Schema
 from tabletwin.tables.schema_file import SchemaLike

@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 )
 
 from tabletwin.errors import InputError
+from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.intake import most_rows_held
 from tabletwin.ranking.order import ranks_of
 from tabletwin.ranking.posing import features_of
@@ -24,7 +25,6 @@ from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.run import Request
 from tabletwin.stats.targets import Task
 from tabletwin.tables.encode import Encoded, Feature, learn_features
-from tabletwin.tables.loading import load_table
 from tabletwin.tables.schema import Kind
 
 

@@ -7,15 +7,13 @@ import polars as pl
 from tabletwin.errors import InputError, unknown
 from tabletwin.tables.cells import SURE_GAPS, Reader, strays, to_labels
 from tabletwin.tables.dates import Dates
-from tabletwin.tables.headers import Header
 from tabletwin.tables.kinds import Guess, guess_kind
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Form, Origin, parse_type
 from tabletwin.tables.precision import find_period, number_step, time_step
-from tabletwin.tables.schema import MIN_HOLDERS, Column, Kind, Role
+from tabletwin.tables.schema import Column, Kind, Role
 from tabletwin.tables.schema_file import Declared
-from tabletwin.tables.spelling import Parsed, find_readings, gap_spelling, settle
-from tabletwin.tables.table import count_holders
+from tabletwin.tables.spelling import Parsed, find_readings, settle
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ def learn_columns(
             role = given.role or guess.role or Role.KEY
             guess = Guess(given.kind, "set in the schema", role)
         if cells.name == declared.entity and guess.kind is not Kind.IDENTIFIER:
-            guess = Guess(Kind.IDENTIFIER, "the schema's entity", Role.KEY)
+            guess = Guess(Kind.IDENTIFIER, "set as the entity", Role.KEY)
         one = learn_column(cells, parsed, guess)
         if given and given.step and guess.kind.is_ordered:
             one = replace(one, column=replace(one.column, step=given.step))
@@ -70,7 +68,6 @@ def learn_column(cells: pl.Series, parsed: Parsed, guess: Guess) -> Learned:
         aliases = _aliases(canonical, kind)
         if aliases:
             canonical = canonical.replace(list(aliases), list(aliases.values()))
-    form = replace(form, gap=gap_spelling(cells, canonical))
     if form.is_text:
         form = replace(form, dtype=_natural_type(column, form, canonical))
     takes_text = form.dtype == "String" and kind is not Kind.BOOLEAN
@@ -83,36 +80,10 @@ def learn_column(cells: pl.Series, parsed: Parsed, guess: Guess) -> Learned:
     return Learned(column, Reader(form.name, kind, form, aliases), canonical.alias(form.name))
 
 
-def find_entity(learned: list[Learned]) -> str | None:
-    """Return the identifier that plainly names a person who has several rows."""
-    found = []
-    for one in learned:
-        if one.column.kind is not Kind.IDENTIFIER:
-            continue
-        header = Header.of(one.column.name)
-        if header.is_person or header.words in (("email",), ("e", "mail"), ("username",)):
-            people = one.canonical.drop_nulls().n_unique()
-            if people >= 2 * MIN_HOLDERS:
-                found.append((people < one.canonical.count(), header.is_person, people, one))
-    # Where a person's key never repeats, a shared e-mail address is no second entity.
-    keys = [entry for entry in found if entry[1]] or found
-    repeating = [entry for entry in keys if entry[0]]
-    return max(repeating, key=lambda entry: entry[2])[3].column.name if repeating else None
-
-
-def shareable(one: Learned, people: pl.Series | None, is_sample: bool) -> Form:
-    """Return the column's form without the levels of its type that few people hold."""
-    form = one.reader.form
-    if not form.levels:
-        return form
-    if not one.column.kind.is_modelled:
-        return replace(form, levels=(), captions=())
-    counts = dict(count_holders(to_labels(one.canonical, Form("")), people).iter_rows())
-    # A level that a sample lacks may be held by a few of the other rows.
-    unseen = 0 if is_sample else MIN_HOLDERS
-    kept = [i for i, level in enumerate(form.levels) if counts.get(level, unseen) >= MIN_HOLDERS]
-    captions = tuple(form.captions[i] for i in kept) if form.captions else ()
-    return replace(form, levels=tuple(form.levels[i] for i in kept), captions=captions)
+def learn_key(cells: pl.Series, form: Form, reason: str) -> Learned:
+    """Learn a column as a key, just as if a schema had said so."""
+    parsed = find_readings(cells, form, Kind.IDENTIFIER)[0]
+    return learn_column(cells, parsed, Guess(Kind.IDENTIFIER, reason, Role.KEY))
 
 
 def _find_declared(cells: pl.Series, form: Form, declared: Declared) -> list[Parsed]:

@@ -1,68 +1,127 @@
-"""From a file, a frame or a query to a Table."""
+"""Reading a file, a frame or a query. `privacy.intake` says whose the rows are."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, TypeVar
+from functools import cached_property, partial
+from typing import Any, Self, TypeVar
 
 import polars as pl
 
 from tabletwin import progress
+from tabletwin.errors import unknown
 from tabletwin.tables.alignment import align_columns, listed
 from tabletwin.tables.cells import Reading, strays
 from tabletwin.tables.dates import SERIAL_DAYS, SERIAL_TIMES
-from tabletwin.tables.inference import Learned, find_entity, learn_columns, shareable
+from tabletwin.tables.inference import Learned, learn_columns, learn_key
 from tabletwin.tables.opening import open_source
-from tabletwin.tables.options import ReadOptions as ReadOptions
+from tabletwin.tables.options import ReadOptions
+from tabletwin.tables.origin import Form
 from tabletwin.tables.schema import Schema
-from tabletwin.tables.schema_file import SchemaLike, declare
+from tabletwin.tables.schema_file import NO_ENTITY, Declared, SchemaLike, declare
 from tabletwin.tables.stored import CHUNK_CELLS, Stored, in_memory
 from tabletwin.tables.table import Table
 
 Result = TypeVar("Result")
 
 
-def load_table(
+@dataclass(frozen=True)
+class Draft:
+    """A table that has been read, before anybody knows whose its rows are."""
+
+    stored: Stored
+    # The stored rows at hand: all of them, or a sample.
+    held: pl.DataFrame
+    rows: int
+    learned: list[Learned]
+    declared: Declared
+    notes: tuple[str, ...]
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame([one.canonical for one in self.learned])
+
+    def with_keys(self, reasons: Mapping[str, str]) -> Self:
+        """Read these columns as identifiers, each for its reason."""
+        forms = self.stored.origin.by_name
+        learned = [
+            learn_key(self.held[name], forms[name], reasons[name])
+            if (name := one.column.name) in reasons
+            else one
+            for one in self.learned
+        ]
+        return replace(self, learned=learned) if reasons else self
+
+
+def read_table(
     source: Any,
-    *,
-    schema: SchemaLike | None = None,
-    options: ReadOptions | None = None,
-    name: str | None = None,
-    seed: int = 0,
-) -> Table:
-    """Read a path, a database URL or a frame, and infer what `schema` leaves open."""
-    if isinstance(source, Table):
-        return source
-    options = options or ReadOptions()
+    schema: SchemaLike | None,
+    entity: str | None,
+    options: ReadOptions,
+    name: str | None,
+    seed: int,
+) -> Draft:
+    """Read a path, a database URL or a frame, and infer the kinds that `schema` leaves open."""
     stored = open_source(source, name, options)
-    declared = declare(schema, stored.name, list(stored.origin.by_name))
+    names = list(stored.origin.by_name)
+    declared = declare(schema, stored.name, names)
+    if entity is not None:
+        if entity not in (NO_ENTITY, *names):
+            raise unknown("column", entity, [NO_ENTITY, *names], f"--entity for {stored.name}")
+        declared = declared.with_entity(entity)
     held, rows = stored.take(seed)
     learned = learn_columns(held, stored.origin, declared, options, stored.name)
-    entity = declared.entity if declared.sets_entity else find_entity(learned)
-    notes = [*declared.notes]
-    if entity is not None and not declared.sets_entity:
-        notes.append(
-            f"Rows with the same {entity!r} are taken for one person's. "
-            'To change that, set "entity" in a schema file.'
-        )
-    return _build(stored, held, rows, learned, Schema((), rows, entity, declared.rules), notes)
+    return Draft(stored, held, rows, learned, declared, declared.notes)
 
 
-def load_like(
-    source: Any, real: Table, *, options: ReadOptions | None = None, name: str | None = None
-) -> Table:
+def read_like(source: Any, real: Table, options: ReadOptions, name: str | None) -> Draft:
     """Read a table with the columns, kinds and labels of `real`. Those it lacks are left out."""
-    if isinstance(source, Table):
-        return source
-    options = options or ReadOptions()
     stored = open_source(source, name, options)
     # Another seed than the real table's, or a copy of a large table would give the same sample.
     held, rows = stored.take(seed=2**31 - 1)
     learned, notes = align_columns(held, stored.origin, real, options, stored.name)
-    has_entity = any(one.column.name == real.schema.entity for one in learned)
-    about = Schema((), rows, real.schema.entity if has_entity else None, real.schema.rules)
-    return _build(stored, held, rows, learned, about, notes)
+    declared = Declared(
+        {}, {}, independent_rows=real.schema.independent_rows, rules=real.schema.rules
+    )
+    return Draft(stored, held, rows, learned, declared, tuple(notes))
+
+
+def build_table(draft: Draft, entity: str | None, forms: list[Form]) -> Table:
+    """Finish a draft. `forms` are its columns' forms, less what may not be shown."""
+    stored, held, rows, learned = draft.stored, draft.held, draft.rows, draft.learned
+    notes = [*_spelling_notes(learned), *draft.notes]
+    reading = Reading(tuple(one.reader for one in learned))
+    is_sample = rows > held.height
+    columns = [one.column for one in learned]
+    if is_sample:
+        gaps, unreadable = _count_all(stored, reading, rows)
+        columns = [replace(column, missing=gaps[column.name]) for column in columns]
+        notes.append(
+            f"Counts cover all {rows:,} rows. Models and guesses use a seeded sample of "
+            f"{held.height:,}."
+        )
+    else:
+        unreadable = _count_unreadable(reading, held, draft.frame)
+    if unreadable:
+        notes.append(
+            f"Read as gaps, being no finite number or date: {unreadable.total():,} of the cells "
+            f"in {listed(list(unreadable))}."
+        )
+    if not is_sample and held.height * held.width <= CHUNK_CELLS and not stored.origin.is_spark:
+        stored = in_memory(stored.name, stored.origin, held, stored.notes)
+    every_form = stored.origin.by_name | {form.name: form for form in forms}
+    origin = replace(stored.origin, forms=tuple(every_form.values()))
+    declared = draft.declared
+    return Table(
+        stored.name,
+        Schema(tuple(columns), rows, entity, declared.rules, declared.independent_rows),
+        draft.frame,
+        (*stored.notes, *notes),
+        _Chunks(stored, reading, rows) if is_sample or origin.is_spark else None,
+        origin,
+        dict(unreadable),
+        partial(_reread, stored, reading),
+    )
 
 
 @dataclass(frozen=True)
@@ -85,50 +144,6 @@ def _read_then(
 
 def _reread(stored: Stored, reading: Reading) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     return ((chunk, reading(chunk)) for chunk in stored.chunks())
-
-
-def _build(
-    stored: Stored,
-    held: pl.DataFrame,
-    rows: int,
-    learned: list[Learned],
-    about: Schema,
-    notes: list[str],
-) -> Table:
-    frame = pl.DataFrame([one.canonical for one in learned])
-    notes = [*_spelling_notes(learned), *notes]
-    reading = Reading(tuple(one.reader for one in learned))
-    is_sample = rows > held.height
-    columns = [one.column for one in learned]
-    if is_sample:
-        gaps, unreadable = _count_all(stored, reading, rows)
-        columns = [replace(column, missing=gaps[column.name]) for column in columns]
-        notes.append(
-            f"Counts cover all {rows:,} rows. Models and guesses use a seeded sample of "
-            f"{held.height:,}."
-        )
-    else:
-        unreadable = _count_unreadable(reading, held, frame)
-    if unreadable:
-        notes.append(
-            f"Read as gaps, being no finite number or date: {unreadable.total():,} of the cells "
-            f"in {listed(list(unreadable))}."
-        )
-    people = frame[about.entity] if about.entity is not None else None
-    forms = {one.reader.form.name: shareable(one, people, is_sample) for one in learned}
-    if not is_sample and held.height * held.width <= CHUNK_CELLS and not stored.origin.is_spark:
-        stored = in_memory(stored.name, stored.origin, held, stored.notes)
-    origin = replace(stored.origin, forms=tuple((stored.origin.by_name | forms).values()))
-    return Table(
-        stored.name,
-        replace(about, columns=tuple(columns)),
-        frame,
-        (*stored.notes, *notes),
-        _Chunks(stored, reading, rows) if is_sample or origin.is_spark else None,
-        origin,
-        dict(unreadable),
-        partial(_reread, stored, reading),
-    )
 
 
 def _spelling_notes(learned: list[Learned]) -> list[str]:

@@ -76,6 +76,8 @@ class Schema:
     # The column that says whose row it is, where a person has several rows.
     entity: str | None = None
     rules: tuple[str, ...] = ()
+    # The user's word that each row is another person, whatever repeats.
+    independent_rows: bool = False
 
     @property
     def names(self) -> list[str]:

@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from tabletwin.errors import InputError
 from tabletwin.tables.options import check_names
@@ -14,6 +14,7 @@ from tabletwin.tables.schema import Column, Schema
 from tabletwin.tables.sdv import from_sdv, is_sdv
 
 FORMAT = 1
+NO_ENTITY = "none"
 MAX_SCHEMA_BYTES = 32 * 2**20
 SchemaLike = Schema | dict[str, Any] | str | os.PathLike[str]
 
@@ -27,9 +28,16 @@ class Declared:
     formats: dict[str, str]
     sets_entity: bool = False
     entity: str | None = None
+    independent_rows: bool = False
     rules: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     name: str = "the schema"
+
+    def with_entity(self, entity: str) -> Self:
+        """Put `--entity COLUMN|none` in the place of what the schema says."""
+        is_none = entity == NO_ENTITY
+        key = None if is_none else entity
+        return replace(self, sets_entity=True, entity=key, independent_rows=is_none)
 
 
 def schema_to_dict(schema: Schema) -> dict[str, Any]:
@@ -37,6 +45,7 @@ def schema_to_dict(schema: Schema) -> dict[str, Any]:
         "format": FORMAT,
         "rows": schema.rows,
         "entity": schema.entity,
+        **({"independent_rows": True} if schema.independent_rows else {}),
         "rules": list(schema.rules),
         "columns": [
             {"name": column.name, "kind": column.kind.value, "missing": column.missing}
@@ -52,6 +61,8 @@ def schema_from_dict(data: object, where: str = "the schema") -> Schema:
     if data.get("format", FORMAT) != FORMAT:
         raise InputError(f"{where}: this version reads only format {FORMAT}. Upgrade tabletwin.")
     schema = from_data(Schema, {"columns": []} | _without(data, "format", "notes"), where)
+    if schema.independent_rows and schema.entity is not None:
+        raise InputError(f"{where}: 'entity' and 'independent_rows' disagree. Remove one.")
     if schema.columns:
         check_names(schema.names, where)
     for column in schema.columns:
@@ -99,6 +110,7 @@ def declare(given: SchemaLike | None, table: str, names: list[str]) -> Declared:
         declared,
         sets_entity="entity" in data,
         entity=schema.entity,
+        independent_rows=schema.independent_rows,
         rules=schema.rules,
         notes=tuple(notes),
     )

@@ -14,7 +14,7 @@ from tabletwin.tables.headers import Header
 from tabletwin.tables.options import DAY_FIRST, ReadOptions
 from tabletwin.tables.origin import Form, Origin
 from tabletwin.tables.precision import from_seconds
-from tabletwin.tables.schema import MIN_HOLDERS, Kind
+from tabletwin.tables.schema import Kind
 
 Vote = TypeVar("Vote")
 
@@ -90,20 +90,6 @@ def settle(
         else:
             chosen.append(_choose_mark(found, mark, separator, table))
     return chosen
-
-
-def gap_spelling(cells: pl.Series, canonical: pl.Series) -> str | None:
-    """Return the commonest spelling of the column's gaps, unless it is a rare word."""
-    if canonical.null_count() == cells.null_count():
-        return None
-    gaps = cells.filter(canonical.is_null()).alias("gap")
-    if gaps.dtype != pl.String:
-        return "NaN" if gaps.dtype.is_float() and gaps.is_nan().sum() > gaps.null_count() else None
-    counts = gaps.value_counts().sort(["count", "gap"], descending=True)
-    for gap, count in counts.iter_rows():
-        if gap is None or count >= MIN_HOLDERS or gap.strip().lower() in GAP_WORDS:
-            return gap
-    return None
 
 
 def _read_typed(cells: pl.Series, form: Form, kind: Kind | None) -> Parsed:

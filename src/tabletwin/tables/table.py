@@ -8,7 +8,7 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 import polars as pl
 
-from tabletwin.errors import unknown
+from tabletwin.errors import InputError, unknown
 from tabletwin.tables.origin import Origin
 from tabletwin.tables.schema import Column, Schema
 
@@ -23,6 +23,19 @@ class Source(Protocol):
 
     def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
         """Apply `work` to each chunk, in canonical form, wherever the chunk lives."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What says whose a row is, so that other real rows can be told apart in the same way."""
+
+    key: str | None = None
+    # Whether the key is written only on a person's first row.
+    is_key_sparse: bool = False
+    # Columns whose values together single out a person.
+    profile: tuple[str, ...] = ()
+    # Whether copies of a detailed row are one person's.
+    joins_copies: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,15 @@ class Table:
     unreadable: dict[str, int] = field(default_factory=dict)
     # Reads the table again, giving each chunk as it was stored and in canonical form.
     reread: Callable[[], Iterator[tuple[pl.DataFrame, pl.DataFrame]]] | None = None
+    unit: Unit = Unit()
+    # Whose each row of `frame` is, where the entity column alone does not say. See `people`.
+    owners: np.ndarray | None = field(default=None, compare=False)
+    # Why nothing may be learned from the table until the user says who its people are.
+    doubt: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.owners is not None and len(self.owners) != self.frame.height:
+            raise ValueError("rows are chosen with `take`, which keeps whose they are")
 
     @property
     def rows(self) -> int:
@@ -58,20 +80,25 @@ class Table:
         return self.source.map(work) if self.source else iter([work(self.frame)])
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, frame=self.frame[rows], source=None, reread=None)
+        owners = None if self.owners is None else self.owners[rows]
+        return replace(self, frame=self.frame[rows], owners=owners, source=None, reread=None)
 
     def people(self) -> np.ndarray:
-        """Number the rows of `frame` by whose they are. Without an entity, each is its own."""
+        """Number the rows of `frame` by whose they are, from zero and without skipping."""
         return self._people
 
     @cached_property
     def _people(self) -> np.ndarray:
-        own = np.arange(self.frame.height)
+        if self.owners is not None:
+            return np.unique(self.owners, return_inverse=True)[1]
         if self.schema.entity is None:
-            return own
-        entity = self.frame[self.schema.entity]
-        ranks = entity.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
-        return np.unique(np.where(ranks > 0, -ranks, own), return_inverse=True)[1]
+            return np.arange(self.frame.height)
+        return number_by(self.frame[self.schema.entity])
+
+    def refuse_doubt(self) -> None:
+        """Stop unless it is settled who the people are."""
+        if self.doubt:
+            raise InputError(self.doubt)
 
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
         """Return the kept and the held-out rows. A person's rows stay on one side."""
@@ -84,6 +111,12 @@ def count_holders(labels: pl.Series, people: np.ndarray | pl.Series | None) -> p
     holders = pl.DataFrame({"label": labels, "person": people})
     count = pl.len() if people is None else pl.col("person").n_unique().alias("len")
     return holders.group_by("label").agg(count).drop_nulls("label")
+
+
+def number_by(key: pl.Series) -> np.ndarray:
+    """Number the rows by their key. A row that lacks one has a number of its own."""
+    ranks = key.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+    return np.unique(np.where(ranks > 0, -ranks, np.arange(len(key))), return_inverse=True)[1]
 
 
 def hold_out(people: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:

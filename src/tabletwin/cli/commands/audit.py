@@ -52,6 +52,7 @@ def audit(
             target,
             only=checks,
             schema=reading.schema,
+            entity=reading.entity,
             options=reading.options,
             seed=seed,
         )

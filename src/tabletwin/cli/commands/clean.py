@@ -26,7 +26,13 @@ def clean(
         from tabletwin.api import auditing
 
         result = auditing.clean(
-            real, synthetic, out, schema=reading.schema, options=reading.options, seed=seed
+            real,
+            synthetic,
+            out,
+            schema=reading.schema,
+            entity=reading.entity,
+            options=reading.options,
+            seed=seed,
         )
     for note in result.notes:
         print(visible(note))

@@ -1,0 +1,41 @@
+"""What may be told of how a column was stored. A form goes into outputs and model files."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tabletwin.privacy.holders import shared_labels
+from tabletwin.tables.cells import GAP_WORDS, to_labels
+from tabletwin.tables.inference import Learned
+from tabletwin.tables.origin import Form
+
+
+def shareable_form(one: Learned, cells: pl.Series, people: np.ndarray) -> Form:
+    """Return the column's form, with only such levels and spellings as enough people hold."""
+    form = replace(one.reader.form, gap=_missing_spelling(cells, one.canonical, people))
+    if not form.levels:
+        return form
+    if not one.column.kind.is_modelled:
+        return replace(form, levels=(), captions=())
+    shared = set(shared_labels(to_labels(one.canonical, Form("")), people))
+    kept = [index for index, level in enumerate(form.levels) if level in shared]
+    captions = tuple(form.captions[index] for index in kept) if form.captions else ()
+    return replace(form, levels=tuple(form.levels[index] for index in kept), captions=captions)
+
+
+def _missing_spelling(cells: pl.Series, canonical: pl.Series, people: np.ndarray) -> str | None:
+    """Return the commonest spelling of the missing values, unless it is a few people's word."""
+    if canonical.null_count() == cells.null_count():
+        return None
+    is_missing = canonical.is_null()
+    missing = cells.filter(is_missing).alias("spelling")
+    if missing.dtype != pl.String:
+        is_nan = missing.dtype.is_float() and missing.is_nan().sum() > missing.null_count()
+        return "NaN" if is_nan else None
+    counts = missing.value_counts().sort(["count", "spelling"], descending=True)
+    shared = set(shared_labels(missing, people[is_missing.to_numpy()]))
+    for spelling in counts["spelling"]:
+        if spelling is None or spelling in shared or spelling.strip().lower() in GAP_WORDS:
+            return spelling
+    return None

@@ -1,0 +1,70 @@
+"""Loading tables. None leaves here without knowing whose each of its rows is."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tabletwin.privacy.forms import shareable_form
+from tabletwin.privacy.holders import has_repeats
+from tabletwin.privacy.people import find_people, number_people
+from tabletwin.tables.loading import Draft, build_table, read_like, read_table
+from tabletwin.tables.options import ReadOptions
+from tabletwin.tables.schema_file import SchemaLike
+from tabletwin.tables.table import Table, Unit
+
+
+def load_table(
+    source: Any,
+    *,
+    schema: SchemaLike | None = None,
+    entity: str | None = None,
+    options: ReadOptions | None = None,
+    name: str | None = None,
+    seed: int = 0,
+) -> Table:
+    """Read a real table from a path, a database URL or a frame, and find its people.
+
+    What `schema` leaves open is inferred. `entity` is a column or "none", and overrides it.
+    """
+    if isinstance(source, Table):
+        return source
+    draft = read_table(source, schema, entity, options or ReadOptions(), name, seed)
+    found = find_people(draft)
+    draft = replace(draft, notes=(*draft.notes, *found.notes)).with_keys(found.keys)
+    return replace(_build(draft, found.unit, found.people), doubt=found.doubt)
+
+
+def load_holdout(
+    source: Any, real: Table, *, options: ReadOptions | None = None, name: str | None = None
+) -> Table:
+    """Read more real rows in the terms of `real`, and tell their people apart in the same way."""
+    return _load_aligned(source, real, real.unit, options, name)
+
+
+def load_like(
+    source: Any, real: Table, *, options: ReadOptions | None = None, name: str | None = None
+) -> Table:
+    """Read a synthetic table in the terms of `real`. Only its entity column groups its rows."""
+    return _load_aligned(source, real, Unit(real.schema.entity), options, name)
+
+
+def _load_aligned(
+    source: Any, real: Table, unit: Unit, options: ReadOptions | None, name: str | None
+) -> Table:
+    if isinstance(source, Table):
+        return source
+    draft = read_like(source, real, options or ReadOptions(), name)
+    names = draft.frame.columns
+    unit = replace(
+        unit,
+        key=unit.key if unit.key in names else None,
+        profile=unit.profile if set(unit.profile) <= set(names) else (),
+    )
+    return _build(draft, unit, number_people(draft, unit))
+
+
+def _build(draft: Draft, unit: Unit, people: np.ndarray) -> Table:
+    forms = [shareable_form(one, draft.held[one.reader.form.name], people) for one in draft.learned]
+    table = build_table(draft, unit.key, forms)
+    return replace(table, unit=unit, owners=people if has_repeats(people) else None)
