@@ -8,9 +8,10 @@ from audit_trials import for_peer
 from harness import TABLETWIN, arguments, print_table, time_call, time_process, time_script
 
 from tabletwin.privacy.intake import load_like, load_table
+from tabletwin.ranking.posing import features_held_by
 from tabletwin.stats import associations
 from tabletwin.stats.neighbours import Index
-from tabletwin.tables.encode import Encoded, encode, learn_features
+from tabletwin.tables.encode import Encoded, encode
 
 QA = """
 import sys
@@ -42,7 +43,7 @@ def main() -> None:
     paths = [args.data / "pairs/adult" / f"{name}.csv.gz" for name in ("real", "mostly", "holdout")]
     real = load_table(paths[0])
     tables = real, load_like(paths[1], real)
-    features = learn_features(real, min_holders=1)
+    features = features_held_by(real, 1)
     ours, theirs = (encode(table.frame, features) for table in tables)
     with tempfile.TemporaryDirectory() as folder:
         pages = Path(folder) / "ours.html", Path(folder) / "theirs.html"

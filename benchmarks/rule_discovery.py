@@ -11,22 +11,23 @@ from harness import arguments, print_table, time_call
 
 from tabletwin.generators.base import Training
 from tabletwin.generators.copula import Copula
-from tabletwin.generators.protection import protect
+from tabletwin.privacy.features import encode_real
 from tabletwin.privacy.intake import load_table
+from tabletwin.privacy.protection import protect
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
-from tabletwin.tables.encode import Encoded, encode, learn_features
+from tabletwin.tables.encode import Encoded, encode
 from tabletwin.tables.table import Table
 
 TABLES = ("adult", "taxis", "king", "news", "nhanes", "diabetes", "colon")
 
 
 def redrawn_share(table: Table, real: Encoded) -> float:
-    rng, people = np.random.default_rng(0), table.people()
-    enforcer = Enforcer.plan(real, discover(real, people, pairings=True), people)
-    reduced = protect(enforcer.reduce(real), people, table.schema, rng)
+    rng = np.random.default_rng(0)
+    enforcer = Enforcer.plan(real, discover(real, pairings=True))
+    reduced = protect(enforcer.reduce(real), table.schema, rng)
     varies = [len(np.unique(column)) > 1 for column in reduced.values.T]
-    training = Training(reduced.select(np.array(reduced.names)[varies]), people)
+    training = Training(reduced.select(np.array(reduced.names)[varies]))
     drawn = reduced.values.copy()
     drawn[:, varies] = Copula.fit(training, Copula.Options(), rng).sample(len(real), rng)
     columns = [feature.rounded(drawn[:, j]) for j, feature in enumerate(reduced.features)]
@@ -35,12 +36,12 @@ def redrawn_share(table: Table, real: Encoded) -> float:
 
 
 def measure(table: Table) -> list[str]:
-    whole = encode(table.frame, learn_features(table))
+    whole = encode_real(table)
     timing = time_call(partial(discover, whole, table.people()), 3)
     first, second = table.split(0.5, seed=0)
-    seen = encode(first.frame, learn_features(first))
+    seen = encode_real(first)
     fresh = encode(second.frame, seen.features)
-    exact = [rule for rule in discover(seen, first.people()) if rule.exact]
+    exact = [rule for rule in discover(seen) if rule.exact]
     counts = [int(rule.broken(fresh).sum()) for rule in exact]
     return [
         f"{len(whole):,} x {len(whole.features):,}",

@@ -13,11 +13,12 @@ import numpy as np
 import polars as pl
 from harness import TABLETWIN, arguments, print_table, time_process, time_script
 
+from tabletwin.privacy.features import learn_features
 from tabletwin.privacy.intake import load_like, load_table
 from tabletwin.stats.associations import matrix
 from tabletwin.stats.counts import joint_counts
 from tabletwin.tables.bins import Grid
-from tabletwin.tables.encode import Encoded, encode, learn_features
+from tabletwin.tables.encode import Encoded, encode
 
 
 @dataclass(frozen=True)

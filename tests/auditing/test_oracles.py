@@ -16,11 +16,12 @@ from scipy.spatial import distance
 from tabletwin.auditing.checks.clusters import elbow
 from tabletwin.auditing.checks.coefficients import Regression
 from tabletwin.auditing.embedding import principal
+from tabletwin.privacy.features import learn_features
 from tabletwin.privacy.intake import load_table
 from tabletwin.stats import associations, divergences, significance
 from tabletwin.stats.autoencoder import Autoencoder
 from tabletwin.stats.neighbours import Index, interpolate
-from tabletwin.tables.encode import encode, learn_features
+from tabletwin.tables.encode import encode
 
 PEERS = json.loads(Path(__file__).with_name("peer_values.json").read_text())
 FRAMES = [pl.DataFrame(peer_values.table(seed)) for seed in (0, 1)]

@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 from tabletwin.generators.base import State, Training
 from tabletwin.generators.copula import Copula, latent_correlations
-from tabletwin.stats.normal_scores import QuantileGrid, mean_scores, random_scores
+from tabletwin.stats.normal_scores import mean_scores, random_scores
 from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
 
@@ -18,36 +16,9 @@ def fitted(*columns):
         else Feature(f"c{j}", Kind.NUMBER)
         for j, column in enumerate(columns)
     )
-    table = Encoded(features, np.array(columns, dtype=float).T)
-    training = Training(table, np.arange(len(table)))
+    table = Encoded(features, np.array(columns, dtype=float).T, np.arange(len(columns[0])))
+    training = Training(table)
     return features, Copula.fit(training, Copula.Options(), np.random.default_rng(0))
-
-
-def test_point_masses_come_back_exactly_and_the_void_beside_them_stays_empty():
-    rng = np.random.default_rng(0)
-    values = np.concatenate([np.zeros(9000), np.full(200, 0.1), 1000 + rng.lognormal(7, 1, 800)])
-    drawn = QuantileGrid.learn(values).from_scores(rng.standard_normal(200_000))
-    assert np.mean(drawn == 0) == pytest.approx(0.9, abs=0.003)
-    assert np.mean(drawn == 0.1) == pytest.approx(0.02, abs=0.002)
-    assert np.isin(drawn[drawn < 1000], [0, 0.1]).all()
-    assert drawn.mean() == pytest.approx(values.mean(), rel=0.03)
-
-
-@pytest.mark.parametrize("rows", [5, 12, 300, 100_000])
-def test_the_grid_is_small_and_holds_no_real_value(rows):
-    values = np.random.default_rng(0).gamma(2, size=rows)
-    grid = QuantileGrid.learn(values)
-    assert len(grid.values) <= min(260, rows // 5 + 2)
-    assert not np.isin(grid.values, values).any()
-    levels = np.linspace(0, 1, 2001)
-    assert stats.ks_2samp(grid.at(levels), values).statistic < 0.003 + 5 / rows
-
-
-@given(st.lists(st.sampled_from([0.0, 0.1, 7.0]) | st.floats(-1e12, 1e12), min_size=5, max_size=80))
-def test_the_grid_rises_within_the_columns_range(values):
-    grid = QuantileGrid.learn(np.array(values))
-    assert (np.diff(grid.levels) >= 0).all()
-    assert (np.diff([min(values), *grid.values, max(values)]) >= 0).all()
 
 
 def test_scores_are_normal_despite_ties_and_gaps():

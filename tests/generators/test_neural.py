@@ -31,7 +31,8 @@ def table_of(numbers=(), labels=()):
     for j, codes in enumerate(labels):
         names = tuple(f"x{code}" for code in range(int(np.nanmax(codes)) + 1))
         features.append(Feature(f"label{j}", Kind.CATEGORY, labels=names))
-    return Encoded(tuple(features), np.array([*numbers, *labels], dtype=float).T)
+    values = np.array([*numbers, *labels], dtype=float).T
+    return Encoded(tuple(features), values, np.arange(len(values)))
 
 
 def planted(rows):
@@ -45,7 +46,7 @@ def planted(rows):
 
 def fit(name, table, seed=0, target=None, **options):
     kind = generator_class(name)
-    training = Training(table, np.arange(len(table)), target)
+    training = Training(table, target)
     return kind.fit(training, kind.Options(**options), np.random.default_rng(seed))
 
 

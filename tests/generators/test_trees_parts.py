@@ -13,6 +13,9 @@ from tabletwin.generators.trees.lines import fit_line
 from tabletwin.generators.trees.mixture import Mixture
 from tabletwin.generators.trees.questions import Questions, Walk
 from tabletwin.generators.trees.slices import Slices
+from tabletwin.privacy.numbers import RealNumbers
+from tabletwin.tables.encode import Feature
+from tabletwin.tables.schema import Kind
 
 
 def walked(nodes, leaves, row):
@@ -105,17 +108,11 @@ def test_balancing_keeps_each_rows_chance_and_evens_out_every_group():
 @given(st.lists(st.sampled_from([0, 7]) | st.integers(-(10**6), 10**6), min_size=5, max_size=300))
 def test_a_draw_stays_in_its_slice_and_on_the_grid(cents):
     values, rng = np.array(cents) / 100, np.random.default_rng(0)
-    slices = Slices.of_numbers(values, np.arange(len(values)), 0.01)
-    places = slices.of(values, 0.01)
-    assert len(set(places)) == len(slices)
-    assert slices.counts.sum() == pytest.approx(len(values))
+    slices = Slices.of_numbers(
+        RealNumbers.of(Feature("x", Kind.NUMBER, 0.01), values, np.arange(len(values)))
+    )
+    places = np.arange(len(slices)).repeat(3)
     drawn = slices.draw(places, 0.01, rng)
     assert (slices.of(drawn, 0.01) == places).all()
     assert drawn == pytest.approx(drawn.round(2), abs=1e-8)
     assert values.min() - 1e-8 <= drawn.min() <= drawn.max() <= values.max() + 1e-8
-
-
-def test_the_slices_are_not_the_sorted_column():
-    values = np.random.default_rng(0).normal(size=3000)
-    slices = Slices.of_numbers(values, np.arange(3000), 0.0)
-    assert np.isin(values, [slices.lows, slices.highs]).mean() < 0.05

@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 
+from tabletwin.privacy.features import encode_real
 from tabletwin.privacy.intake import load_table
+from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
 from tabletwin.rules.expressions import declared
-from tabletwin.tables.encode import Encoded, encode, learn_features, safe_range
+from tabletwin.tables.encode import Encoded
 
 DAY = 86_400
 START = np.datetime64("2021-01-01")
@@ -15,7 +17,7 @@ START = np.datetime64("2021-01-01")
 
 def encoded(frame=None, **columns):
     table = load_table(pl.DataFrame(columns, nan_to_null=True) if frame is None else frame)
-    return encode(table.frame, learn_features(table))
+    return encode_real(table)
 
 
 def with_gaps(values, share, rng):
@@ -51,7 +53,7 @@ def shuffled(reduced, seed=0):
     values = np.random.default_rng(seed).permuted(reduced.values, axis=0)
     for feature, column in zip(reduced.features, values.T, strict=True):
         if not feature.is_label:
-            np.clip(column, *safe_range(column), out=column)
+            np.clip(column, *RealNumbers.of(feature, column, reduced.people).bounds, out=column)
     return Encoded(reduced.features, values)
 
 

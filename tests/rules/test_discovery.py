@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -70,8 +71,8 @@ def test_parts_of_a_date(rng):
 def test_one_persons_repeated_rows_make_no_lookup(rng):
     person = np.repeat(np.arange(40), 20)
     table = encoded(height=rng.normal(170, 9, 40).round(2)[person], pay=rng.random(40)[person])
-    assert discover(table)
-    assert not discover(table, person)
+    assert discover(replace(table, owners=np.arange(len(table))))
+    assert not discover(replace(table, owners=person))
 
 
 def test_ordered_columns_are_chained_and_disjoint_ranges_say_nothing(rng):

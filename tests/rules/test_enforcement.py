@@ -295,7 +295,7 @@ def test_any_tangle_of_columns_is_planned_and_enforced(seed, rows, scale):
         columns.append(with_gaps(mixed, rng.choice([0, 0, 0.2, 1], p=[0.4, 0.3, 0.25, 0.05]), rng))
     step = float(scale == 1)
     features = tuple(Feature(f"x{n}", Kind.NUMBER, step) for n in range(len(columns)))
-    table = Encoded(features, np.array(columns).T * scale)
+    table = Encoded(features, np.array(columns).T * scale, np.arange(len(columns[0])))
     enforcer = plan(table)
     assert Enforcer.from_dict(json.loads(json.dumps(enforcer.to_dict())), features) == enforcer
     full = enforcer.restore(shuffled(enforcer.reduce(table)))

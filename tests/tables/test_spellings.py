@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabletwin.errors import InputError
+from tabletwin.privacy.features import learn_features
 from tabletwin.privacy.intake import load_table
-from tabletwin.tables.encode import learn_features
 from tabletwin.tables.precision import number_step
 
 

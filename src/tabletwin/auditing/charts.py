@@ -1,18 +1,18 @@
-"""Charts from counts. A cell with too few rows is drawn empty, so that none shows a person."""
+"""Charts of rows. A cell with too few people is drawn empty, so that none shows a person."""
 
 import numpy as np
 
-from tabletwin.auditing.evidence import Evidence, Side
+from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.results import Bars, Box, Heatmaps
 from tabletwin.auditing.wording import cell_names
-from tabletwin.tables.encode import MIN_HOLDERS, safe_range
+from tabletwin.privacy.holders import shown_shares
+from tabletwin.privacy.numbers import RealNumbers
+from tabletwin.tables.encode import Feature
+from tabletwin.tables.schema import Kind
 
 _MAP_CELLS = 24
-
-
-def safe_shares(counts: np.ndarray, side: Side) -> np.ndarray:
-    shown = np.where(counts >= MIN_HOLDERS * side.clumping, counts, 0)
-    return np.round(shown / max(counts.sum(), 1), 5)
+# Something of the real rows, and the same of the synthetic rows.
+Both = tuple[np.ndarray, np.ndarray]
 
 
 def grid_of(values: np.ndarray) -> tuple[tuple[float | None, ...], ...]:
@@ -20,18 +20,15 @@ def grid_of(values: np.ndarray) -> tuple[tuple[float | None, ...], ...]:
 
 
 def bars(
-    evidence: Evidence,
     chart_id: str,
     title: str,
     labels: tuple[str, ...],
-    counts: tuple[np.ndarray, np.ndarray],
+    cells: Both,
+    people: Both,
     is_ordered: bool,
 ) -> Bars:
     """Draw real beside synthetic counts. Among labels, those that neither shows are left out."""
-    real, synthetic = (
-        safe_shares(counts[0], evidence.real),
-        safe_shares(counts[1], evidence.synthetic),
-    )
+    real, synthetic = (shown_shares(cells[j], len(labels), people[j]) for j in (0, 1))
     shown = real + synthetic > 0
     shown[:-1] |= is_ordered
     series = {"real": tuple(real[shown].tolist()), "synthetic": tuple(synthetic[shown].tolist())}
@@ -41,21 +38,22 @@ def bars(
 
 def pair_plot(evidence: Evidence, pair: int, boxes: tuple[Box, ...] = ()) -> Heatmaps:
     """Draw two columns against each other: the first up the side, the second along the bottom."""
-    pairs, counter, terms = (
-        evidence.reference.pairs,
-        evidence.reference.pair_counter,
-        evidence.terms,
-    )
-    sides = {"real": evidence.real, "synthetic": evidence.synthetic}
-    counts = {name: pairs.table(side.count(counter), pair) for name, side in sides.items()}
-    both = counts["real"] + counts["synthetic"]
-    height, width = (1 + np.flatnonzero(both.any(axis))[-1] for axis in (1, 0))
+    pairs, terms = evidence.reference.pairs, evidence.terms
     up, along = pairs.first[pair], pairs.second[pair]
+    shape = pairs.sizes[up], pairs.sizes[along]
+    shares = {
+        name: _map(side.cells[:, up], side.cells[:, along], shape, side.people)
+        for name, side in (("real", evidence.real), ("synthetic", evidence.synthetic))
+    }
+    # The cells of missing values come last, and are mostly empty.
+    is_drawn = shares["real"] + shares["synthetic"] > 0
+    is_drawn[0, 0] = True
+    for box in boxes:
+        is_drawn[box.y[1], box.x[1]] = True
+    height, width = (1 + np.flatnonzero(is_drawn.any(axis))[-1] for axis in (1, 0))
     y_labels, x_labels = (cell_names(terms.features[j], terms.coarse.cells[j]) for j in (up, along))
     y_title, x_title = terms.features[up].name, terms.features[along].name
-    panels = {
-        name: grid_of(safe_shares(counts[name], sides[name])[:height, :width]) for name in sides
-    }
+    panels = {name: grid_of(one[:height, :width]) for name, one in shares.items()}
     title = f"{y_title} by {x_title}"
     return Heatmaps(
         f"pair-{pair}",
@@ -69,20 +67,19 @@ def pair_plot(evidence: Evidence, pair: int, boxes: tuple[Box, ...] = ()) -> Hea
     )
 
 
-def density_map(
-    evidence: Evidence, chart_id: str, title: str, real: np.ndarray, synthetic: np.ndarray
-) -> Heatmaps:
+def density_map(chart_id: str, title: str, places: Both, people: Both) -> Heatmaps:
     """Draw two tables' places in a plane, on cells large enough to hold several rows."""
-    size = int(np.clip(np.sqrt(min(len(real), len(synthetic)) / 12), 2, _MAP_CELLS))
-    ranges = np.nan_to_num([safe_range(axis) for axis in real.T])
-    edges = [np.linspace(low, high, size + 1)[1:-1] for low, high in ranges]
+    size = int(np.clip(np.sqrt(min(map(len, places)) / 12), 2, _MAP_CELLS))
+    axes = (RealNumbers.of(Feature("", Kind.NUMBER), axis, people[0]) for axis in places[0].T)
+    edges = [np.linspace(low, high, size + 1)[1:-1] for low, high in (one.bounds for one in axes)]
     panels = {}
-    for name, side, places in (
-        ("real", evidence.real, real),
-        ("synthetic", evidence.synthetic, synthetic),
-    ):
-        x, y = (np.searchsorted(cuts, axis) for cuts, axis in zip(edges, places.T, strict=True))
-        counts = np.bincount(y * size + x, minlength=size * size).reshape(size, size)
-        panels[name] = grid_of(safe_shares(counts, side))
+    for name, own, owners in zip(("real", "synthetic"), places, people, strict=True):
+        x, y = (np.searchsorted(cuts, axis) for cuts, axis in zip(edges, own.T, strict=True))
+        panels[name] = grid_of(_map(y, x, (size, size), owners))
     steps = tuple(str(step + 1) for step in range(size))
     return Heatmaps(chart_id, title, steps, steps, panels, "first axis", "second axis")
+
+
+def _map(y: np.ndarray, x: np.ndarray, shape: tuple[int, int], people: np.ndarray) -> np.ndarray:
+    cells = y.astype(np.int64) * shape[1] + x
+    return shown_shares(cells, shape[0] * shape[1], people).reshape(shape)

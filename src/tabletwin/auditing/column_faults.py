@@ -1,8 +1,8 @@
 """The ways in which one column can be wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from tabletwin.auditing.histograms import Comparison
 from tabletwin.auditing.judging import ALPHA, NEVER_ALPHA, Size
 from tabletwin.auditing.results import Area, Finding
 from tabletwin.auditing.wording import condition, listed, percent, real_rows_that_do, rows_of
+from tabletwin.privacy.holders import label_holders
 from tabletwin.stats.divergences import shares
 from tabletwin.stats.significance import Rate
 from tabletwin.tables.encode import Feature
@@ -62,6 +63,11 @@ class ColumnCase:
         one, other = self.evidence.real, self.evidence.synthetic
         return Rate(real, one.rows, one.clumping), Rate(synthetic, other.rows, other.clumping)
 
+    def _real_rows(self, count: float, holds: Callable[[np.ndarray], np.ndarray]) -> str:
+        real = self.evidence.real
+        people = real.people[holds(real.encoded.values[:, self.place])]
+        return real_rows_that_do(count, real.rows, people)
+
     def _found(
         self,
         code: str,
@@ -106,7 +112,7 @@ class ColumnCase:
             )
             return
         text = (
-            f"{rows} have no {name}, where {real_rows_that_do(real.hits, int(real.rows))}; "
+            f"{rows} have no {name}, where {self._real_rows(real.hits, np.isnan)}; "
             "have the generator learn the gaps too."
         )
         p = 2 * min(synthetic.above(real), real.above(synthetic))
@@ -190,10 +196,14 @@ class ColumnCase:
         for end, word in enumerate(("lowest", "highest")):
             real, synthetic = self._rates(self.real.at_bounds[end], self.synthetic.at_bounds[end])
             if real.hits and synthetic.share > 2 * real.share:
+                beyond = partial(
+                    (np.greater_equal, np.less_equal)[end],
+                    self.evidence.terms.safe[self.place, end],
+                )
                 text = (
                     f"{rows_of(synthetic.hits, int(synthetic.rows))} pile up at the {word} values "
                     f"of {self.feature.name}, where "
-                    f"{real_rows_that_do(real.hits, int(real.rows))}; redraw values that are out "
+                    f"{self._real_rows(real.hits, beyond)}; redraw values that are out "
                     "of range, not clip them."
                 )
                 excess, p = synthetic.share - real.share, 2 * synthetic.above(real)
@@ -221,15 +231,18 @@ class ColumnCase:
             if below.max() > abs(real[last] - synthetic[last]):
                 first, last = 0, int(below.argmax())
         run = slice(first, last + 1)
+        real_rows = self._real_rows(
+            self.real.histogram[run].sum(),
+            lambda values: np.isin(cells.of(values), range(first, last + 1)),
+        )
         return (
             f"{percent(synthetic[run].sum())} have {condition(self.feature, cells, first, last)}, "
-            f"where {real_rows_that_do(self.real.histogram[run].sum(), self.evidence.real.rows)}"
+            f"where {real_rows}"
         )
 
 
 def _rows_with_own_label(evidence: Evidence, name: str) -> int:
     """Count the real rows whose label nobody else has."""
-    held = pl.DataFrame({"label": evidence.real.table.frame[name], "person": evidence.real.people})
-    return int(
-        held.drop_nulls().select((pl.col("person").n_unique().over("label") == 1).sum()).item()
-    )
+    labels = evidence.real.table.frame[name]
+    own = label_holders(labels, evidence.real.people).filter(pl.col("holders") == 1)["label"]
+    return int(labels.is_in(own.implode()).sum())

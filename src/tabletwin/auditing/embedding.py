@@ -50,7 +50,11 @@ class Embedding:
         )
         return cls(halves, fitted, fresh, synthetic, shifts)
 
-    def compare(self, evidence: Evidence, fresh: np.ndarray, synthetic: np.ndarray) -> Comparison:
+    def compare(
+        self, evidence: Evidence, cells: tuple[np.ndarray, np.ndarray], size: int
+    ) -> Comparison:
+        """Compare the cells of the fresh rows with those of the synthetic ones."""
+        fresh, synthetic = (np.bincount(one, minlength=size) for one in cells)
         return Comparison.of(fresh, synthetic, self.halves.clumpings, evidence.rng("embedding"))
 
     def most_shifted(self, evidence: Evidence) -> tuple[str, ...]:

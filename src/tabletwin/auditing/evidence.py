@@ -51,7 +51,7 @@ class Side:
 
     @cached_property
     def encoded(self) -> Encoded:
-        return encode(self.table.frame, self._terms.features)
+        return encode(self.table.frame, self._terms.features, self.people)
 
     @cached_property
     def protected(self) -> Encoded:
@@ -185,8 +185,7 @@ class Reference:
 
     @cached_property
     def rule_counter(self) -> RuleCounter:
-        people = self.real.people if self.table.schema.entity is not None else None
-        return RuleCounter((*self.declared_rules, *discover(self.real.encoded, people)))
+        return RuleCounter((*self.declared_rules, *discover(self.real.encoded)))
 
     @property
     def counters(self) -> list[Counter]:

@@ -16,7 +16,8 @@ class Halves:
     fitted: np.ndarray
     fresh: np.ndarray
     synthetic: np.ndarray
-    clumpings: tuple[float, float]
+    # Whose the fresh rows are, and whose the synthetic ones.
+    people: tuple[np.ndarray, np.ndarray]
 
     @classmethod
     def draw(cls, evidence: Evidence, most: int) -> Self:
@@ -25,8 +26,11 @@ class Halves:
         fitted, fresh = order[~is_fresh[order]][:most], order[is_fresh[order]][:most]
         theirs = synthetic.sample(len(fresh), rng)
         fresh = fresh[: len(theirs)]
-        clumpings = clumping(real.people[fresh]), clumping(synthetic.people[theirs])
-        return cls(fitted, fresh, theirs, clumpings)
+        return cls(fitted, fresh, theirs, (real.people[fresh], synthetic.people[theirs]))
+
+    @property
+    def clumpings(self) -> tuple[float, float]:
+        return clumping(self.people[0]), clumping(self.people[1])
 
     @property
     def are_too_small(self) -> bool:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from tabletwin.auditing.wording import listed
 from tabletwin.errors import InputError
+from tabletwin.privacy.features import learn_features
 from tabletwin.rules.expressions import declared
-from tabletwin.tables.encode import learn_features
 from tabletwin.tables.table import Table
 
 FEWEST_ROWS = 10

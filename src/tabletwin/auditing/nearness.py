@@ -29,9 +29,7 @@ class Queries:
         """`is_own` says that the rows are from the table that will be searched."""
         if not is_own:
             return cls(side.points[rows], np.full(len(rows), NOBODY))
-        return cls(
-            side.points[rows], _owners(terms, side.table.schema.entity, side.table.frame[rows])
-        )
+        return cls(side.points[rows], _owners_of(terms, side)[rows])
 
     def joined(self, other: Self) -> Self:
         return type(self)(
@@ -58,7 +56,7 @@ class Found:
 def search(terms: Terms, side: Side, queries: Queries) -> Found:
     work = partial(_search_chunk, terms, side.table.schema.entity, queries)
     if not side.table.source:
-        return work(side.table.frame, side.points)
+        return work(side.table.frame, side.points, _owners_of(terms, side))
     with progress.task(f"Searching {side.table.name}"):
         return reduce(
             Found.merged, filter(None, each_chunk(side.table, partial(_unless_empty, work)))
@@ -79,6 +77,15 @@ def _unless_empty(work: "partial[Found]", chunk: pl.DataFrame) -> Found | None:
     return work(chunk) if chunk.height else None
 
 
+def _owners_of(terms: Terms, side: Side) -> np.ndarray:
+    """People who have no key are known only where all the rows are at hand."""
+    table = side.table
+    owners = _owners(terms, table.schema.entity, table.frame)
+    if table.source or table.schema.entity is not None:
+        return owners
+    return np.where(np.bincount(side.people)[side.people] > 1, side.people, owners)
+
+
 def _owners(terms: Terms, entity: str | None, frame: pl.DataFrame) -> np.ndarray:
     """Whose each row is: the person's or, without one, that of all rows with the same values."""
     own = terms.fingerprints(frame)
@@ -95,10 +102,11 @@ def _search_chunk(
     queries: Queries,
     chunk: pl.DataFrame,
     points: np.ndarray | None = None,
+    owners: np.ndarray | None = None,
 ) -> Found:
-    if points is None:
+    if points is None or owners is None:
         points = terms.points(chunk, encode(chunk, terms.features))
-    owners = _owners(terms, entity, chunk)
+        owners = _owners(terms, entity, chunk)
     near = Index(points, owners).search(queries.points, NEIGHBOURS, queries.owners)
     return Found(Neighbours(near.distances, owners[near.rows]), _but_for(queries, points, owners))
 

@@ -6,17 +6,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from tabletwin.privacy.features import encode_real
+from tabletwin.privacy.holders import label_holders
+from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.regions import coarse_bins
 from tabletwin.stats.neighbours import interpolate
-from tabletwin.tables.bins import Cells, Grid, cut_points
-from tabletwin.tables.encode import (
-    MIN_HOLDERS,
-    Encoded,
-    Feature,
-    encode,
-    learn_features,
-    safe_range,
-)
+from tabletwin.tables.bins import Cells, Grid
+from tabletwin.tables.encode import OTHER, Encoded, Feature
 from tabletwin.tables.table import Table
 
 _FINE_BINS, _FINE_LABELS = 20, 250
@@ -46,25 +42,23 @@ class Terms:
 
     @classmethod
     def learn(cls, real: Table) -> Self:
-        learned = encode(real.frame, learn_features(real))
-        people = real.people() if real.schema.entity is not None else None
-        rows = len(learned) if people is None else people.max() + 1
+        learned = encode_real(real)
+        rows = len(np.unique(learned.people))
         fine_bins = int(np.clip(rows / 10, 3, _FINE_BINS))
         features, safe, fine, coarse = [], [], [], []
         knots: list[tuple[np.ndarray, np.ndarray] | None] = []
         for feature, values in zip(learned.features, learned.values.T, strict=True):
             if feature.is_label:
-                feature, counts = _by_frequency(feature, values, people)
+                feature, counts = _by_frequency(feature, real)
                 safe.append((np.nan, np.nan))
                 fine.append(Cells(_steady(counts, _FINE_LABELS) + 2))
                 coarse.append(Cells(_steady(counts, _COARSE_LABELS) + 2))
                 knots.append(None)
             else:
-                safe.append(safe_range(values, people))
-                protected = np.clip(values, *safe[-1])
+                numbers = RealNumbers.of(feature, values, learned.people)
+                safe.append(numbers.bounds)
                 for grid, bins in ((fine, fine_bins), (coarse, coarse_bins(rows))):
-                    cuts = cut_points(protected, bins)
-                    grid.append(Cells(len(cuts) + 2, cuts))
+                    grid.append(Cells.cut_at(numbers.cut_points(bins)))
                 knots.append(_knots(values))
             features.append(feature)
         grids = Grid(tuple(fine)), Grid(tuple(coarse))
@@ -112,17 +106,11 @@ def _departures(frame: pl.DataFrame, commonest: tuple[str | float | None, ...]) 
     return frame.select(pl.sum_horizontal(differs)).to_series().to_numpy()
 
 
-def _by_frequency(
-    feature: Feature, codes: np.ndarray, people: np.ndarray | None
-) -> tuple[Feature, np.ndarray]:
-    """Put the labels that most people hold first, and return their counts of people."""
-    size = feature.other + 1
-    held = np.fmin(codes, feature.other).astype(np.int64)
-    if people is not None:
-        held = np.unique(people * size + held) % size
-    counts = np.bincount(held, minlength=size)[:-1]
-    order = np.argsort(-counts, kind="stable")
-    return replace(feature, labels=tuple(feature.labels[code] for code in order)), counts[order]
+def _by_frequency(feature: Feature, real: Table) -> tuple[Feature, np.ndarray]:
+    """Put the labels that most people hold first. Return their holders, then the next label's."""
+    held = label_holders(real.frame[feature.name], real.people()).filter(pl.col("label") != OTHER)
+    counts = np.append(held["holders"], 0)[: feature.other + 1]
+    return replace(feature, labels=tuple(held["label"][: feature.other])), counts
 
 
 def _steady(counts: np.ndarray, most: int) -> int:
@@ -131,9 +119,8 @@ def _steady(counts: np.ndarray, most: int) -> int:
     Labels just above a cut owe their place to luck. Where there are many, fresh rows fall below
     the cut more often than the real rows do, which would look like a fault.
     """
-    padded = np.append(counts, MIN_HOLDERS - 1)
-    for kept in range(min(len(counts), most), 0, -1):
-        cut = (padded[kept - 1] + padded[kept]) / 2
+    for kept in range(min(len(counts) - 1, most), 0, -1):
+        cut = (counts[kept - 1] + counts[kept]) / 2
         near_cut = np.exp(-((counts[:kept] - cut) ** 2) / (2 * cut)) / np.sqrt(2 * np.pi * cut)
         luck = 2 * cut * near_cut.sum()
         if luck <= max(3.0, 0.002 * counts.sum()):

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tabletwin.privacy.holders import are_enough
 from tabletwin.rules import values
 from tabletwin.tables.bins import Cells
-from tabletwin.tables.encode import MIN_HOLDERS, OTHER, Feature
+from tabletwin.tables.encode import OTHER, Feature
 
 MISSING = "(missing)"
 
@@ -21,11 +22,10 @@ def rows_of(count: float, total: int) -> str:
     return f"{count:,.0f} row{'' if round(count) == 1 else 's'} ({percent(count / total)})"
 
 
-def real_rows_that_do(count: float, total: int) -> str:
-    if not count:
-        return "no real row does"
-    if count < MIN_HOLDERS:
-        return f"fewer than {MIN_HOLDERS} real rows do"
+def real_rows_that_do(count: float, total: int, people: np.ndarray) -> str:
+    """`people` own those rows. None and a few read alike, or the words would show them."""
+    if not are_enough(people):
+        return "next to nobody in the real table does"
     return f"{percent(count / total)} of real rows do"
 
 

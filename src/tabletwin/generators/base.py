@@ -20,7 +20,6 @@ class Training:
     """Rows to learn from: at least one column, none constant, no lone extreme left."""
 
     table: Encoded
-    people: np.ndarray
     target: str | None = None
 
 

@@ -9,12 +9,15 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.generators.base import Generator, Training
-from tabletwin.generators.protection import note_on, protect, protection_notes
 from tabletwin.generators.standins import Standin, learn_standins
+from tabletwin.privacy.features import at_shared_precision, learn_features
+from tabletwin.privacy.holders import capped_rows
+from tabletwin.privacy.numbers import RealNumbers
+from tabletwin.privacy.protection import note_on, protect, protection_notes
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
 from tabletwin.rules.expressions import declared
-from tabletwin.tables.encode import Encoded, Feature, encode, learn_features, safe_range
+from tabletwin.tables.encode import Encoded, Feature, encode
 from tabletwin.tables.origin import Origin
 from tabletwin.tables.records import from_data, to_data
 from tabletwin.tables.schema import Kind, Schema
@@ -37,8 +40,6 @@ class Lesson:
 
     training: Training
     real: Encoded
-    # Whose each row is, where the table has an entity column.
-    people: np.ndarray | None
     notes: tuple[str, ...]
 
 
@@ -60,32 +61,36 @@ class Blueprint:
     def learn(
         cls, rows: Table, whole: Table, target: str | None, rng: np.random.Generator
     ) -> tuple[Self, Lesson]:
-        table = affordable(rows, rng)
-        people = table.people()
-        refuse_small(table, MIN_ROWS)
+        sample = affordable(rows, rng)
+        refuse_small(sample, MIN_ROWS)
+        table = sample.take(capped_rows(sample.people()))
         features = learn_features(table)
         standins = {standin.name: standin for standin in learn_standins(whole)}
         gappy = [name for name in standins if table.frame[name].has_nulls()]
         features += tuple(Feature(name, Kind.BOOLEAN, labels=(_PRESENT,)) for name in gappy)
         marks = [table.frame[name].str.replace(r"(?s)^.*$", _PRESENT) for name in gappy]
-        real = encode(table.frame.with_columns(marks), features)
+        real = at_shared_precision(
+            encode(table.frame.with_columns(marks), features, table.people())
+        )
+        features = real.features
 
-        shared = people if table.schema.entity else None
-        rules = (*declared(table.schema.rules, features), *discover(real, shared, pairings=True))
-        enforcer = Enforcer.plan(real, rules, shared)
-        safe = protect(enforcer.reduce(real), shared, table.schema, rng)
+        rules = (*declared(table.schema.rules, features), *discover(real, pairings=True))
+        enforcer = Enforcer.plan(real, rules)
+        safe = protect(enforcer.reduce(real), table.schema, rng)
         constants = {name: float(safe[name][0]) for name in safe.names if _is_constant(safe[name])}
         varying = safe.select(name for name in safe.names if name not in constants)
-        ranges = {f.name: safe_range(real[f.name], shared) for f in features if not f.is_label}
+        ranges = {
+            f.name: RealNumbers.in_table(real, f.name).bounds for f in features if not f.is_label
+        }
         ranges = {name: ends for name, ends in ranges.items() if not np.isnan(ends[0])}
 
         notes = [
             *note_on(standins, "Made-up values replace {}."),
-            *protection_notes(real, safe, ranges, table.schema),
+            *protection_notes(real, safe),
             *_rule_notes(enforcer),
         ]
-        if len(real) < rows.rows:
-            notes.append(f"Learned from a random {len(real):,} of the {rows.rows:,} rows.")
+        if sample.rows < rows.rows:
+            notes.append(f"Learned from a random {sample.rows:,} of the {rows.rows:,} rows.")
         blueprint = cls(
             table.schema,
             table.origin,
@@ -97,13 +102,13 @@ class Blueprint:
             constants,
             standins,
         )
-        training = Training(varying, people, target if target in varying.names else None)
-        return blueprint, Lesson(training, real, shared, tuple(notes))
+        training = Training(varying, target if target in varying.names else None)
+        return blueprint, Lesson(training, real, tuple(notes))
 
     def fenced(self, generator: Generator, lesson: Lesson, rng: np.random.Generator) -> Self:
         """Try a fitted generator out, and forbid the empty regions that it strays into."""
         drawn = generator.sample(int(np.clip(2 * len(lesson.real), *_TRIAL_ROWS)), rng)
-        enforcer = self.enforcer.avoiding(lesson.real, self.complete(drawn), lesson.people)
+        enforcer = self.enforcer.avoiding(lesson.real, self.complete(drawn))
         return replace(self, enforcer=enforcer)
 
     @cached_property

@@ -6,8 +6,9 @@ import numpy as np
 
 from tabletwin.errors import InputError, unknown
 from tabletwin.generators.blueprint import Blueprint
+from tabletwin.privacy.holders import ENOUGH_PEOPLE
 from tabletwin.tables.alignment import read_value
-from tabletwin.tables.encode import MIN_HOLDERS, Feature
+from tabletwin.tables.encode import Feature
 
 Condition = dict[str, float]
 
@@ -47,7 +48,7 @@ def _value(blueprint: Blueprint, name: str, value: object) -> float:
     found = read_value(value, column, blueprint.origin, feature.labels)
     if feature.is_label:
         if found not in feature.labels:
-            what = f"label held by {MIN_HOLDERS} or more real rows that is called"
+            what = f"label held by {ENOUGH_PEOPLE} that is called"
             raise unknown(what, value, feature.labels, f"column {name!r}")
         return float(feature.labels.index(str(found)))
     number = float(feature.rounded(np.array([found], np.float64))[0])

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr
 
-from tabletwin.stats.normal_scores import QuantileGrid, mean_scores
+from tabletwin.privacy.histogram import Quantiles
+from tabletwin.privacy.numbers import RealNumbers
+from tabletwin.stats.normal_scores import mean_scores
 from tabletwin.tables.encode import Encoded, Feature
 
 # What a tally holds in place of NaN, and for a number that is there.
@@ -41,7 +44,7 @@ class Tally:
 class Margins:
     """Grids and tallies by the place of their feature, in the features' order."""
 
-    grids: dict[int, QuantileGrid]
+    grids: dict[int, Quantiles]
     tallies: dict[int, Tally]
 
     @classmethod
@@ -49,7 +52,7 @@ class Margins:
         grids, tallies = {}, {}
         for j, feature in enumerate(table.features):
             if not feature.is_label:
-                grids[j] = QuantileGrid.learn(table.values[:, j])
+                grids[j] = Quantiles.learn(RealNumbers.in_table(table, feature.name))
             if feature.is_label or np.isnan(table.values[:, j]).any():
                 tallies[j] = Tally(*np.unique(_codes(table, j), return_counts=True))
         return cls(grids, tallies | _reordered(table, cls(grids, tallies)))
@@ -63,7 +66,7 @@ class Margins:
     def from_scores(self, scores: np.ndarray) -> list[np.ndarray]:
         """Turn normal scores, a row for each grid, into numbers."""
         pairs = zip(self.grids.values(), scores, strict=True)
-        return [grid.from_scores(row.astype(np.float64)) for grid, row in pairs]
+        return [grid.at(ndtr(row.astype(np.float64))) for grid, row in pairs]
 
     def rows(self, numbers: list[np.ndarray], levels: np.ndarray) -> np.ndarray:
         """Assemble encoded rows from each grid's numbers and a row of levels for each tally."""
@@ -88,7 +91,7 @@ class Margins:
                 knots = stored(arrays, f"grid.{j}", np.float64, (2, None))
                 if (knots[:, 1:] < knots[:, :-1]).any():
                     raise ValueError(f"the quantiles of {feature.name!r} are out of order")
-                grids[j] = QuantileGrid(*knots)
+                grids[j] = Quantiles(*map(tuple, knots.tolist()))
             if feature.is_label or f"tally.{j}" in arrays:
                 codes, counts = stored(arrays, f"tally.{j}", np.int64, (2, None))
                 are_known = codes.min() >= _GAP and codes.max() <= feature.other

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from tabletwin.privacy.threshold import MIN_HOLDERS
 
@@ -19,14 +20,14 @@ def count_holders(cells: np.ndarray, size: int, people: np.ndarray) -> np.ndarra
     return np.bincount(pairs[np.append(True, pairs[1:] != pairs[:-1])] % size, minlength=size)
 
 
-def is_shared(holders: np.ndarray) -> np.ndarray:
+def is_shared(holders: ArrayLike) -> np.ndarray:
     """Mark the counts of people that are large enough for their value to be shown."""
-    return holders >= MIN_HOLDERS
+    return np.greater_equal(holders, MIN_HOLDERS)
 
 
 def are_enough(people: np.ndarray) -> bool:
     """Whether these rows belong to enough people for what they have in common to be shown."""
-    return len(np.unique(people)) >= MIN_HOLDERS
+    return any(len(np.unique(part)) >= MIN_HOLDERS for part in (people[:64], people))
 
 
 def label_holders(labels: pl.Series, people: np.ndarray) -> pl.DataFrame:
@@ -46,3 +47,33 @@ def shared_labels(labels: pl.Series, people: np.ndarray) -> pl.Series:
 
 def has_repeats(people: np.ndarray) -> bool:
     return bool(np.bincount(people).max(initial=0) > 1)
+
+
+def most_rows_of_few(people: np.ndarray) -> int:
+    """Return the most rows that can belong to too few people to be shown."""
+    return int(np.sort(np.bincount(people))[1 - MIN_HOLDERS :].sum())
+
+
+def capped_rows(people: np.ndarray) -> np.ndarray:
+    """Choose rows so that nobody has more than enough others do: a long history is an extreme."""
+    if not has_repeats(people):
+        return np.arange(len(people))
+    sizes = np.bincount(people)
+    most = max(np.sort(sizes)[-MIN_HOLDERS:][0], 1)
+    order = np.lexsort((np.random.default_rng(0).random(len(people)), people))
+    turns = np.arange(len(people)) - (np.cumsum(sizes) - sizes)[people[order]]
+    return np.sort(order[turns < most])
+
+
+def shown_shares(cells: np.ndarray, size: int, people: np.ndarray) -> np.ndarray:
+    """Return each cell's share of the rows, for a chart: zero where too few people are in it."""
+    rows = capped_rows(people)
+    counts = np.bincount(cells[rows], minlength=size)
+    is_shown = is_shared(count_holders(cells[rows], size, people[rows]))
+    return np.round(counts * is_shown / max(len(rows), 1), 5)
+
+
+def one_row_each(people: np.ndarray) -> np.ndarray:
+    """Choose a row of each person, so that counting rows counts people."""
+    order = np.random.default_rng(0).permutation(len(people))
+    return np.sort(order[np.unique(people[order], return_index=True)[1]])

@@ -3,16 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from tabletwin.errors import InputError
+from tabletwin.privacy.holders import has_repeats, label_holders
 from tabletwin.ranking.problem import Problem
 from tabletwin.stats.targets import Task
-from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature, encode, learn_features
+from tabletwin.tables.encode import Encoded, Feature, describe_features, encode
 from tabletwin.tables.schema import Column, Kind, Schema
 from tabletwin.tables.table import Table
 
 _FEWEST_ROWS = 4
-# Below this many rows, pooling the labels that fewer than MIN_HOLDERS hold would leave too few.
+# Categories of fewer people than this are too thin to score. A small table would have few left.
+_THIN, _THIN_IF_SMALL = 5, 2
 _SMALL = 100
 
 
@@ -45,7 +48,7 @@ def pose(table: Table, target: str, seed: int, more: Encoded | None = None) -> P
             f"{table.name}: there is no number, date or category to rank beside {target!r}. "
             "If a column was misjudged, set its kind in a schema file."
         )
-    people = None if table.schema.entity is None else table.people()[rows]
+    people = table.people()[rows] if has_repeats(table.people()) else None
     features = features if len(rows) == len(features) else features.take(rows)
     return Posed(Problem(features, known, people, seed), outcome, task, left_out)
 
@@ -55,9 +58,18 @@ def features_of(table: Table, target: str | None = None) -> tuple[Encoded, dict[
     others = sorted((c for c in table.schema.columns if c.name != target), key=lambda c: c.name)
     left_out = {c.name: reason for c in others if (reason := _reason_to_leave(table, c))}
     kept = tuple(column for column in others if column.name not in left_out)
-    holders = MIN_HOLDERS if table.frame.height >= _SMALL else 2
-    features = learn_features(replace(table, schema=replace(table.schema, columns=kept)), holders)
+    holders = _THIN if table.frame.height >= _SMALL else _THIN_IF_SMALL
+    features = features_held_by(replace(table, schema=replace(table.schema, columns=kept)), holders)
     return encode(table.frame, features), left_out
+
+
+def features_held_by(table: Table, least: int) -> tuple[Feature, ...]:
+    """Describe the columns for scoring. No category reaches a ranking's output."""
+
+    def categories(labels: pl.Series) -> pl.Series:
+        return label_holders(labels, table.people()).filter(pl.col("holders") >= least)["label"]
+
+    return describe_features(table, categories)
 
 
 def _merged(first: Encoded, second: Encoded) -> Encoded:
@@ -85,5 +97,4 @@ def _target_feature(table: Table, column: Column) -> Feature:
             f"{table.name}: the target {column.name!r} is taken for {reason}. "
             "Choose another target, or set its kind in a schema file."
         )
-    # No label reaches a ranking's output, so even the rarest class can be kept apart.
-    return learn_features(replace(table, schema=Schema((column,))), min_holders=1)[0]
+    return features_held_by(replace(table, schema=Schema((column,))), 1)[0]

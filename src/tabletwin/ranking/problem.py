@@ -100,8 +100,7 @@ class Problem:
     def target_cells(self, bins: int) -> Cells:
         if self.target.classes:
             return Cells(self.target.classes + 1)
-        cuts = cut_points(self.target.values, bins, least=1)
-        return Cells(len(cuts) + 2, cuts)
+        return Cells.cut_at(cut_points(self.target.values, bins, least=1))
 
     @cached_property
     def outcomes(self) -> np.ndarray:

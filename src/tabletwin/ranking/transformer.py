@@ -17,14 +17,15 @@ from sklearn.utils.validation import (
 )
 
 from tabletwin.errors import InputError
+from tabletwin.privacy.holders import has_repeats
 from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.intake import most_rows_held
 from tabletwin.ranking.order import ranks_of
-from tabletwin.ranking.posing import features_of
+from tabletwin.ranking.posing import features_held_by, features_of
 from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.run import Request
 from tabletwin.stats.targets import Task
-from tabletwin.tables.encode import Encoded, Feature, learn_features
+from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
 
 
@@ -93,7 +94,7 @@ def _from_frame(frame: Any) -> tuple[Encoded, np.ndarray, np.ndarray | None]:
     table = load_table(frame, name="X")
     features, _ = features_of(table)
     place = {name: j for j, name in enumerate(table.schema.names)}
-    people = None if table.schema.entity is None else table.people()
+    people = table.people() if has_repeats(table.people()) else None
     return features, np.array([place[name] for name in features.names], dtype=int), people
 
 
@@ -117,7 +118,7 @@ def _target(values: np.ndarray) -> tuple[Feature, np.ndarray]:
     table = load_table(
         column.to_frame(), name="y", schema={"columns": [{"name": "y", "kind": kind}]}
     )
-    (feature,) = learn_features(table, min_holders=1)
+    (feature,) = features_held_by(table, 1)
     return feature, feature.encode(table.frame["y"])
 
 

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tabletwin.privacy.features import shared_codes
+from tabletwin.privacy.histogram import Quantiles
 from tabletwin.rules.base import Solvable
 from tabletwin.rules.identities import Identity
 from tabletwin.rules.lookups import Bands, Lookup
 from tabletwin.rules.one_hot import OneHot
 from tabletwin.rules.orders import Order
 from tabletwin.rules.shapes import Formula
-from tabletwin.rules.steps import Draft, Spread, Step
-from tabletwin.rules.values import common_codes, feature_of, number_matrix, placed
+from tabletwin.rules.steps import Draft, Step
+from tabletwin.rules.values import feature_of, number_matrix, placed
 from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
 
@@ -68,7 +70,7 @@ class ByFormula(Compute):
 class ByIdentity(Compute):
     rule: Identity
     # What rounding leaves open, where that is many of the column's steps: months, given years.
-    leeway: Spread | None = None
+    leeway: Quantiles | None = None
 
     def due(self, table: Encoded, rng: np.random.Generator) -> np.ndarray:
         residual = self.leeway.at(rng.random(len(table))) if self.leeway else 0.0
@@ -82,9 +84,9 @@ class Duration(Step):
     rule: Order
     name: str
     # For the rows that have an end but no start.
-    ends: Spread
+    ends: Quantiles
     # For the rows that another repair left with a longer span than real rows have.
-    spans: Spread
+    spans: Quantiles
     longest: float
 
     @property
@@ -96,8 +98,7 @@ class Duration(Step):
         return self.writes
 
     def substitutes(self, table: Encoded) -> list[tuple[Feature, np.ndarray]]:
-        step = min(feature_of(table, name).step for name in self.rule.columns)
-        feature, spans = Feature(self.name, Kind.NUMBER, step), self.rule.difference(table)
+        feature, spans = self.rule.difference_feature(table, self.name), self.rule.difference(table)
         is_open = np.isnan(spans) & ~np.isnan(table[self.rule.high])
         if is_open.any():
             spans[is_open] = np.random.default_rng(0).choice(spans[~np.isnan(spans)], is_open.sum())
@@ -140,7 +141,8 @@ class Choice(Step):
         flags = number_matrix(table, self.rule.members)
         labels = (*self.rule.members, *[f"none of {self.name}"] * self.rule.allows_none)
         codes = np.where((flags == 1).any(axis=0), (flags == 1).argmax(axis=0), len(flags))
-        codes = np.where(np.isnan(flags).all(axis=0), np.nan, common_codes(codes, len(labels)))
+        shared = shared_codes(codes, len(labels), table.people)
+        codes = np.where(np.isnan(flags).all(axis=0), np.nan, shared)
         return [(Feature(self.name, Kind.CATEGORY, labels=labels), codes)]
 
     def rebuild(self, draft: Draft, reduced: Encoded) -> None:

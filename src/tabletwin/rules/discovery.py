@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tabletwin import progress, threads
+from tabletwin.privacy.holders import capped_rows, has_repeats, one_row_each
 from tabletwin.rules.base import Rule
 from tabletwin.rules.gaps import find_gaps
 from tabletwin.rules.identity_search import find_identities
@@ -12,18 +13,15 @@ from tabletwin.rules.lookups import find_fixings
 from tabletwin.rules.one_hot import find_one_hots
 from tabletwin.rules.orders import Order, find_orders
 from tabletwin.rules.pairings import find_pairings
-from tabletwin.rules.support import MAX_BROKEN, MAX_BROKEN_IF_EXACT
+from tabletwin.rules.support import MAX_BROKEN, is_exact
 from tabletwin.tables.encode import Encoded
 
 _MIN_ROWS = 10
 
 
-def discover(
-    table: Encoded, people: np.ndarray | None = None, *, pairings: bool = False
-) -> tuple[Rule, ...]:
+def discover(table: Encoded, *, pairings: bool = False) -> tuple[Rule, ...]:
     """Return a small set of well-supported rules, none of which follows from the others.
 
-    `people` says whose each row is, so that one person's repeated rows make no lookup.
     `pairings` adds the values that never go together. A generator needs those, whereas the
     audit finds them as empty regions.
     """
@@ -31,7 +29,11 @@ def discover(
         return ()
     # The products are small: more threads only wait on each other, and change the last digits.
     with progress.task("Finding rules"), threads.one_blas_thread():
-        persons = _one_row_each(table, people)
+        persons = table
+        if has_repeats(table.people):
+            # One person's repeated rows are no evidence for a lookup, and little for any rule.
+            table = table.take(capped_rows(table.people))
+            persons = table.take(one_row_each(table.people))
         fixings = find_fixings(persons)
         # Where two rules tie the same columns, the one that says more comes first.
         candidates: list[Rule] = [
@@ -46,21 +48,13 @@ def discover(
         return (*ties, *_checked([*find_gaps(table)], table))
 
 
-def _one_row_each(table: Encoded, people: np.ndarray | None) -> Encoded:
-    if people is None:
-        return table
-    order = np.random.default_rng(0).permutation(len(table))
-    picked = order[np.unique(people[order], return_index=True)[1]]
-    return table if len(picked) == len(table) else table.take(picked)
-
-
 def _checked(rules: list[Rule], table: Encoded) -> list[Rule]:
     """Settle on all rows what the searches saw in samples."""
-    rates = [float(rule.broken(table).mean()) for rule in rules]
+    marks = (rule.broken(table) for rule in rules)
     return [
-        replace(rule, exact=rate <= MAX_BROKEN_IF_EXACT)
-        for rule, rate in zip(rules, rates, strict=True)
-        if rate <= MAX_BROKEN
+        replace(rule, exact=bool(is_exact(broken, table.people)))
+        for rule, broken in zip(rules, marks, strict=True)
+        if broken.mean() <= MAX_BROKEN
     ]
 
 

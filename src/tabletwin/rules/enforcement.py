@@ -12,6 +12,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from tabletwin.privacy.holders import are_enough
+from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules import derivations, repairs, shares
 from tabletwin.rules.base import Rule
 from tabletwin.rules.exceptions import Exceptions
@@ -28,7 +30,7 @@ from tabletwin.rules.shapes import shapes
 from tabletwin.rules.steps import Draft, Limits, Step
 from tabletwin.rules.support import MAX_BROKEN_IF_EXACT
 from tabletwin.rules.values import feature_of
-from tabletwin.tables.encode import Encoded, Feature, safe_range
+from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.records import from_data, to_data
 
 _PASSES = 6
@@ -60,10 +62,10 @@ class Enforcer:
     exceptions: Exceptions
 
     @classmethod
-    def plan(cls, table: Encoded, rules: Sequence[Rule], people: np.ndarray | None = None) -> Self:
-        """Work out how to enforce `rules`, from the real rows and whose they are."""
+    def plan(cls, table: Encoded, rules: Sequence[Rule]) -> Self:
+        """Work out how to enforce `rules`, from the real rows."""
         named = {name for rule in rules for name in rule.columns}
-        limits = {name: found for name in named if (found := _limits(table, name, people))}
+        limits = {name: found for name in named if (found := _limits(table, name))}
         own = [rule for rule in rules if isinstance(rule, Declared)]
         # A declared rule that real rows break may contradict what was discovered in them.
         unkept = [rule for rule in own if _real_rate(rule, table) > MAX_BROKEN_IF_EXACT]
@@ -87,9 +89,9 @@ class Enforcer:
         exceptions = Exceptions.learn(table, kept, planner.names)
         return cls(table.features, kept, steps, tuple(limits[name] for name in written), exceptions)
 
-    def avoiding(self, real: Encoded, drawn: Encoded, people: np.ndarray | None = None) -> Self:
+    def avoiding(self, real: Encoded, drawn: Encoded) -> Self:
         """Also forbid the empty regions of the real rows that the restored `drawn` rows enter."""
-        return replace(self, rules=(*self.rules, *find_regions(real, drawn, people)))
+        return replace(self, rules=(*self.rules, *find_regions(real, drawn)))
 
     @cached_property
     def _hidden(self) -> set[str]:
@@ -101,7 +103,7 @@ class Enforcer:
         columns += [column for step in self.steps for column in step.substitutes(table)]
         columns += self.exceptions.columns(table, self.rules)
         values = np.array([values for _, values in columns]).reshape(len(columns), len(table))
-        return Encoded(tuple(feature for feature, _ in columns), values.T)
+        return Encoded(tuple(feature for feature, _ in columns), values.T, table.owners)
 
     def restore(self, reduced: Encoded) -> Encoded:
         """Rebuild and mend full rows. The same rows in give the same rows out."""
@@ -165,7 +167,7 @@ class Enforcer:
             # Whatever does not fit together shows in a trial run.
             trial = np.random.default_rng(0).integers(2, size=(16, len(features))).astype(float)
             with np.errstate(all="ignore"):
-                reduced = enforcer.reduce(Encoded(features, trial))
+                reduced = enforcer.reduce(Encoded(features, trial, np.arange(len(trial))))
                 enforcer.broken(enforcer.restore(reduced))
             for rule in enforcer.rules:
                 _ = rule.text
@@ -179,13 +181,13 @@ def _records(kinds: tuple[type, ...], entries: Any) -> tuple:
     return tuple(from_data(by_name[name], fields, name) for name, fields in entries)
 
 
-def _limits(table: Encoded, name: str, people: np.ndarray | None) -> Limits | None:
-    feature, values = feature_of(table, name), table[name]
+def _limits(table: Encoded, name: str) -> Limits | None:
+    feature, is_missing = feature_of(table, name), np.isnan(table[name])
     if feature.is_label:
         low, high = 0.0, float(feature.other) if feature.labels else np.nan
     else:
-        low, high = feature.rounded(np.array(safe_range(values, people))).tolist()
-    return Limits(name, low, high, bool(np.isnan(values).any())) if low <= high else None
+        low, high = RealNumbers.in_table(table, name).bounds
+    return Limits(name, low, high, are_enough(table.people[is_missing])) if low <= high else None
 
 
 def _real_rate(rule: Declared, table: Encoded) -> float:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from tabletwin.errors import InputError, unknown
+from tabletwin.privacy.holders import ENOUGH_PEOPLE
 from tabletwin.rules.syntax import UNITS, parse
 from tabletwin.rules.values import DAY, code_numbers, feature_of, is_numeric, known, numbers
-from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
+from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
 
 # Truth is 0 or 1, or this where a gap leaves it open. "And" is then min, and "or" is max.
@@ -230,7 +231,7 @@ def label_code(feature: Feature, label: str) -> int:
     if feature.kind is Kind.BOOLEAN and code_numbers(feature) is not None:
         labels, label = tuple(known.casefold() for known in labels), label.casefold()
     if label not in labels:
-        what = f"label held by {MIN_HOLDERS} or more rows that reads"
+        what = f"label held by {ENOUGH_PEOPLE} that reads"
         raise unknown(what, label[:80], feature.labels, f"in column {feature.name!r}")
     return labels.index(label)
 

@@ -9,9 +9,10 @@ from typing import Self
 
 import numpy as np
 
+from tabletwin.privacy.holders import count_holders, is_shared
 from tabletwin.rules.base import Rule
 from tabletwin.rules.values import fresh_name
-from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
+from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
 
 _MAX_PATTERNS = 16
@@ -28,9 +29,11 @@ class Exceptions:
         places, marks = _marks(table, rules)
         if not marks.any():
             return cls()
-        found, counts = np.unique(marks[marks.any(axis=1)], axis=0, return_counts=True)
-        common = np.argsort(-counts, kind="stable")[:_MAX_PATTERNS]
-        patterns = [tuple(places[found[at]].tolist()) for at in common if counts[at] >= MIN_HOLDERS]
+        rows = np.flatnonzero(marks.any(axis=1))
+        found, which = np.unique(marks[rows], axis=0, return_inverse=True)
+        holders = count_holders(which, len(found), table.people[rows])
+        common = np.argsort(-holders, kind="stable")[:_MAX_PATTERNS]
+        patterns = [tuple(places[found[at]].tolist()) for at in common if is_shared(holders[at])]
         return cls(fresh_name("(rule exceptions)", taken), tuple(patterns))
 
     def columns(self, table: Encoded, rules: tuple[Rule, ...]) -> list[tuple[Feature, np.ndarray]]:

@@ -6,11 +6,13 @@ from enum import StrEnum
 
 import numpy as np
 
+from tabletwin.privacy.holders import are_enough, most_rows_of_few
+from tabletwin.privacy.rounding import round_cut
 from tabletwin.rules.base import Rule
 from tabletwin.rules.evaluation import Expression
-from tabletwin.rules.support import evidence_needed, some_rows, split_evidence
-from tabletwin.rules.values import cut_between, feature_of, listed, shown
-from tabletwin.tables.encode import MIN_HOLDERS, Encoded
+from tabletwin.rules.support import MIN_CONTRAST, evidence_needed, some_rows, split_evidence
+from tabletwin.rules.values import feature_of, listed, shown
+from tabletwin.tables.encode import Encoded
 
 # Ranks then fit in 16 bits.
 _ROWS = 32_000
@@ -86,7 +88,9 @@ def find_gaps(table: Encoded) -> list[Gap]:
     gaps = np.isnan(table.values)
     counts = gaps.sum(axis=0)
     order = np.argsort(counts, kind="stable")
-    gappy = [place for place in order if MIN_HOLDERS <= counts[place] <= len(table) - MIN_HOLDERS]
+    gappy = [
+        j for j in order if all(are_enough(table.people[g]) for g in (gaps[:, j], ~gaps[:, j]))
+    ]
     if not gappy:
         return []
     search = _Search(table, gaps, np.argsort(order), 2 * len(gappy))
@@ -95,6 +99,7 @@ def find_gaps(table: Encoded) -> list[Gap]:
         for place in gappy
         for is_missing in (True, False)
         for condition in search.excluding(place, gaps[:, place] != is_missing)
+        if are_enough(table.people[condition.holds(table)])
     ]
 
 
@@ -113,6 +118,7 @@ class _Search:
 
     def __init__(self, table: Encoded, gaps: np.ndarray, turns: np.ndarray, events: int) -> None:
         self.table, self.turns = table, turns
+        self.few_rows = most_rows_of_few(table.people)
         self.everyone = _packed(np.ones(len(table), dtype=bool))
         missing = np.array([_packed(column) for column in gaps.T])
         # Cell -1 of a column holds its gaps, cell -2 its values, and the others one label each.
@@ -153,13 +159,19 @@ class _Search:
         self, seen: np.ndarray, inside: np.ndarray, events: int | np.ndarray, rows: int | np.ndarray
     ) -> np.ndarray:
         outside = (events - seen) / np.maximum(rows - inside, 1)
-        is_sharp = (seen <= _MAX_LEAK * inside * outside) & (outside >= _MIN_OUTSIDE)
+        is_sharp = self._is_clear(seen, inside * outside) & (outside >= _MIN_OUTSIDE)
         strength = split_evidence(seen, inside, events, rows)
-        return np.where(is_sharp & (inside >= MIN_HOLDERS), strength, 0.0)
+        return np.where(is_sharp, strength, 0.0)
+
+    def _is_clear(self, seen: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """A few people's exceptions leave a rule standing, or the twin would show them."""
+        forgiven = np.minimum(self.few_rows, expected / MIN_CONTRAST)
+        return seen <= np.maximum(_MAX_LEAK * expected, forgiven)
 
     def _by_cells(self, place: int, events: np.ndarray) -> Iterator[tuple[Condition, np.ndarray]]:
         seen, total, rows = _sizes(self.sets & events), int(_sizes(events)), len(self.table)
-        is_clear = seen * (rows - self.sizes) <= _MAX_LEAK * self.sizes * (total - seen)
+        outside = (total - seen) / np.maximum(rows - self.sizes, 1)
+        is_clear = self._is_clear(seen, self.sizes * outside)
         clear = np.flatnonzero(is_clear & (self.turns[self.places] < self.turns[place]))
         strength = split_evidence(seen[clear], self.sizes[clear], total, rows)
         for at in clear[(self.cells[clear] < 0) & (strength >= self.needed)]:
@@ -181,12 +193,11 @@ class _Search:
     ) -> Iterator[tuple[Condition, np.ndarray]]:
         rows = np.flatnonzero(event)
         # How far in from each end the events start. The median over groups forgives a few strays.
-        groups = 1 + 2 * min(len(rows) // 200, _MAX_STRAYS)
+        groups = 1 + 2 * min(len(rows) // 10, _MAX_STRAYS)
         starts = [self.ranks[rows[group::groups]].min(axis=0) for group in range(groups)]
-        first, middle = np.sort(starts, axis=0)[[0, groups // 2]].astype(np.int64)
-        reach = np.where(middle * _MAX_LEAK >= 1, middle, first)
+        reach = np.sort(starts, axis=0)[groups // 2].astype(np.int64)
         is_earlier = np.repeat(self.turns[self.ordered] < self.turns[place], 2)
-        ends = np.flatnonzero(is_earlier & (reach < len(event)) & (reach >= MIN_HOLDERS))
+        ends = np.flatnonzero(is_earlier & (reach < len(event)))
         strength = self._strength(np.zeros(len(ends)), reach[ends], len(rows), len(event))
         for end in ends[strength >= self.needed]:
             if condition := self._threshold(end, rows):
@@ -196,7 +207,7 @@ class _Search:
         ranks = np.ascontiguousarray(self.ranks[:, end])
         events = np.sort(ranks[rows]).astype(np.int64)
         events = events[events < len(ranks)]
-        if len(events) < MIN_HOLDERS:
+        if len(events) <= _MAX_STRAYS:
             return None
         inside = events[: _MAX_STRAYS + 1]
         seen = np.searchsorted(events, inside)
@@ -214,7 +225,7 @@ class _Search:
         values, feature = self.table[name], feature_of(self.table, name)
         held, first = values[ranks < start], values[np.argmax(ranks == start)]
         sides = (first, held.min()) if end % 2 else (held.max(), first)
-        cut = cut_between(feature, *sides)
+        cut = round_cut(feature, *sides)
         return Condition(name, Test.FROM if end % 2 else Test.BELOW, (cut,), shown(feature, cut))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tabletwin.privacy.rounding import roundest
 from tabletwin.rules.identities import FLOAT_ERROR, Identity
 from tabletwin.rules.regression import Explainer, Fit
 from tabletwin.rules.support import (
@@ -15,7 +16,7 @@ from tabletwin.rules.support import (
     is_supported,
     some_rows,
 )
-from tabletwin.rules.values import feature_of, is_numeric, number_matrix, roundest
+from tabletwin.rules.values import feature_of, is_numeric, number_matrix
 from tabletwin.tables.encode import Encoded
 from tabletwin.tables.schema import Kind
 
@@ -92,13 +93,12 @@ def _rounded(fit: Fit, names: list[str], table: Encoded, in_logs: bool) -> Ident
     )
     low, high = float(sums.mean() - doubt), float(sums.mean() + doubt)
     is_factor = in_logs and abs(high) < 500
-    constant = (
-        float(np.log(roundest(np.exp(low), np.exp(high)))) if is_factor else roundest(low, high)
-    )
+    low, high = np.exp([low, high]) if is_factor else (low, high)
+    constant = float(roundest(low, high, (low + high) / 2))
     return Identity(
         tuple(members[term] for term in order),
         tuple(weights[order].tolist()),
-        constant,
+        float(np.log(constant)) if is_factor else constant,
         tuple((steps[order] / 2).tolist()),
         in_logs=in_logs,
         is_time=any(feature_of(table, name).kind is Kind.DATETIME for name in members),

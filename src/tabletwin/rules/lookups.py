@@ -6,14 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from tabletwin.privacy.holders import is_shared
+from tabletwin.privacy.rounding import round_cut
 from tabletwin.rules.base import Solvable
 from tabletwin.rules.graph import Graph
 from tabletwin.rules.support import is_supported, screening_rows
-from tabletwin.rules.values import DAY, cut_between, feature_of, known
-from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
+from tabletwin.rules.values import DAY, feature_of, known
+from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
 
-# A number counts as few-valued if values held by MIN_HOLDERS rows cover this share of it.
+# A number counts as few-valued if its shared values cover this share of it.
 _MIN_COVERED = 0.9
 _MAX_BANDS = 32
 # Classes that merely separate well are no banding, so bands are held to a lower rate.
@@ -167,7 +169,7 @@ def _coded(table: Encoded, feature: Feature, part: str = "") -> _Coded | None:
         codes = np.where(keys < feature.other, keys, -1)
     else:
         values, counts = np.unique(keys[~np.isnan(keys)], return_counts=True)
-        is_common = counts >= MIN_HOLDERS
+        is_common = is_shared(counts)
         if is_common.sum() < 2 or counts[is_common].sum() < _MIN_COVERED * counts.sum():
             return None
         values = values[is_common]
@@ -190,7 +192,7 @@ def _lookup(source: _Coded, target: _Coded, tests: int) -> Lookup | None:
     rows, seen = int(counts.sum()), int(counts.sum() - counts[modes].sum())
     if not is_supported(seen, rows - np.bincount(values, counts).max(), rows, tests):
         return None
-    modes = modes[counts[modes] >= MIN_HOLDERS]
+    modes = modes[is_shared(counts[modes])]
     if len(np.unique(values[modes])) < 2:
         return None
     return Lookup(
@@ -209,7 +211,7 @@ def _bands(source: Feature, values: np.ndarray, target: _Coded, tests: int) -> B
     both = ~np.isnan(values) & (target.codes >= 0)
     values, codes = values[both], target.codes[both]
     groups = {code: np.sort(values[codes == code]) for code in range(len(target.values))}
-    held = [code for code, group in groups.items() if len(group) >= MIN_HOLDERS]
+    held = [code for code, group in groups.items() if is_shared(len(group))]
     held.sort(key=lambda code: groups[code][len(groups[code]) // 2])
     cuts = [_best_cut(source, groups[low], groups[high]) for low, high in pairwise(held)]
     if not cuts or (np.diff(cuts) <= 0).any():
@@ -217,7 +219,8 @@ def _bands(source: Feature, values: np.ndarray, target: _Coded, tests: int) -> B
     seen = int((np.array(held)[np.searchsorted(cuts, values, side="right")] != codes).sum())
     rows = len(values)
     expected = rows - max(map(len, groups.values()))
-    if seen > _MAX_BROKEN_BANDS * rows or not is_supported(seen, expected, rows, tests):
+    is_blurred = seen > _MAX_BROKEN_BANDS * rows and is_shared(seen)
+    if is_blurred or not is_supported(seen, expected, rows, tests):
         return None
     bands = tuple(target.values[held].tolist())
     return Bands(source.name, target.feature.name, tuple(cuts), bands, exact=seen == 0)
@@ -226,7 +229,7 @@ def _bands(source: Feature, values: np.ndarray, target: _Coded, tests: int) -> B
 def _best_cut(feature: Feature, low: np.ndarray, high: np.ndarray) -> float:
     starts = np.unique(high)
     cut = starts[np.argmin(np.searchsorted(high, starts) - np.searchsorted(low, starts))]
-    return cut_between(feature, low[max(np.searchsorted(low, cut) - 1, 0)], cut)
+    return round_cut(feature, low[max(np.searchsorted(low, cut) - 1, 0)], cut)
 
 
 def _essential(rules: list[Fixing], table: Encoded, coded: list[_Coded]) -> list[Fixing]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from tabletwin.rules.base import Rule
 from tabletwin.rules.support import (
-    MAX_BROKEN_IF_EXACT,
     evidence_needed,
+    is_exact,
     some_rows,
     split_evidence,
 )
@@ -61,7 +61,7 @@ def find_one_hots(table: Encoded) -> list[OneHot]:
         group = _group_around(seed, is_apart & is_free, names, counts)
         complete = present[group].all(axis=0)
         members = hot[group][:, complete]
-        is_full = (~members.any(axis=0)).sum() <= MAX_BROKEN_IF_EXACT * complete.sum()
+        is_full = is_exact(~members.any(axis=0), table.people[complete])
         kept = _supported(members, needed, is_full)
         if len(kept) > 1:
             group = sorted(group[place] for place in kept)

@@ -10,10 +10,10 @@ from tabletwin.rules.base import Rule
 from tabletwin.rules.graph import Graph
 from tabletwin.rules.support import (
     MAX_BROKEN,
-    MAX_BROKEN_IF_EXACT,
     MIN_CONTRAST,
     evidence,
     evidence_needed,
+    is_exact,
     is_supported,
     screening_rows,
     some_rows,
@@ -57,6 +57,9 @@ class Order(Rule):
     def difference(self, table: Encoded) -> np.ndarray:
         return numbers(table, self.high) - numbers(table, self.low)
 
+    def difference_feature(self, table: Encoded, name: str = "") -> Feature:
+        return Feature(name, Kind.NUMBER, min(table.feature(one).step for one in self.columns))
+
     def broken(self, table: Encoded) -> np.ndarray:
         return self.difference(table) < self.margin - 1e-6 * abs(self.margin)
 
@@ -77,9 +80,9 @@ def find_orders(table: Encoded) -> list[Order]:
             lows, highs = values[low], values[high]
             # Columns that are zero together, as in an empty record, are not thereby in order.
             counted = ~np.isnan(lows + highs) & ((lows != 0) | (highs != 0))
-            pair = _Pair(features[low], features[high], lows[counted], highs[counted])
+            exact = is_exact((lows > highs)[counted], table.people[counted])
+            pair = _Pair(features[low], features[high], lows[counted], highs[counted], exact)
             if pair.is_ordered(len(names) ** 2, (low, high) in named):
-                exact = pair.seen <= MAX_BROKEN_IF_EXACT * len(table)
                 rule = Order(names[low], names[high], is_time, exact=exact)
                 found.append((not exact, float(np.nanmean(highs - lows)), rule))
     gappy = {name for name in table.names if np.isnan(table[name]).any()}
@@ -135,6 +138,7 @@ class _Pair:
     high: Feature
     lows: np.ndarray
     highs: np.ndarray
+    is_exact: bool
 
     @cached_property
     def seen(self) -> int:
@@ -151,10 +155,7 @@ class _Pair:
             return False
         if self.low.kind is Kind.DATETIME:
             return True
-        is_exact, is_wide = (
-            self.seen <= MAX_BROKEN_IF_EXACT * rows,
-            expected >= _WIDE_OVERLAP * rows,
-        )
+        is_exact, is_wide = self.is_exact, expected >= _WIDE_OVERLAP * rows
         if self._has_edge(tests):
             return is_wide or (is_exact and expected >= _MIN_OVERLAP * rows)
         return (

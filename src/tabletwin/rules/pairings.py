@@ -6,16 +6,17 @@ from itertools import combinations
 
 import numpy as np
 
+from tabletwin.privacy.holders import is_shared
 from tabletwin.rules.base import Rule
 from tabletwin.rules.support import evidence_needed, some_rows, split_evidence
 from tabletwin.rules.values import feature_of
 from tabletwin.stats.counts import joint_counts
-from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
+from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
 
 _MAX_COLUMNS = 80
 _MAX_CELLS = 2_000_000
-# A pair is ruled out if it is seen at most this share of the times that chance would have it.
+# A key keeps to its partners if it strays at most this share as often as chance would have it.
 _MAX_LEAK = 0.002
 _MIN_ZEROS = 0.02
 
@@ -92,16 +93,18 @@ def _has_cells(feature: Feature, values: np.ndarray) -> bool:
 
 
 def _ruled_out(counts: np.ndarray, needed: float) -> np.ndarray:
-    is_rare, rows = counts < MIN_HOLDERS, counts.sum()
+    is_rare, rows = ~is_shared(counts), counts.sum()
     if not is_rare.any() or not rows:
         return np.zeros_like(is_rare)
     held, shares = counts.sum(axis=1), counts.sum(axis=0) / rows
     expected = np.outer(held, shares)
-    never = is_rare & (counts <= _MAX_LEAK * expected) & (expected >= 2 * needed)
+    # A few people count as none, or the twin would have the pair only if they are in the table.
+    never = is_rare & (expected >= 2 * needed)
     # A small city rules out no one country, but it may rule out all the others together.
     strays, elsewhere = (counts * is_rare).sum(axis=1), is_rare @ shares
     strength = split_evidence(strays, held, elsewhere * rows, rows)
-    is_closed = (strays <= _MAX_LEAK * held * elsewhere) & (strength >= needed / 3)
+    is_closed = ~is_shared(strays) | (strays <= _MAX_LEAK * held * elsewhere)
+    is_closed &= strength >= needed / 3
     # Small keys are believed only where keeping to few partners is the rule among keys.
     if held[is_closed].sum() < 0.9 * rows or strength[is_closed].sum() < 2 * needed:
         is_closed &= held * elsewhere >= 2 * needed

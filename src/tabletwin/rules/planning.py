@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from tabletwin.privacy.histogram import Quantiles
+from tabletwin.privacy.holders import are_enough
+from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.base import Rule
 from tabletwin.rules.derivations import ByBands, ByFormula, ByIdentity, ByLookup, Choice, Duration
 from tabletwin.rules.gaps import Gap
@@ -17,10 +20,11 @@ from tabletwin.rules.pairings import Pairing, cell_count, cells_of
 from tabletwin.rules.repairs import Presence, Reband, Rematch, Reorder, Repick
 from tabletwin.rules.shapes import Formula
 from tabletwin.rules.shares import Rebalance, Remainder
-from tabletwin.rules.steps import Limits, Spread, Step
+from tabletwin.rules.steps import Limits, Step, coarse_quantiles
 from tabletwin.rules.support import MAX_BROKEN_IF_EXACT, some_rows
 from tabletwin.rules.values import feature_of, fresh_name, known, number_matrix
-from tabletwin.tables.encode import MIN_HOLDERS, Encoded, safe_range
+from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.schema import Kind
 
 # Parts of a constant whole are rebalanced if deriving any one of them costs more than this.
 _MAX_DERIVING_COST = 0.05
@@ -132,7 +136,12 @@ class Planner:
         step_size = feature_of(holding, column).step
         has_leeway = step_size > 0 and not rule.in_logs and np.mean(misses > 2.5 * step_size) > 0.01
         has_leeway = has_leeway and max(rule.slacks[1:]) > 0
-        leeway = Spread.learn(rule.residual(holding)) if has_leeway else None
+        leeway = None
+        if has_leeway:
+            residual = Feature(column, Kind.NUMBER)
+            leeway = coarse_quantiles(
+                RealNumbers.of(residual, rule.residual(holding), holding.people)
+            )
         self._claim(ByIdentity(rule, column, complete[column] and not leeway, leeway), rule)
 
     def _cost(self, rule: Identity, column: str) -> float:
@@ -165,7 +174,7 @@ class Planner:
         if not self._is_free(rule.source, rule):
             return
         if isinstance(rule, Bands):
-            self.repairs.append(Reband(rule, Spread.learn(self._safe(rule.source))))
+            self.repairs.append(Reband(rule, self._quantiles(rule.source)))
         elif isinstance(rule, Lookup) and not rule.part:
             found = np.sort(self.table[rule.source])
             counts = np.searchsorted(found, rule.keys, "right") - np.searchsorted(found, rule.keys)
@@ -186,32 +195,41 @@ class Planner:
         # Columns that come earlier in the search are settled first.
         turns = {rule.source: turn for turn, rule in enumerate(rules)}
         for name, own in sorted(by_column.items(), key=lambda item: turns.get(item[0], len(rules))):
-            feature, values = feature_of(self.table, name), self._safe(name)
+            feature, values = feature_of(self.table, name), self.table[name]
             counts = np.bincount(cells_of(self.table, name), minlength=cell_count(feature) + 1)
-            amounts = None if feature.is_label else Spread.learn(values[values != 0])
+            amounts = None if feature.is_label else self._quantiles(name, values != 0)
             self.repairs.append(
                 Rematch(tuple(own), name, tuple((counts[:-1] / len(values)).tolist()), amounts)
             )
 
     def _orders(self, rules: list[Order]) -> None:
         table = some_rows(self.table, 20_000)
-        spans = {rule: rule.difference(table) for rule in rules}
-        spans = {rule: span[span >= rule.margin] for rule, span in spans.items()}
-        spans = {rule: span for rule, span in spans.items() if len(span) >= MIN_HOLDERS}
+        real = {
+            rule: RealNumbers.of(
+                rule.difference_feature(table),
+                np.where(span >= rule.margin, span, np.nan),
+                table.people,
+            )
+            for rule, span in ((rule, rule.difference(table)) for rule in rules)
+        }
+        spans = {
+            rule: numbers.values for rule, numbers in real.items() if are_enough(numbers.people)
+        }
         times = [rule for rule in spans if rule.is_time and rule.margin >= 0]
         for rule in sorted(times, key=lambda rule: (self.gaps[rule.low], spans[rule].std())):
             if self._is_free(rule.high, rule) and _suits_duration(table[rule.high], spans[rule]):
                 name = fresh_name(f"{rule.high} - {rule.low}", self.names)
-                ends = Spread.learn(self._safe(rule.high))
-                longest = safe_range(rule.difference(self.table))[1]
-                self._claim(Duration(rule, name, ends, Spread.learn(spans[rule]), longest), rule)
+                ends, usual = self._quantiles(rule.high), coarse_quantiles(real[rule])
+                differences = rule.difference_feature(table), rule.difference(self.table)
+                longest = RealNumbers.of(*differences, self.table.people).bounds[1]
+                self._claim(Duration(rule, name, ends, usual, longest), rule)
         above = Graph()
         for rule in spans:
             above.add(rule.low, rule.high)
         # From the top down, so that a column is settled before those below it move.
         for rule in sorted(spans, key=lambda rule: len(above.reach(rule.high))):
             if column := self._mover(rule):
-                self.repairs.append(Reorder(rule, column, Spread.learn(spans[rule])))
+                self.repairs.append(Reorder(rule, column, coarse_quantiles(real[rule])))
 
     def _mover(self, rule: Order) -> str | None:
         """A duration's end gives way, or else the more optional column, or else the lower."""
@@ -227,12 +245,11 @@ class Planner:
             rules, key=lambda r: (self.gaps[r.column], self.table.names.index(r.column))
         ):
             by_column.setdefault(rule.column, []).append(rule)
-        return [
-            Presence(tuple(own), Spread.learn(self._safe(name))) for name, own in by_column.items()
-        ]
+        return [Presence(tuple(own), self._quantiles(name)) for name, own in by_column.items()]
 
-    def _safe(self, name: str) -> np.ndarray:
-        return known(self.table, name).clip(self.limits[name].low, self.limits[name].high)
+    def _quantiles(self, name: str, where: np.ndarray | bool = True) -> Quantiles:
+        values = np.where(where, known(self.table, name), np.nan)
+        return coarse_quantiles(RealNumbers.of(self.table.feature(name), values, self.table.people))
 
 
 def _suits_duration(ends: np.ndarray, spans: np.ndarray) -> bool:

@@ -5,14 +5,17 @@ where a trial sample has far more rows than fresh real ones would.
 """
 
 from dataclasses import dataclass
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tabletwin.privacy.holders import count_holders, is_shared, most_rows_of_few
+from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.base import Rule
 from tabletwin.rules.support import evidence
 from tabletwin.tables.bins import Cells, Grid
-from tabletwin.tables.encode import Encoded, safe_range
+from tabletwin.tables.encode import Encoded
 
 if TYPE_CHECKING:
     from tabletwin.stats.pairs import Pairs
@@ -22,8 +25,8 @@ _MAX_BINS, _ROWS_A_CELL = 16, 25
 _MAX_COLUMNS, _MAX_LABELS, _MAX_LABELS_IN_ALL = 100, 128, 2400
 # A cell is empty if it holds at most this share of the rows that independence would give it.
 EMPTY = 1 / 200
-# Cells that independence would give this many rows are also judged apart from the thinner ones.
-_SURE_ROWS = 2
+# Cells that independence would give so many rows are also judged apart from the thinner ones.
+_SURE_ROWS = (0, 2, 10, 50)
 # A region must hold this share of the trial rows, and this many times the share of fresh ones.
 _MIN_SHARE, _TIMES = 0.0012, 3
 # Next to an occupied cell of a number, an empty one may be a thin tail: its rows count this much.
@@ -70,7 +73,7 @@ def coarse_bins(people: int) -> int:
     return int(np.clip(np.sqrt(people / _ROWS_A_CELL), 3, _MAX_BINS))
 
 
-def find_regions(real: Encoded, drawn: Encoded, people: np.ndarray | None = None) -> list[Region]:
+def find_regions(real: Encoded, drawn: Encoded) -> list[Region]:
     """Return none for a generator that strays so often that redrawing cannot put it right."""
     from tabletwin.stats.pairs import Pairs
 
@@ -78,30 +81,32 @@ def find_regions(real: Encoded, drawn: Encoded, people: np.ndarray | None = None
     first, second = np.triu_indices(len(real.features), 1)
     if not len(first) or not len(drawn):
         return []
-    persons = len(real) if people is None else len(np.unique(people))
-    grid = _grid(real, people, coarse_bins(persons))
+    persons = len(np.unique(real.people))
+    grid = _grid(real, coarse_bins(persons))
     pairs = Pairs(grid.sizes, np.ascontiguousarray(first), np.ascontiguousarray(second))
-    held, shares = pairs.count(grid.of(real)), pairs.count(grid.of(drawn)) / len(drawn)
+    cells = grid.of(real)
+    held, shares = pairs.count(cells), pairs.count(grid.of(drawn)) / len(drawn)
     expected = pairs.independent(held)
     # The pool of a column's rarer labels stands for nothing in particular.
     pool = np.where(real.is_label, grid.sizes - 2, -1)
     is_open = (expected > 0) & (pairs.places[0] != pool[first][pairs.pair_of])
     is_open &= pairs.places[1] != pool[second][pairs.pair_of]
-    is_empty = is_open & (held <= EMPTY * expected)
-    weighted = shares * np.where(_is_beside(pairs, (held > 0) & ~is_empty, real), EDGE_WEIGHT, 1)
-    needed = np.log(len(pairs)) + 3
+    # A few people count as none, or the twin would enter a cell only if they are in the table.
+    is_rare = _is_rare(pairs, cells, real.people, held)
+    is_empty = is_open & (is_rare | (held <= EMPTY * expected))
+    is_edge = _is_beside(pairs, (held > 0) & ~is_empty, real)
+    weighted, needed = shares * np.where(is_edge, EDGE_WEIGHT, 1), np.log(len(pairs)) + 3
+    few = most_rows_of_few(np.arange(persons))
 
-    def is_excess(share: np.ndarray, size: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        due = share * persons
+    def is_excess(share: np.ndarray, size: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        due, seen = share * persons, np.maximum(rows * persons / len(real), few)
         return (size >= _MIN_SHARE) & (due >= _TIMES * seen) & (evidence(seen, due) >= needed)
 
-    forbidden = is_empty & is_excess(shares, weighted, held)
-    for least in (0, _SURE_ROWS):
-        # Fresh rows land in empty cells about as often as rows sit alone in one (Good-Turing).
-        counted = is_open & (expected >= least)
-        seen = pairs.total(held * (counted & (is_empty | (held == 1))))
-        share, size = (pairs.total(part * (counted & is_empty)) for part in (shares, weighted))
-        forbidden |= is_excess(share, size, seen)[pairs.pair_of] & counted & is_empty
+    forbidden = is_empty & is_excess(shares, weighted, held * ~is_rare)
+    for least, away in product(_SURE_ROWS, (True, ~is_edge)):
+        region = is_empty & (expected >= least) & away
+        totals = (pairs.total(part * region) for part in (shares, weighted, held))
+        forbidden |= is_excess(*totals)[pairs.pair_of] & region
     # Listing only the cells that were entered leaves open which of the others hold a real row.
     forbidden &= shares > 0
     regions = _regions(real.names, grid, pairs, forbidden)
@@ -109,6 +114,20 @@ def find_regions(real: Encoded, drawn: Encoded, people: np.ndarray | None = None
     for region in regions:
         redrawn |= region.broken(drawn)
     return regions if redrawn.mean() <= _MAX_REDRAWN else []
+
+
+def _is_rare(pairs: "Pairs", cells: np.ndarray, people: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """Mark the cells of too few people. Only where their rows leave doubt are people counted."""
+    is_rare = ~is_shared(held)
+    in_doubt = ~is_rare & (held <= most_rows_of_few(people))
+    for pair in np.flatnonzero(pairs.total(in_doubt)):
+        own = slice(*pairs.starts[pair : pair + 2])
+        down, across = pairs.first[pair], pairs.second[pair]
+        found = cells[:, down] * pairs.sizes[across] + cells[:, across]
+        rows = np.flatnonzero(in_doubt[own][found])
+        holders = count_holders(found[rows], own.stop - own.start, people[rows])
+        is_rare[own] |= in_doubt[own] & ~is_shared(holders)
+    return is_rare
 
 
 def _regions(names: list[str], grid: Grid, pairs: "Pairs", forbidden: np.ndarray) -> list[Region]:
@@ -136,9 +155,11 @@ def _is_beside(pairs: "Pairs", is_occupied: np.ndarray, real: Encoded) -> np.nda
     return beside
 
 
-def _grid(real: Encoded, people: np.ndarray | None, bins: int) -> Grid:
+def _grid(real: Encoded, bins: int) -> Grid:
     cells, labels = [], min(_MAX_LABELS, _MAX_LABELS_IN_ALL // max(real.is_label.sum(), 1))
-    for feature, values in zip(real.features, real.values.T, strict=True):
-        safe = values if feature.is_label else np.clip(values, *safe_range(values, people))
-        cells.append(Cells.learn(feature, safe, bins, int(labels)))
+    for feature in real.features:
+        if feature.is_label:
+            cells.append(Cells(min(feature.other, int(labels)) + 2))
+        else:
+            cells.append(Cells.cut_at(RealNumbers.in_table(real, feature.name).cut_points(bins)))
     return Grid(tuple(cells))

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tabletwin.privacy.histogram import Quantiles
 from tabletwin.rules.gaps import Gap
 from tabletwin.rules.lookups import Bands, Lookup
 from tabletwin.rules.orders import Order
 from tabletwin.rules.pairings import Pairing, cells_of
-from tabletwin.rules.steps import Draft, Spread, Step
+from tabletwin.rules.steps import Draft, Step
 from tabletwin.rules.values import feature_of, numbers, placed
 
 _BATCH_CELLS = 2_000_000
@@ -20,7 +21,7 @@ class Presence(Step):
     """Blanks a column where it is skipped and fills it where it is due."""
 
     rules: tuple[Gap, ...]
-    values: Spread
+    values: Quantiles
 
     @property
     def writes(self) -> tuple[str, ...]:
@@ -51,7 +52,7 @@ class Reorder(Step):
 
     rule: Order
     column: str
-    differences: Spread
+    differences: Quantiles
 
     @property
     def writes(self) -> tuple[str, ...]:
@@ -101,7 +102,7 @@ class Reband(Step):
     """Where another rule settles a band, draws a number that lies in it."""
 
     rule: Bands
-    values: Spread
+    values: Quantiles
 
     @property
     def writes(self) -> tuple[str, ...]:
@@ -124,7 +125,7 @@ class Rematch(Step):
     column: str
     # How common each of the column's cells is, and a number's values other than zero.
     shares: tuple[float, ...]
-    amounts: Spread | None = None
+    amounts: Quantiles | None = None
 
     @property
     def writes(self) -> tuple[str, ...]:

@@ -9,9 +9,12 @@ from typing import Self
 
 import numpy as np
 
+from tabletwin.privacy.features import shared_codes
+from tabletwin.privacy.histogram import Quantiles
+from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.identities import Identity
-from tabletwin.rules.steps import Draft, Spread, Step
-from tabletwin.rules.values import common_codes, feature_of, fresh_name, known, placed
+from tabletwin.rules.steps import Draft, Step, coarse_quantiles
+from tabletwin.rules.values import feature_of, fresh_name, placed
 from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
 
@@ -55,7 +58,7 @@ class Remainder(Rebalance):
     label: str
     # For each part, its name and its values in the rows where it is not the largest.
     names: tuple[str, ...]
-    values: tuple[Spread, ...]
+    values: tuple[Quantiles, ...]
 
     @classmethod
     def learn(cls, rule: Identity, table: Encoded, taken: set[str]) -> Self:
@@ -64,7 +67,10 @@ class Remainder(Rebalance):
             rule,
             fresh_name(f"largest of {' | '.join(rule.names)}", taken),
             tuple(fresh_name(f"{name} unless largest", taken) for name in rule.names),
-            tuple(Spread.learn(known(table, n)[largest != at]) for at, n in enumerate(rule.names)),
+            tuple(
+                coarse_quantiles(RealNumbers.in_table(table.take(largest != at), name))
+                for at, name in enumerate(rule.names)
+            ),
         )
 
     @property
@@ -91,4 +97,4 @@ class Remainder(Rebalance):
 
 
 def _largest(rule: Identity, table: Encoded) -> np.ndarray:
-    return common_codes(rule.terms(table).argmax(axis=0), len(rule.names))
+    return shared_codes(rule.terms(table).argmax(axis=0), len(rule.names), table.people)

@@ -1,40 +1,26 @@
 """What a way of making a rule hold is, and what it has to work with."""
 
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tabletwin.privacy.histogram import Quantiles
+from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.base import Rule
 from tabletwin.rules.values import feature_of, number_range
-from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature, safe_range
+from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.schema import Kind
 
-_GRID_ROWS = 1000
+_QUANTILE_ROWS = 1000
 
 
-@dataclass(frozen=True)
-class Spread:
-    """A coarse distribution to draw from. Each knot stands for five rows or more."""
-
-    levels: tuple[float, ...]
-    values: tuple[float, ...]
-
-    @classmethod
-    def learn(cls, values: np.ndarray) -> Self:
-        from tabletwin.stats.normal_scores import QuantileGrid  # SciPy: only fitting needs it
-
-        ordered = np.sort(values[np.isfinite(values)])
-        if len(ordered) < MIN_HOLDERS:
-            return cls((0.0,), (0.0,))
-        ordered = ordered.clip(*safe_range(ordered))
-        grid = QuantileGrid.learn(ordered[:: -(-len(ordered) // _GRID_ROWS)])
-        return cls(tuple(grid.levels.round(4).tolist()), tuple(grid.values.tolist()))
-
-    def at(self, levels: np.ndarray) -> np.ndarray:
-        return np.interp(levels, self.levels, self.values)
-
-    def share_below(self, values: np.ndarray) -> np.ndarray:
-        return np.interp(values, self.values, self.levels)
+def coarse_quantiles(numbers: RealNumbers) -> Quantiles:
+    """Learn a distribution for a repair to draw from. It is stored as text, so it stays small."""
+    if numbers.feature.is_label:
+        numbers = replace(numbers, feature=Feature(numbers.feature.name, Kind.NUMBER, 1.0))
+    numbers = numbers.capped()
+    every = len(numbers.values) // _QUANTILE_ROWS + 1
+    return Quantiles.learn(numbers.take(np.arange(0, len(numbers.values), every)))
 
 
 @dataclass(frozen=True)
@@ -75,7 +61,7 @@ class Draft:
         limits = self.limits[name]
         return number_range(feature_of(self.table, name), limits.low, limits.high)
 
-    def draw(self, name: str, spread: Spread, rows: int) -> np.ndarray:
+    def draw(self, name: str, spread: Quantiles, rows: int) -> np.ndarray:
         feature, limits = feature_of(self.table, name), self.limits[name]
         values = spread.at(self.rng.random(rows))
         values = np.rint(values) if feature.is_label else feature.rounded(values)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tabletwin.privacy.holders import are_enough
 from tabletwin.tables.encode import Encoded
 
 # Real rows may break a rule at up to this rate,
@@ -46,12 +47,18 @@ def is_supported(seen: int, expected: float, rows: int, tests: int) -> bool:
     )
 
 
+def is_exact(broken: np.ndarray, people: np.ndarray) -> bool:
+    """Whether a rule's exceptions are too few to keep. One person must not lift a rule."""
+    return broken.sum() <= MAX_BROKEN_IF_EXACT * len(broken) or not are_enough(people[broken])
+
+
 def some_rows(table: Encoded, most: int) -> Encoded:
     """Return at most `most` rows, the same ones every time."""
     if len(table) <= most:
         return table
     rows = np.sort(np.random.default_rng(0).choice(len(table), most, replace=False))
-    return Encoded(table.features, table.values.T.take(rows, axis=1).T)
+    owners = None if table.owners is None else table.owners[rows]
+    return Encoded(table.features, table.values.T.take(rows, axis=1).T, owners)
 
 
 def screening_rows(columns: int, most: int) -> int:

@@ -1,10 +1,8 @@
 """Reading encoded columns as numbers, and writing numbers back as encoded values."""
 
-import math
-
 import numpy as np
 
-from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
+from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
 
 DAY = 86_400.0
@@ -65,35 +63,10 @@ def placed(feature: Feature, wanted: np.ndarray, side: int = 0) -> np.ndarray:
     return np.where(np.isnan(wanted), np.nan, codes[places])
 
 
-def common_codes(codes: np.ndarray, size: int) -> np.ndarray:
-    """Replace the codes that are rare, or not below `size`, by the most common one."""
-    counts = np.bincount(codes, minlength=size)
-    return np.where((counts[codes] >= MIN_HOLDERS) & (codes < size), codes, counts[:size].argmax())
-
-
 def number_range(feature: Feature, low: float, high: float) -> tuple[float, float]:
     """Return the numbers that a range of encoded values spans. For labels it is all of them."""
     meanings = code_numbers(feature) if feature.is_label else None
     return (low, high) if meanings is None else (np.nanmin(meanings), np.nanmax(meanings))
-
-
-def roundest(low: float, high: float) -> float:
-    """Return the number with the fewest digits above `low`, up to and including `high`."""
-    if low < 0 <= high:
-        return 0.0
-    first = -math.floor(math.log10(max(abs(low), abs(high), 1e-300))) - 1
-    for digits in range(first, first + 17):
-        for guess in (round((low + high) / 2, digits), round(high, digits)):
-            if low < guess <= high:
-                return float(guess)
-    return float(high)
-
-
-def cut_between(feature: Feature, low: float, high: float) -> float:
-    """Return a round value of the column that is above `low` and at most `high`."""
-    unit = DAY if feature.kind is Kind.DATETIME else 1.0
-    cut = roundest(float(low) / unit, float(high) / unit) * unit
-    return cut if low < cut <= high else float(high)
 
 
 def shown(feature: Feature, value: float) -> str:

@@ -5,31 +5,34 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.tables.encode import MIN_HOLDERS, Encoded, Feature
+from tabletwin.tables.encode import Encoded, Feature
 
 # Comparing many values with each of so few cuts is quicker than searching among them.
 _FEW_CUTS = 32
+_LEAST_ROWS = 5
 
 
-def cut_points(values: np.ndarray, bins: int, least: int = MIN_HOLDERS) -> np.ndarray:
-    """Return where the second and later bins start, for about `bins` bins of equal mass.
+def equal_mass_starts(counts: np.ndarray, bins: int) -> np.ndarray:
+    """Given the rows of each distinct value, return the values that start a new bin, by index.
 
-    A value as frequent as a whole bin gets a bin of its own, and no bin has fewer than `least`
-    rows, so that no cut is a lone extreme.
+    A value as frequent as a whole bin gets a bin of its own.
     """
+    if len(counts) <= bins:
+        return np.arange(1, len(counts))
+    is_heavy = counts >= counts.sum() / bins
+    light = np.where(is_heavy, 0, counts)
+    # Heavy values leave the rest of the column at least half of the bins.
+    share = light.sum() / max(bins - is_heavy.sum(), bins // 2)
+    group = (np.cumsum(light) - light / 2) // share
+    return 1 + np.flatnonzero((np.diff(group) > 0) | is_heavy[1:] | is_heavy[:-1])
+
+
+def cut_points(values: np.ndarray, bins: int, least: int = _LEAST_ROWS) -> np.ndarray:
+    """Cut into bins of `least` rows or more, for counting. The cuts are real values: show none."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) <= bins:
-        starts = np.arange(1, len(distinct))
-    else:
-        is_heavy = counts >= counts.sum() / bins
-        light = np.where(is_heavy, 0, counts)
-        # Heavy values leave the rest of the column at least half of the bins.
-        share = light.sum() / max(bins - is_heavy.sum(), bins // 2)
-        group = (np.cumsum(light) - light / 2) // share
-        starts = 1 + np.flatnonzero((np.diff(group) > 0) | is_heavy[1:] | is_heavy[:-1])
     before, total = np.cumsum(counts) - counts, counts.sum()
     kept, last = [], 0
-    for start in starts:
+    for start in equal_mass_starts(counts, bins).tolist():
         if before[start] - last >= least and total - before[start] >= least:
             kept.append(start)
             last = before[start]
@@ -51,7 +54,10 @@ class Cells:
     def learn(cls, feature: Feature, values: np.ndarray, bins: int, labels: int) -> Self:
         if feature.is_label:
             return cls(min(feature.other, labels) + 2)
-        cuts = cut_points(values, bins)
+        return cls.cut_at(cut_points(values, bins))
+
+    @classmethod
+    def cut_at(cls, cuts: np.ndarray) -> Self:
         return cls(len(cuts) + 2, cuts)
 
     def of(self, values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A table as one float matrix, the form that generators, the audit and the ranking share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from tabletwin.tables.precision import on_period
-from tabletwin.tables.schema import MIN_HOLDERS, Column, Kind, Period
-from tabletwin.tables.table import Table, count_holders
+from tabletwin.tables.schema import Column, Kind, Period
+from tabletwin.tables.table import Table
 
 OTHER = "(other)"
 
@@ -56,8 +56,9 @@ class Feature:
 
     def rounded(self, values: np.ndarray) -> np.ndarray:
         """Put numbers on the column's own precision."""
-        if self.period:
-            return on_period(values, self.period, self.zone)
+        return on_period(values, self.period, self.zone) if self.period else self.on_step(values)
+
+    def on_step(self, values: np.ndarray) -> np.ndarray:
         if self.is_label or not self.step:
             return values
         steps = np.rint(values / self.step) + 0.0  # adding zero turns -0.0 into 0.0
@@ -71,6 +72,17 @@ class Encoded:
 
     features: tuple[Feature, ...]
     values: np.ndarray
+    # Whose each row is. Only real rows are anybody's.
+    owners: np.ndarray | None = None
+
+    @property
+    def people(self) -> np.ndarray:
+        if self.owners is None:
+            raise LookupError("these rows do not say whose they are")
+        return self.owners
+
+    def feature(self, name: str) -> Feature:
+        return self.features[self.names.index(name)]
 
     def __len__(self) -> int:
         return len(self.values)
@@ -87,60 +99,44 @@ class Encoded:
         return self.values[:, self.names.index(name)]
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        return replace(self, values=np.asfortranarray(self.values[rows]))
+        owners = None if self.owners is None else self.owners[rows]
+        return replace(self, values=np.asfortranarray(self.values[rows]), owners=owners)
 
     def select(self, names: Iterable[str]) -> Self:
         places = [self.names.index(name) for name in names]
         features = tuple(self.features[place] for place in places)
-        return type(self)(features, np.asfortranarray(self.values[:, places]))
+        return replace(self, features=features, values=np.asfortranarray(self.values[:, places]))
 
     def decode(self) -> pl.DataFrame:
         return pl.DataFrame([f.decode(self.values[:, j]) for j, f in enumerate(self.features)])
 
 
-def learn_features(table: Table, min_holders: int = MIN_HOLDERS) -> tuple[Feature, ...]:
-    """Describe the modelled columns. Labels come in numeric order, or else most frequent first."""
+def describe_features(
+    table: Table, categories: Callable[[pl.Series], pl.Series]
+) -> tuple[Feature, ...]:
+    """Describe the modelled columns. `categories` chooses those of a column that get a code."""
     return tuple(
-        _learn_feature(table, column, min_holders)
+        _categorical(column, categories(table.frame[column.name]))
+        if column.kind.is_label
+        else Feature(column.name, column.kind, column.step, (), column.period, column.zone)
         for column in table.schema.columns
         if column.kind.is_modelled and column.name != table.schema.entity
     )
 
 
-def encode(frame: pl.DataFrame, features: tuple[Feature, ...]) -> Encoded:
+def encode(
+    frame: pl.DataFrame, features: tuple[Feature, ...], people: np.ndarray | None = None
+) -> Encoded:
     """Encode canonical rows: the table that the features were learned from, or any other."""
     values = np.empty((frame.height, len(features)), order="F")
     for j, feature in enumerate(features):
         values[:, j] = feature.encode(frame[feature.name])
-    return Encoded(features, values)
+    return Encoded(features, values, people)
 
 
-def safe_range(values: np.ndarray, people: np.ndarray | None = None) -> tuple[float, float]:
-    """Return the widest range whose ends are each reached or passed by MIN_HOLDERS people.
-
-    Both ends are NaN where too few people have a value at all.
-    """
-    present = ~np.isnan(values)
-    lows = highs = values[present]
-    if people is not None and len(lows):
-        order = np.argsort(people[present], kind="stable")
-        starts = np.unique(people[present][order], return_index=True)[1]
-        lows, highs = (pick.reduceat(lows[order], starts) for pick in (np.minimum, np.maximum))
-    if len(lows) < MIN_HOLDERS:
-        return np.nan, np.nan
-    low = float(np.partition(lows, MIN_HOLDERS - 1)[MIN_HOLDERS - 1])
-    high = float(np.partition(highs, -MIN_HOLDERS)[-MIN_HOLDERS])
-    return (low, high) if low <= high else (float(np.median(lows)),) * 2
-
-
-def _learn_feature(table: Table, column: Column, min_holders: int) -> Feature:
-    if not column.kind.is_label:
-        return Feature(column.name, column.kind, column.step, (), column.period, column.zone)
-    counts = count_holders(
-        table.frame[column.name], table.people() if table.schema.entity else None
-    )
-    common = counts.filter(pl.col("len") >= min_holders, pl.col("label") != OTHER)
-    labels = common.sort(["len", "label"], descending=[True, False])["label"]
+def _categorical(column: Column, labels: pl.Series) -> Feature:
+    """Categories that are numbers come in numeric order."""
+    labels = labels.filter(labels != OTHER)
     numbers = labels.cast(pl.Float64, strict=False)
     if not numbers.has_nulls():
         labels = labels.gather(numbers.arg_sort())

@@ -8,10 +8,11 @@ import polars as pl
 from tabletwin.tables.cells import SURE_GAPS, TRUTHS, to_labels
 from tabletwin.tables.headers import NOTES, Header
 from tabletwin.tables.personal import may_be_personal, personal_role
-from tabletwin.tables.schema import MIN_HOLDERS, Kind, Role
+from tabletwin.tables.schema import Kind, Role
 from tabletwin.tables.spelling import Parsed
 
 _MOST_CODES = 10
+_THIN = 5
 _DECIMAL_CODES = ("code", "icd", "diag", "diagnosis", "dx", "version")
 # What surveys write for "refused" and "don't know".
 _SURVEY_CODES = (-99, -9, -8, -7, 77, 88, 97, 98, 99, 777, 888, 999)
@@ -93,7 +94,7 @@ def _thin_out(distinct: np.ndarray, counts: np.ndarray) -> bool:
 
 def _named_key(header: Header, counts: np.ndarray) -> str | None:
     many, rows = len(counts), counts.sum()
-    if header.is_person and (header.is_numbered or many >= 2 * MIN_HOLDERS):
+    if header.is_person and (header.is_numbered or many >= 2 * _THIN):
         return "named as a person's key"
     if header.is_numbered and many == rows:
         return "named as a key, and every value is different"
@@ -101,7 +102,7 @@ def _named_key(header: Header, counts: np.ndarray) -> str | None:
         return "named as the key of an event"
     if many < _FEW:
         return None
-    is_thin = counts[counts < MIN_HOLDERS].sum() > rows / 2
+    is_thin = counts[counts < _THIN].sum() > rows / 2
     if (header.is_key and is_thin) or (header.is_numbered and many > 0.7 * rows):
         return "named as a key, and few rows share a value"
     return None

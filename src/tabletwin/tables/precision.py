@@ -32,6 +32,17 @@ def time_step(seconds: np.ndarray) -> float:
     return 1e-6
 
 
+def coarser_steps(step: float, is_time: bool) -> list[float]:
+    """Return the steps that a column could have instead, finest first."""
+    steps = _TIME_STEPS if is_time else (1 / _SCALES[: 16 if step else 7]).tolist()
+    return [coarser for coarser in reversed(steps) if coarser > step]
+
+
+def is_on_step(values: np.ndarray, step: float) -> np.ndarray:
+    scaled = values / step if step >= 1 else values * round(1 / step)
+    return _are_whole(scaled) | np.isnan(values)
+
+
 def find_period(seconds: np.ndarray, step: float, zone: str) -> Period | None:
     if step < 60 or (step < DAY and zone == "UTC"):
         return None

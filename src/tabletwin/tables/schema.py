@@ -5,9 +5,6 @@ from enum import StrEnum
 
 from tabletwin.errors import unknown
 
-# A label or an extreme value held by fewer people than this never reaches an output.
-MIN_HOLDERS = 5
-
 
 class Kind(StrEnum):
     NUMBER = "number"

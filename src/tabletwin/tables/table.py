@@ -106,13 +106,6 @@ class Table:
         return self.take(np.flatnonzero(~is_held)), self.take(np.flatnonzero(is_held))
 
 
-def count_holders(labels: pl.Series, people: np.ndarray | pl.Series | None) -> pl.DataFrame:
-    """Return each `label`, and as `len` how many people hold it, or else how many rows."""
-    holders = pl.DataFrame({"label": labels, "person": people})
-    count = pl.len() if people is None else pl.col("person").n_unique().alias("len")
-    return holders.group_by("label").agg(count).drop_nulls("label")
-
-
 def number_by(key: pl.Series) -> np.ndarray:
     """Number the rows by their key. A row that lacks one has a number of its own."""
     ranks = key.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()

@@ -33,10 +33,8 @@ def run(evidence: Evidence) -> CheckResult:
     curve, _ = _curve(rows.synthetic, seed)
     count = elbow(real_curve)
     centres = real_centres[count - 1]
-    fresh, synthetic = (
-        np.bincount(vq(one, centres)[0], minlength=count) for one in (rows.fresh, rows.synthetic)
-    )
-    comparison = rows.compare(evidence, fresh, synthetic)
+    cells = vq(rows.fresh, centres)[0], vq(rows.synthetic, centres)[0]
+    comparison = rows.compare(evidence, cells, count)
     radius = np.sqrt(real_curve[0])
     apart, usual = (
         _matched(centres, _k_means(one, centres)) / radius for one in (rows.synthetic, rows.fresh)
@@ -85,11 +83,11 @@ def run(evidence: Evidence) -> CheckResult:
         charts=(
             Lines("elbow", "Elbow curves", sizes, series, "clusters", "variance left", marks),
             bars(
-                evidence,
                 "shares",
                 "Shares of the real table's clusters",
                 labels,
-                (fresh, synthetic),
+                cells,
+                rows.halves.people,
                 False,
             ),
         ),

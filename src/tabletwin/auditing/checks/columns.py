@@ -11,11 +11,9 @@ from tabletwin.auditing.histograms import MEASURES, Comparison
 from tabletwin.auditing.judging import condensed
 from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Severity, Sheet
 from tabletwin.auditing.wording import cell_names, listed
-from tabletwin.rules.values import DAY
+from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.stats.divergences import ks_and_wasserstein
-from tabletwin.tables.bins import Cells, cut_points
-from tabletwin.tables.encode import Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.bins import Cells
 
 TITLE = "Columns"
 ABOUT = "Compares each column's values, gaps, range and labels with the real column's."
@@ -125,35 +123,19 @@ def _measures(case: ColumnCase) -> tuple[str | float | None, ...]:
 
 
 def _chart(case: ColumnCase) -> Bars:
-    feature, evidence = case.feature, case.evidence
+    feature, sides = case.feature, (case.evidence.real, case.evidence.synthetic)
     if feature.is_label:
-        cells = evidence.terms.fine.cells[case.place]
-        labels, counts = cell_names(feature, cells), (case.real.histogram, case.synthetic.histogram)
-        shown = np.arange(min(cells.size - 2, _MOST_BARS))
-        if feature.label_numbers is not None:
-            shown = np.argsort(feature.label_numbers[shown])
-        real, synthetic = (np.r_[one[shown], one[len(shown) : -1].sum(), one[-1]] for one in counts)
-        labels = (*(labels[cell] for cell in shown), *labels[-2:])
+        cells = Cells(min(case.evidence.terms.fine.cells[case.place].size, _MOST_BARS + 2))
     else:
-        cells = _even_cells(feature, case.numbers[0])
-        labels = cell_names(feature, cells)
-        real, synthetic = (
-            np.bincount(cells.of(side.protected.values[:, case.place]), minlength=cells.size)
-            for side in (evidence.real, evidence.synthetic)
+        cells = Cells.cut_at(
+            RealNumbers.in_table(sides[0].encoded, feature.name).even_cuts(_MOST_BARS)
         )
-    return bars(evidence, case.chart, feature.name, labels, (real, synthetic), not feature.is_label)
-
-
-def _even_cells(feature: Feature, values: np.ndarray) -> Cells:
-    """Cut evenly at round numbers, to show the shape that bins of equal mass would hide."""
-    low, high = np.quantile(values, [0.005, 0.99]) if len(values) else (0.0, 0.0)
-    if not low < high:
-        cuts = cut_points(values, _MOST_BARS)
-        return Cells(len(cuts) + 2, cuts)
-    wanted = max((high - low) / min(_MOST_BARS, max(len(values) // 15, 3)), feature.step)
-    unit = DAY if feature.kind is Kind.DATETIME and wanted >= DAY else 1
-    widths = unit * 10 ** np.floor(np.log10(wanted / unit)) * np.array([1, 2, 5, 10])
-    width = widths[widths >= 0.999 * wanted][0]
-    steps = np.arange(np.floor(low / width) + 1, np.floor(high / width) + 1)
-    cuts = np.array([float(f"{step * width:.12g}") for step in steps])
-    return Cells(len(cuts) + 2, cuts)
+    order = np.arange(cells.size)
+    if feature.label_numbers is not None:
+        order[:-2] = np.argsort(feature.label_numbers[: cells.size - 2])
+    names = cell_names(feature, cells)
+    real, synthetic = (
+        np.argsort(order)[cells.of(side.protected.values[:, case.place])] for side in sides
+    )
+    labels, people = tuple(names[cell] for cell in order), (sides[0].people, sides[1].people)
+    return bars(case.chart, feature.name, labels, (real, synthetic), people, not feature.is_label)

@@ -10,6 +10,7 @@ from tabletwin.auditing.judging import ALPHA, NEVER_ALPHA, Size
 from tabletwin.auditing.leaks import is_even_handed
 from tabletwin.auditing.results import Area, CheckResult, Figure, Finding, Severity
 from tabletwin.auditing.wording import percent, rows_of
+from tabletwin.privacy.holders import count_holders, has_repeats
 from tabletwin.stats.significance import Rate
 from tabletwin.stats.sorted_keys import is_among, is_repeated
 
@@ -125,10 +126,11 @@ def _chance(evidence: Evidence, suspect: np.ndarray) -> Rate:
     """How often a held-out row matches a real one, and a real row somebody else's."""
     real, holdout = evidence.real, evidence.holdout
     repeated = float(is_repeated(suspect).sum())
-    if repeated and real.table.schema.entity is not None and not real.table.source:
+    if repeated and has_repeats(real.people) and not real.table.source:
         prints = evidence.terms.fingerprints(real.table.frame)
-        each_once = np.unique(np.column_stack([prints, real.people]), axis=0)[:, 0]
-        repeated = float(is_among(suspect, each_once[is_repeated(each_once)]).sum())
+        distinct, which = np.unique(prints, return_inverse=True)
+        holders = count_holders(which, len(distinct), real.people)
+        repeated = float(is_among(suspect, distinct[holders > 1]).sum())
     # Matches within one table come in pairs.
     own = Rate(repeated / 2, real.rows / 2, real.clumping)
     if not holdout:

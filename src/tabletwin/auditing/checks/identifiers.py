@@ -10,16 +10,14 @@ from tabletwin.auditing.evidence import Evidence, Side
 from tabletwin.auditing.judging import ALPHA, Size, condensed
 from tabletwin.auditing.results import Area, CheckResult, Figure, Finding, Severity, Sheet
 from tabletwin.auditing.wording import listed, rows_of
+from tabletwin.privacy.holders import FEW_PEOPLE, has_repeats, is_shared, label_holders
 from tabletwin.stats.significance import Rate
 from tabletwin.stats.sorted_keys import is_among
-from tabletwin.tables.encode import MIN_HOLDERS, OTHER
+from tabletwin.tables.encode import OTHER
 from tabletwin.tables.schema import Column, Kind, Role
 
 TITLE = "Identifiers and rare values"
-ABOUT = (
-    f"Looks for real identifiers, free text, labels and extremes that fewer than {MIN_HOLDERS} "
-    "people hold."
-)
+ABOUT = f"Looks for real identifiers, free text, labels and extremes that {FEW_PEOPLE} hold."
 AREAS = (Area.PRIVACY,)
 
 _ANY = Size(0.0)
@@ -78,7 +76,7 @@ def run(evidence: Evidence) -> CheckResult:
     notes = []
     if by_chance := [one.column.name for one in present if one.column.name not in named]:
         notes.append(
-            f"Values that fewer than {MIN_HOLDERS} real people hold occur in {listed(by_chance)}. "
+            f"Real values that {FEW_PEOPLE} hold occur in {listed(by_chance)}. "
             "Fresh real rows would have some too, so that is no finding; the table below counts "
             "them."
         )
@@ -113,7 +111,7 @@ def _judge(evidence: Evidence, carried: _Carried, tests: int) -> Finding | None:
     if not is_personal:
         code, severity = f"real-{carried.what.replace(' ', '-')}s", Severity.WARN
         text = (
-            f"{rows} have a value of {column.name} that fewer than {MIN_HOLDERS} real people "
+            f"{rows} have a real value of {column.name} that {FEW_PEOPLE} "
             "hold; pool or clip such values before sharing."
         )
     elif _is_renumbering(evidence, column):
@@ -162,13 +160,13 @@ def _rare_values(
         values, holders = np.unique(hashes, return_counts=True)
         if name == entity:
             holders = np.ones_like(holders)
-        elif entity is not None and not real.table.source:
-            each_once = real.table.frame.select(value=pl.col(name), person=real.people).unique()
-            once = _hash_chunk({"value": frequent[name]}, each_once)["value"]
-            holders = np.unique(once, return_counts=True)[1]
-        rare = values[holders < MIN_HOLDERS]
-        # Left out in turn, a row has a rare value if 1 to 4 others hold it (Good-Turing).
-        shared = holders[(holders > 1) & (holders <= MIN_HOLDERS)]
+        elif has_repeats(real.people) and not real.table.source:
+            held = label_holders(real.table.frame[name], real.people)
+            held = held.filter(held["label"].hash().is_in(pl.Series(values).implode()))
+            holders = held.sort(pl.col("label").hash())["holders"].to_numpy()
+        rare = values[~is_shared(holders)]
+        # Left out in turn, a row has a rare value if others hold it, but too few (Good-Turing).
+        shared = holders[(holders > 1) & ~is_shared(holders - 1)]
         clumps = real.clumping * (shared @ shared / shared.sum() if len(shared) else 1)
         rates = [Rate(shared.sum() * len(hashes) / max(holders.sum(), 1), real.rows, clumps)]
         if holdout and name in held_out:

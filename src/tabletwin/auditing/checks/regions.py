@@ -1,5 +1,7 @@
 """Pairs of values that only one of the tables has: impossible rows, and lost ones."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tabletwin.auditing.charts import pair_plot
@@ -9,7 +11,7 @@ from tabletwin.auditing.judging import Size, condensed
 from tabletwin.auditing.results import Area, Box, CheckResult, Figure, Finding, Status
 from tabletwin.auditing.voids import Void, find_voids
 from tabletwin.auditing.wording import condition, real_rows_that_do, rows_of
-from tabletwin.tables.encode import MIN_HOLDERS
+from tabletwin.privacy.holders import FEW_PEOPLE, are_enough
 
 TITLE = "Impossible and lost regions"
 ABOUT = "Looks in each pair of columns for regions where only synthetic, or only real, rows live."
@@ -28,6 +30,8 @@ def run(evidence: Evidence) -> CheckResult:
     broken = [
         (set(one.rule.columns), one.synthetic.hits) for one in breaches(evidence) if one.severity
     ]
+    # One person's many rows are no region, and saying where they lie would show the person.
+    lost = [void for void in lost if are_enough(real.people[within(evidence, real.cells, [void])])]
     findings = [_impossible(evidence, void) for void in impossible]
     # The rules check says it better where a rule on the same columns accounts for the rows.
     findings = [
@@ -54,9 +58,7 @@ def run(evidence: Evidence) -> CheckResult:
         ),
     )
     charts = tuple(pair_plot(evidence, pair, tuple(found)) for pair, found in boxes.items())
-    note = (
-        f"Cells with fewer than {MIN_HOLDERS} rows are drawn empty, so that no plot shows a person."
-    )
+    note = f"Cells with {FEW_PEOPLE} are drawn empty, so that no plot shows a person."
     return CheckResult(notes=(note,), findings=kept, figures=figures, charts=charts)
 
 
@@ -83,14 +85,12 @@ def _table(evidence: Evidence, side: Side, void: Void) -> np.ndarray:
     return evidence.reference.pairs.table(side.count(evidence.reference.pair_counter), void.pair)
 
 
-def _describe(
-    evidence: Evidence, void: Void, full: Side, empty: Side
-) -> tuple[tuple[str, ...], int, int, str]:
-    """Return the columns, each side's rows and what they have: of one box, if it is large."""
+def _describe(evidence: Evidence, void: Void, full: Side) -> tuple[tuple[str, ...], int, Void, str]:
+    """Return the columns, the rows of `full`, cells and words for them: one box, if large."""
     pairs, terms = evidence.reference.pairs, evidence.terms
     places = pairs.first[void.pair], pairs.second[void.pair]
     names = tuple(terms.features[j].name for j in places)
-    having, lacking = _table(evidence, full, void), _table(evidence, empty, void)
+    having = _table(evidence, full, void)
     rows, words = int(having[void.cells].sum()), f"certain pairs of {names[0]} and {names[1]}"
     if void.boxes:
         box = tuple(slice(first, last + 1) for first, last in void.boxes[0])
@@ -99,18 +99,25 @@ def _describe(
             for j, span in zip(places, void.boxes[0], strict=True)
         )
         if having[box].sum() >= 0.4 * rows:
-            return names, int(having[box].sum()), int(lacking[box].sum()), example
+            cells = np.zeros_like(void.cells)
+            cells[box] = True
+            return names, int(having[box].sum()), replace(void, cells=cells), example
         words += f", such as {example}"
-    return names, rows, int(lacking[void.cells].sum()), words
+    return names, rows, void, words
 
 
 def _impossible(evidence: Evidence, void: Void) -> Finding:
-    names, rows, real_rows, words = _describe(evidence, void, evidence.synthetic, evidence.real)
+    names, rows, part, words = _describe(evidence, void, evidence.synthetic)
+    real = evidence.real
+    real_rows, people = (
+        _table(evidence, real, void)[part.cells].sum(),
+        real.people[within(evidence, real.cells, [part])],
+    )
     more = _table(evidence, evidence.synthetic, void)[void.cells].sum() - rows
     others = f", and {more:,} more with such pairs," if more else ""
     text = (
         f"{rows_of(rows, evidence.synthetic.rows)} have {words}, where "
-        f"{real_rows_that_do(real_rows, evidence.real.rows)}; drop them{others} with `tabletwin "
+        f"{real_rows_that_do(real_rows, real.rows, people)}; drop them{others} with `tabletwin "
         "clean`."
     )
     return Finding(
@@ -119,7 +126,8 @@ def _impossible(evidence: Evidence, void: Void) -> Finding:
 
 
 def _lost(evidence: Evidence, void: Void) -> Finding:
-    names, rows, left, words = _describe(evidence, void, evidence.real, evidence.synthetic)
+    names, rows, part, words = _describe(evidence, void, evidence.real)
+    left = _table(evidence, evidence.synthetic, void)[part.cells].any()
     text = (
         f"{rows_of(rows, evidence.real.rows)} of the real table have {words}, and "
         f"{'hardly any' if left else 'no'} synthetic row does; use a generator that keeps small "

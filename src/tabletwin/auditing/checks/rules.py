@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from tabletwin.auditing.evidence import Evidence, Side
 from tabletwin.auditing.judging import ALPHA, NEVER_ALPHA, Size, condensed
 from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Severity, Sheet
 from tabletwin.auditing.wording import real_rows_that_do, rows_of
+from tabletwin.privacy.holders import are_enough
 from tabletwin.rules.base import Rule
 from tabletwin.stats.significance import Rate
-from tabletwin.tables.encode import MIN_HOLDERS
 
 TITLE = "Rules"
 ABOUT = (
@@ -31,6 +33,12 @@ class Breach:
     real: Rate
     synthetic: Rate
     severity: Severity | None
+    # Whose the real rows are that break it.
+    people: np.ndarray
+
+    @property
+    def shown_share(self) -> float:
+        return self.real.share if are_enough(self.people) else 0.0
 
 
 def run(evidence: Evidence) -> CheckResult:
@@ -51,7 +59,7 @@ def run(evidence: Evidence) -> CheckResult:
         "synthetic rows",
     )
     rows = tuple(
-        (one.rule.text, one.rule.code, _shown(one.real), one.synthetic.share, one.synthetic.hits)
+        (one.rule.text, one.rule.code, one.shown_share, one.synthetic.share, one.synthetic.hits)
         for one in found[:_MOST_SHOWN]
     )
     faults = [one for one in found if one.severity]
@@ -93,12 +101,10 @@ def breaches(evidence: Evidence) -> list[Breach]:
             severity = _BROKEN.judge(
                 excess, p, len(counter.rules), ALPHA if known.hits else NEVER_ALPHA
             )
-        found.append(Breach(rule, real, synthetic, severity))
+        side = evidence.real
+        people = side.people[rule.broken(side.encoded) if real.hits else slice(0)]
+        found.append(Breach(rule, real, synthetic, severity, people))
     return found
-
-
-def _shown(real: Rate) -> float:
-    return real.share if real.hits >= MIN_HOLDERS else 0.0
 
 
 def _finding(breach: Breach) -> Finding:
@@ -107,7 +113,7 @@ def _finding(breach: Breach) -> Finding:
     remedy = "drop them with `tabletwin clean`" if rule.exact else "refit the generator"
     text = (
         f"{rows_of(synthetic.hits, int(synthetic.rows))} break the rule that {rule.text}, and "
-        f"{real_rows_that_do(real.hits, int(real.rows))}; {remedy}."
+        f"{real_rows_that_do(real.hits, int(real.rows), breach.people)}; {remedy}."
     )
     return Finding(
         "broken-rule",
@@ -122,7 +128,7 @@ def _finding(breach: Breach) -> Finding:
 
 def _chart(faults: list[Breach]) -> Bars:
     series = {
-        "real": tuple(_shown(one.real) for one in faults),
+        "real": tuple(one.shown_share for one in faults),
         "synthetic": tuple(one.synthetic.share for one in faults),
     }
     return Bars(

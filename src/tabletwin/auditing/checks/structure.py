@@ -38,19 +38,18 @@ def run(evidence: Evidence) -> CheckResult:
     for chart, (subject, encode) in views.items():
         cuts = np.quantile(encode(rows.fitted)[:, 0], np.arange(1, bins) / bins)
         fresh, synthetic = (
-            np.bincount(np.searchsorted(cuts, encode(one)[:, 0]), minlength=bins)
-            for one in (rows.fresh, rows.synthetic)
+            np.searchsorted(cuts, encode(one)[:, 0]) for one in (rows.fresh, rows.synthetic)
         )
-        comparison = rows.compare(evidence, fresh, synthetic)
+        comparison = rows.compare(evidence, (fresh, synthetic), bins)
         figures += comparison.figures(subject)
         labels = tuple(str(place + 1) for place in range(bins))
         charts.append(
             bars(
-                evidence,
                 chart,
                 f"{subject}, in bins of equal real share",
                 labels,
                 (fresh, synthetic),
+                rows.halves.people,
                 True,
             )
         )
@@ -64,13 +63,12 @@ def run(evidence: Evidence) -> CheckResult:
             findings.append(
                 Finding("changed-structure", Area.FIDELITY, severity, columns, moved, text, chart)
             )
-    places = principal(2, *map(wide, (rows.fitted, rows.fresh, rows.synthetic)))[1:]
-    charts.insert(
-        0, density_map(evidence, "autoencoder-map", "Autoencoder's wide embedding, by PCA", *places)
-    )
-    charts.insert(
-        1, density_map(evidence, "pca-map", "PCA", rows.fresh[:, :2], rows.synthetic[:, :2])
-    )
+    _, fresh, synthetic = principal(2, *map(wide, (rows.fitted, rows.fresh, rows.synthetic)))
+    title, people = "Autoencoder's wide embedding, by PCA", rows.halves.people
+    charts[:0] = [
+        density_map("autoencoder-map", title, (fresh, synthetic), people),
+        density_map("pca-map", "PCA", (rows.fresh[:, :2], rows.synthetic[:, :2]), people),
+    ]
     note = (
         f"Fitted on {len(rows.fitted):,} real rows, and applied to {len(rows.fresh):,} others of "
         "each table."

@@ -29,5 +29,6 @@ def run(evidence: Evidence) -> CheckResult:
     )
     with progress.task("Embedding with t-SNE"):
         places = model.fit_transform(both).astype(float)
-    chart = density_map(evidence, "tsne", TITLE, *np.split(places, 2))
+    (fresh, synthetic), (ours, theirs) = np.split(places, 2), rows.halves.people
+    chart = density_map("tsne", TITLE, (fresh, synthetic), (ours[:_ROWS], theirs[:_ROWS]))
     return CheckResult(notes=(f"Used {len(both) // 2:,} rows of each table.",), charts=(chart,))

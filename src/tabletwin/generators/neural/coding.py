@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from tabletwin.generators.margins import Margins, Tally, stored
 from tabletwin.generators.neural.modes import SCORES, Modes
-from tabletwin.stats.normal_scores import QuantileGrid, level_spans, random_scores
+from tabletwin.privacy.histogram import Quantiles
+from tabletwin.stats.normal_scores import level_spans, random_scores
 from tabletwin.tables.encode import Encoded
 
 # A column with more labels than this shares classes among its less frequent ones.
@@ -136,8 +138,8 @@ class ModeCoding(Coding):
         return self.margins.rows(columns, self._levels(classes, rng))
 
     @staticmethod
-    def _quantiles(grid: QuantileGrid) -> np.ndarray:
-        return grid.from_scores(SCORES)
+    def _quantiles(grid: Quantiles) -> np.ndarray:
+        return grid.at(ndtr(SCORES))
 
     @staticmethod
     def _inward(column: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -146,7 +148,7 @@ class ModeCoding(Coding):
         return np.where(is_gap, rng.choice(column[~is_gap], len(column)), column)
 
     @staticmethod
-    def _outward(grid: QuantileGrid, values: np.ndarray) -> np.ndarray:
+    def _outward(grid: Quantiles, values: np.ndarray) -> np.ndarray:
         return values.clip(grid.values[0], grid.values[-1])
 
 
@@ -154,7 +156,7 @@ class NormalModeCoding(ModeCoding):
     """The same, after each number is turned into a normal score."""
 
     @staticmethod
-    def _quantiles(grid: QuantileGrid) -> np.ndarray:
+    def _quantiles(grid: Quantiles) -> np.ndarray:
         return SCORES
 
     @staticmethod
@@ -162,8 +164,8 @@ class NormalModeCoding(ModeCoding):
         return random_scores(column, rng)
 
     @staticmethod
-    def _outward(grid: QuantileGrid, values: np.ndarray) -> np.ndarray:
-        return grid.from_scores(values)
+    def _outward(grid: Quantiles, values: np.ndarray) -> np.ndarray:
+        return grid.at(ndtr(values))
 
 
 def _class_edges(tally: Tally) -> np.ndarray:

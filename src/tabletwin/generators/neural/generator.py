@@ -41,7 +41,7 @@ class NeuralGenerator(Generator):
             target = _target_place(training, coding.margins)
             network = cls.network_type(coding, options, target, device)
             initialise(network, Dice(device, rng))
-            lesson = network.lesson(records, training.people, rng)
+            lesson = network.lesson(records, table.people, rng)
         steps = options.steps or int(np.clip(len(table), *cls.step_limits))
         course = train(name, network, lesson, steps)
         network.settle(Dice(device, rng))

@@ -16,7 +16,7 @@ import polars as pl
 
 from tabletwin.generators.standins.base import Standin
 from tabletwin.generators.standins.hashing import key_of, mixed, private_rng, shuffled
-from tabletwin.tables.encode import MIN_HOLDERS
+from tabletwin.privacy.holders import is_shared
 
 # Enough for any 64-bit integer key, and within 64 bits itself.
 _MAX_SPACE = 10**19
@@ -131,7 +131,7 @@ def _pattern(distinct: pl.Series) -> tuple[tuple[str, ...], np.ndarray]:
     layouts = distinct.str.replace_all("[0-9A-Za-z]", "0").alias("layout")
     counts = layouts.value_counts().sort("count", "layout", descending=True)
     counts = counts.filter(
-        pl.col("count") >= MIN_HOLDERS, pl.col("layout").str.len_chars() <= _MAX_WIDTH
+        is_shared(counts["count"].to_numpy()), pl.col("layout").str.len_chars() <= _MAX_WIDTH
     )
     if counts.is_empty():
         # Too few values are alike to learn from, so any width that none of them has will do.
@@ -161,7 +161,7 @@ def _numbered(letters: np.ndarray, alphabets: tuple[str, ...], counting: range) 
 def _alphabet(code_points: np.ndarray) -> str:
     points, counts = np.unique(code_points, return_counts=True)
     seen = "".join(map(chr, points))
-    if len(seen) == 1 or (counts.min() >= MIN_HOLDERS and not seen.isdigit()):
+    if len(seen) == 1 or (is_shared(counts.min()) and not seen.isdigit()):
         return seen
     classes = "".join(kind for kind in _CLASSES if set(kind) & set(seen))
     hexes = [kind for kind in _HEXES if set(seen) <= set(kind) and len(classes) > 26]

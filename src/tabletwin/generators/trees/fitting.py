@@ -18,12 +18,12 @@ _WAVE_COLUMNS, _MAX_WAVES = 5, 5
 
 
 def fit_columns(
-    table: Encoded, people: np.ndarray, target: str | None, rng: np.random.Generator
+    table: Encoded, target: str | None, rng: np.random.Generator
 ) -> tuple[list[ColumnModel], float]:
     """Return the models, and their exposure: see `memorisation.BUDGET`."""
-    columns = []
+    columns, people = [], table.people
     for j, parents in enumerate(choose_parents(table)):
-        symbols, values = Symbols.learn(table, j, parents, people), table.values[:, j]
+        symbols, values = Symbols.learn(table, j, parents), table.values[:, j]
         found = symbols.of(values, table.values)
         columns.append(Column(symbols, parents, values, found, table.names[j] == target))
     inputs = [column.symbols.inputs(column.values, column.found) for column in columns]

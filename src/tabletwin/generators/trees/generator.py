@@ -37,7 +37,7 @@ class Trees(Generator):
     @classmethod
     def fit(cls, training: Training, options: Any, rng: np.random.Generator) -> Self:
         table = training.table.select(column_order(training.table, training.target))
-        columns, exposure = fit_columns(table, training.people, training.target, rng)
+        columns, exposure = fit_columns(table, training.target, rng)
         return cls([training.table.names.index(name) for name in table.names], columns, exposure)
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:

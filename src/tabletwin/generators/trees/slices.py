@@ -7,11 +7,9 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from tabletwin.tables.encode import MIN_HOLDERS
+from tabletwin.privacy.histogram import Histogram
+from tabletwin.privacy.numbers import RealNumbers
 
-_MAX_SLICES = 256
-_ROWS_A_SLICE = 40
-_ALONE_SHARE = 0.0003
 _WINDOW = 7
 _SMALL_TABLE = 10_000
 _FAR = 8.0  # the normal score that stands for infinity
@@ -38,23 +36,11 @@ class Slices:
         return cls(order, order, counts.astype(np.float64), np.ones(1))
 
     @classmethod
-    def of_numbers(cls, values: np.ndarray, people: np.ndarray, step: float) -> Self:
-        distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-        holders = np.bincount(np.unique(people * len(distinct) + which) % len(distinct))
-        wanted = int(np.clip(len(values) // _ROWS_A_SLICE, 4, _MAX_SLICES))
-        stands_alone = (holders >= MIN_HOLDERS) & (counts >= _ALONE_SHARE * len(values))
-        alone, rest = distinct[stands_alone], np.repeat(distinct, counts * ~stands_alone)
-        grid = _quantiles(rest, max(len(values) // wanted, MIN_HOLDERS))
-        # Halfway to the next possible value, so that float error cannot move a value across.
-        after = alone + step / 2 if step else np.nextafter(alone, np.inf)
-        starts = np.unique(np.concatenate([distinct[:1], grid, alone, after]))
-        totals = np.bincount(np.searchsorted(starts, distinct, "right") - 1, counts, len(starts))
-        lows = np.where(np.isin(starts, after), starts + step / 2, starts)
-        highs = np.minimum(np.append(lows[1:] - step, np.inf), distinct[-1])
-        highs = np.where(np.isin(starts, alone), lows, np.maximum(highs, lows))
-        is_used = totals > 0
-        lows, highs = lows[is_used], highs[is_used]
-        return cls(lows, highs, _smoothed(lows, highs, totals[is_used]), _heaping(rest, step))
+    def of_numbers(cls, numbers: RealNumbers) -> Self:
+        bins = Histogram.learn(numbers)
+        spread = numbers.values[~np.isin(numbers.values, bins.lows[bins.lows == bins.highs])]
+        counts = _smoothed(bins.lows, bins.highs, bins.counts)
+        return cls(bins.lows, bins.highs, counts, _heaping(spread, numbers.feature.step))
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -96,15 +82,6 @@ class Slices:
     def scores(self, values: np.ndarray) -> np.ndarray:
         """Map values, on the grid or off it, smoothly to normal scores."""
         return np.interp(values, self.middles, self.centres)
-
-
-def _quantiles(ordered: np.ndarray, spacing: int) -> np.ndarray:
-    """Take every `spacing`th value, and more towards the ends, where density changes fastest."""
-    ends = MIN_HOLDERS * np.array([1, 2, 3, 4, 6, 9, 13, 20, 30, 45, 70, 100, 150, 225])
-    ends = ends[ends <= 2.5 * spacing]
-    inner = np.arange(3 * spacing, len(ordered) - 2.9 * spacing, spacing).astype(np.int64)
-    ranks = np.concatenate([ends, inner, len(ordered) - ends])
-    return ordered[ranks[(ranks >= MIN_HOLDERS) & (ranks <= len(ordered) - MIN_HOLDERS)]]
 
 
 def _smoothed(lows: np.ndarray, highs: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from tabletwin.generators.trees.families import family_order
 from tabletwin.generators.trees.inputs import Inputs
 from tabletwin.generators.trees.kernels import CODES
 from tabletwin.generators.trees.slices import Slices
+from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.tables.encode import Encoded, Feature
 
 _MAX_FLAGS = 100
@@ -37,21 +38,22 @@ class Symbols:
             raise ValueError("the counts are impossible")
 
     @classmethod
-    def learn(cls, table: Encoded, column: int, parents: np.ndarray, people: np.ndarray) -> Self:
+    def learn(cls, table: Encoded, column: int, parents: np.ndarray) -> Self:
         feature, values = table.features[column], table.values[:, column]
         is_present = ~np.isnan(values)
         if feature.is_label:
             slices = Slices.of_labels(values[is_present], family_order(table, column, parents))
         else:
-            slices = Slices.of_numbers(values[is_present], people[is_present], feature.step)
+            slices = Slices.of_numbers(RealNumbers.in_table(table, feature.name))
         echoes = find_echoes(table, column, parents)
         size = (not is_present.all()) + len(echoes) + len(slices)
         found = cls(feature, slices, echoes, np.ones(size)).of(values, table.values)
-        counts = np.maximum(np.bincount(found, minlength=size), _TRACE)
-        # The plain rows are evened out as the slices were.
+        counts = np.bincount(found, minlength=size).astype(float)
+        # The slices' own counts hold, less the share of their rows that are echoes.
         held = np.bincount(slices.of(values[is_present], feature.step), minlength=len(slices))
-        counts[-len(slices) :] *= slices.counts / np.maximum(held, 1)
-        return cls(feature, slices, echoes, counts)
+        plain = np.where(held > 0, counts[-len(slices) :] / np.maximum(held, 1), 1)
+        counts[-len(slices) :] = slices.counts * np.maximum(plain, _TRACE)
+        return cls(feature, slices, echoes, np.where(counts > 0, counts, _TRACE))
 
     @property
     def apart(self) -> int:

@@ -1,0 +1,40 @@
+"""A real table in encoded form, with only the categories and the precision that people share."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tabletwin.privacy.holders import are_enough, count_holders, is_shared, shared_labels
+from tabletwin.tables.encode import Encoded, Feature, describe_features, encode
+from tabletwin.tables.precision import coarser_steps, is_on_step
+from tabletwin.tables.schema import Kind
+from tabletwin.tables.table import Table
+
+
+def learn_features(table: Table) -> tuple[Feature, ...]:
+    """Describe the modelled columns. Categories that too few people hold share one code."""
+    return describe_features(table, lambda labels: shared_labels(labels, table.people()))
+
+
+def encode_real(table: Table) -> Encoded:
+    return encode(table.frame, learn_features(table), table.people())
+
+
+def at_shared_precision(table: Encoded) -> Encoded:
+    """Round away the decimals, or the times of day, that too few people's values have."""
+    features, values = list(table.features), table.values.copy(order="F")
+    for j in np.flatnonzero(~table.is_label):
+        for step in coarser_steps(features[j].step, features[j].kind is Kind.DATETIME):
+            is_finer = ~is_on_step(values[:, j], step)
+            if are_enough(table.people[is_finer]):
+                break
+            if is_finer.any():
+                features[j] = replace(features[j], step=step)
+                values[:, j] = features[j].rounded(values[:, j])
+    return replace(table, features=tuple(features), values=values)
+
+
+def shared_codes(codes: np.ndarray, size: int, people: np.ndarray) -> np.ndarray:
+    """Replace the codes that too few people hold, and the code `size`, by the commonest."""
+    holders = count_holders(codes, size + 1, people)
+    return np.where(is_shared(holders)[codes] & (codes < size), codes, holders[:size].argmax())
