@@ -8,7 +8,7 @@ from scipy import stats
 import tabletwin
 from tabletwin import InputError
 
-ROWS = 20_000
+ROWS = 40_000
 
 
 @pytest.fixture(scope="module")

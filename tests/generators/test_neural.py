@@ -58,8 +58,10 @@ def draw(generator, rows=200):
 def test_a_table_smaller_than_a_batch_is_really_learned(name):
     real = planted(120)
     options = {"critic_layers": (64, 64)} if name.endswith("gan") else {}
-    generator = fit(name, real, steps=400, learning_rate=0.004, **SMALL, **options)
-    level, amount, group, twin = draw(generator, 1000).T
+    options |= {"steps": 400, "learning_rate": 0.004, **SMALL}
+    # One fit's shares wander by about half of the tolerance.
+    drawn = [draw(fit(name, real, seed, **options), 1000) for seed in range(2)]
+    level, amount, group, twin = np.vstack(drawn).T
     assert group.mean() == pytest.approx(real["label0"].mean(), abs=0.08)
     # Independent columns would agree 58% of the time.
     assert np.mean((level > 5) == group) > 0.8

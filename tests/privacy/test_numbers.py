@@ -100,8 +100,11 @@ def test_the_grid_is_small_close_and_holds_no_real_value(rows):
     grid = Quantiles.learn(numbers(values))
     assert len(grid.values) <= 2 * min(280, rows // 5 + 2)
     assert not np.isin(grid.values, values).any()
+    # Closer than a fresh sample would be.
     levels = np.linspace(0, 1, 2001)
-    assert stats.ks_2samp(grid.at(levels), values).statistic < 0.003 + 8 / rows
+    assert stats.ks_2samp(grid.at(levels), values).statistic < 0.003 + max(
+        0.6 / rows**0.5, 5 / rows
+    )
 
 
 @given(st.lists(st.sampled_from([0.0, 0.1, 7.0]) | st.floats(-1e12, 1e12), min_size=5, max_size=80))

@@ -18,6 +18,9 @@ _TAIL_RANKS = MIN_HOLDERS * np.array([1, 2, 3, 4, 6, 9, 13, 20, 30, 45, 70, 100,
 # In steps, the coarser grids that a column may keep to, as bathrooms do to quarters.
 _GRAINS = np.outer(10.0 ** np.arange(7), [1, 2, 5, 25]).ravel()
 _ON_GRAIN = 0.9
+# People round what they write down. In steps, these are the multiples that they round to.
+HEAPS = np.array([1, 5, 10, 50, 100, 500, 1000, 5000, 10_000])
+_LEAST_HEAPING = 0.03
 
 
 @dataclass(frozen=True)
@@ -92,13 +95,41 @@ def _background(numbers: RealNumbers, is_point: np.ndarray) -> np.ndarray:
     highs = np.append(-just_above(feature, -lows[1:]) + 0.0, high)
     is_space = ~np.isin(lows, points)
     lows, highs = lows[is_space], highs[is_space]
-    bins, widths = np.searchsorted(cuts, lows, side="right"), highs - lows + 1e-300
+    bins = np.searchsorted(cuts, lows, side="right")
+
+    def shares(sizes: np.ndarray) -> np.ndarray:
+        return sizes / np.maximum(np.bincount(bins, sizes)[bins], 1e-300)
+
+    spread = shares(highs - lows + 1e-300)
     if grain := _grain(numbers):
-        first, last = np.ceil(lows / grain - 1e-6), np.floor(highs / grain + 1e-6)
-        lows, highs = feature.rounded(first * grain), feature.rounded(last * grain)
-        widths = np.maximum(last - first + 1, 0)
-    counts = held[bins] * (widths / np.maximum(np.bincount(bins, widths)[bins], 1e-300))
+        first, points = _multiples(lows, highs, grain)
+        lows, highs = feature.rounded(first * grain), feature.rounded((first + points - 1) * grain)
+        spread = shares(points)
+        # Rows that were rounded can only lie in the spaces that have a round value left.
+        heaped = heaping(rest.values, feature.step)
+        for at in np.flatnonzero(heaped[1:]) + 1:
+            own = shares(_multiples(lows, highs, HEAPS[at] * feature.step)[1] * (points > 0))
+            spread += heaped[at] * (own - shares(points) * np.bincount(bins, own)[bins])
+    counts = held[bins] * spread
     return np.array([lows, highs, counts])[:, counts > 1e-6]
+
+
+def heaping(values: np.ndarray, step: float) -> np.ndarray:
+    """Return the share of the values that were rounded to each of the `HEAPS`."""
+    if not step or len(values) < 100:
+        return np.ones(1)
+    steps = np.rint(values / step)
+    divisible = np.array([(steps % heap == 0).mean() for heap in HEAPS])
+    # A value rounded to one multiple is a coarser one by chance.
+    shares = np.linalg.solve(np.minimum(HEAPS[None] / HEAPS[:, None], 1), divisible)
+    shares[shares < max(_LEAST_HEAPING, 2 / len(values) ** 0.5)] = 0
+    return shares / shares.sum() if shares.any() else np.ones(1)
+
+
+def _multiples(lows: np.ndarray, highs: np.ndarray, grain: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return each space's first multiple of `grain`, in grains, and how many it has."""
+    first, last = np.ceil(lows / grain - 1e-6), np.floor(highs / grain + 1e-6)
+    return first, np.maximum(last - first + 1, 0)
 
 
 def _ranks(rows: int, all_rows: int) -> np.ndarray:

@@ -14,7 +14,7 @@ def roundest(low: ArrayLike, high: ArrayLike, near: ArrayLike) -> np.ndarray:
     """Return the numbers with the fewest digits from `low` to `high`; of several, the nearest."""
     low, high, found = (np.asarray(part, dtype=float) for part in (low, high, near))
     with np.errstate(all="ignore"):
-        power = np.floor(np.log10(high - low))
+        power = np.floor(np.log10(high - low) + 1e-9)
         # Dividing by 100 gives the float that "0.07" reads as; multiplying by 0.01 may not.
         times, over = 10 ** np.maximum(power, 0), 10 ** np.maximum(-power, 0)
         for factor in (1, 5, 10):

@@ -13,7 +13,7 @@ import numpy as np
 from tabletwin.privacy.holders import count_holders, is_shared, most_rows_of_few
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.base import Rule
-from tabletwin.rules.support import evidence
+from tabletwin.rules.support import split_evidence
 from tabletwin.tables.bins import Cells, Grid
 from tabletwin.tables.encode import Encoded
 
@@ -100,7 +100,8 @@ def find_regions(real: Encoded, drawn: Encoded) -> list[Region]:
 
     def is_excess(share: np.ndarray, size: np.ndarray, rows: np.ndarray) -> np.ndarray:
         due, seen = share * persons, np.maximum(rows * persons / len(real), few)
-        return (size >= _MIN_SHARE) & (due >= _TIMES * seen) & (evidence(seen, due) >= needed)
+        strength = split_evidence(seen, persons, seen + share * len(drawn), persons + len(drawn))
+        return (size >= _MIN_SHARE) & (due >= _TIMES * seen) & (strength >= needed)
 
     forbidden = is_empty & is_excess(shares, weighted, held * ~is_rare)
     for least, away in product(_SURE_ROWS, (True, ~is_edge)):

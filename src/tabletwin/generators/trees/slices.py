@@ -7,15 +7,12 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from tabletwin.privacy.histogram import Histogram
+from tabletwin.privacy.histogram import HEAPS, Histogram, heaping
 from tabletwin.privacy.numbers import RealNumbers
 
 _WINDOW = 7
 _SMALL_TABLE = 10_000
 _FAR = 8.0  # the normal score that stands for infinity
-# People round what they write down. In steps, these are the multiples that they round to.
-_GRAINS = np.array([1, 5, 10, 50, 100, 500, 1000, 5000, 10_000])
-_LEAST_HEAPING = 0.03
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ class Slices:
         bins = Histogram.learn(numbers)
         spread = numbers.values[~np.isin(numbers.values, bins.lows[bins.lows == bins.highs])]
         counts = _smoothed(bins.lows, bins.highs, bins.counts)
-        return cls(bins.lows, bins.highs, counts, _heaping(spread, numbers.feature.step))
+        return cls(bins.lows, bins.highs, counts, heaping(spread, numbers.feature.step))
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -59,7 +56,7 @@ class Slices:
         values = lows
         coarsest = np.searchsorted(np.cumsum(self.heaping)[:-1], rng.random(len(slices)))
         for at in np.union1d(0, np.flatnonzero(self.heaping)):
-            grain = _GRAINS[at] * step
+            grain = HEAPS[at] * step
             first, last = np.ceil((lows - step / 4) / grain), np.floor((highs + step / 4) / grain)
             rounded = (first + np.floor(draws * (last - first + 1))) * grain
             values = np.where((coarsest >= at) & (first <= last), rounded, values)
@@ -99,14 +96,3 @@ def _smoothed(lows: np.ndarray, highs: np.ndarray, counts: np.ndarray) -> np.nda
     # Rows move only among the slices that are evened out, so true peaks keep their share.
     expected *= (strength * own).sum() / ((strength * expected).sum() or 1)
     return counts + np.pad(strength * (expected - own), 1 + edge)
-
-
-def _heaping(values: np.ndarray, step: float) -> np.ndarray:
-    if not step or len(values) < 100:
-        return np.ones(1)
-    steps = np.rint(values / step)
-    divisible = np.array([(steps % grain == 0).mean() for grain in _GRAINS])
-    # A value rounded to one grain is a multiple of a coarser one by chance.
-    shares = np.linalg.solve(np.minimum(_GRAINS[None] / _GRAINS[:, None], 1), divisible)
-    shares[shares < max(_LEAST_HEAPING, 2 / len(values) ** 0.5)] = 0
-    return shares / shares.sum() if shares.any() else np.ones(1)
