@@ -1,5 +1,7 @@
 """What the words of a column's name suggest. The values have the last word."""
 
+# ruff: noqa: RUF001
+
 import re
 from collections.abc import Set
 from dataclasses import dataclass
@@ -43,13 +45,22 @@ _MEASURES = _words(
     "time timestamp ts epoch date duration price cost amount amt salary income revenue sales fee "
     "balance value weight height width length depth size area volume distance score rate "
     "population temperature temp pressure dose bytes bedrooms bathrooms rooms children passengers "
-    "visits"
+    "visits created updated modified"
+)
+# Parts of the words for "name", which head a column of names without being one.
+_NAME_WORDS = re.compile(
+    r"name|naam|navn|namn|nimi|\b(?:pr[eé]|sobre|cog)?nom(?:e|bre|bres|s)?\b|apellido|nazwisko"
+    r"|\bimi[eę]\b|jméno|příjmení|\b(?:soy)?ad[ıi]?\b|\bisim\b|név\b|\bnume\b|\bnama\b|\btên\b"
+    r"|\bимя\b|фамилия|отчество|\bфио\b|прізвище|[οό]νομα|επώνυμο|اسم|\bنام\b|\bשם\b|नाम|ชื่อ"
+    r"|姓|名前|氏名|名字|이름|성명"
 )
 
 
 @dataclass(frozen=True)
 class Header:
     words: tuple[str, ...]
+    # Whether it has a word for "name", in any of the commoner languages.
+    says_name: bool = False
 
     @classmethod
     def of(cls, name: str) -> Self:
@@ -60,7 +71,7 @@ class Header:
             glued = re.fullmatch(r"(.+?)(id|no|nr|num|number|key|name)", word)
             is_glued = glued and any(glued[1] in stems for stems in (PEOPLE, STAFF, _THINGS))
             words += glued.groups() if glued and is_glued else [word]
-        return cls(tuple(words))
+        return cls(tuple(words), _NAME_WORDS.search(spaced.lower().replace("_", " ")) is not None)
 
     def has(self, known: Set[str]) -> bool:
         """Whether a word is known, alone or joined to the next: "first name" is "firstname"."""
@@ -92,6 +103,10 @@ class Header:
         return self.has({"fullname", "nickname"}) or (
             self.last == "name" and self.has(PEOPLE | STAFF)
         )
+
+    @property
+    def is_bare_name(self) -> bool:
+        return self.words in (("name",), ("names",), ("nom",), ("nombre",))
 
     @property
     def is_event(self) -> bool:

@@ -7,18 +7,21 @@ import polars as pl
 
 from tabletwin.tables.cells import SURE_GAPS, TRUTHS, to_labels
 from tabletwin.tables.headers import NOTES, Header
+from tabletwin.tables.origin import Form
 from tabletwin.tables.personal import may_be_personal, personal_role
 from tabletwin.tables.schema import Kind, Role
+from tabletwin.tables.serials import FEW, has_check_digit, serial_role
 from tabletwin.tables.spelling import Parsed
 
 _MOST_CODES = 10
-_THIN = 5
 _DECIMAL_CODES = ("code", "icd", "diag", "diagnosis", "dx", "version")
 # What surveys write for "refused" and "don't know".
 _SURVEY_CODES = (-99, -9, -8, -7, 77, 88, 97, 98, 99, 777, 888, 999)
 _SAMPLE = 120
-# Fewer values than this are all different by chance.
-_FEW = 8
+# Under a heading such as "customer", fewer values than this are more likely kinds of customer.
+_FEWEST_PEOPLE = 10
+# A key is shared by a handful of rows at most, and a code by more.
+_MOST_ROWS_OF_KEY = 4
 
 
 class Guess(NamedTuple):
@@ -33,6 +36,8 @@ def guess_kind(cells: pl.Series, parsed: Parsed) -> Guess:
         return Guess(Kind.CATEGORY, "no values")
     if cells.dtype == pl.Boolean:
         return Guess(Kind.BOOLEAN, "stored as true or false")
+    if identifier := guess_by_value_labels(cells, parsed.form):
+        return identifier
     if parsed.values is None:
         return _guess_labels(header, to_labels(cells, parsed.form), parsed.form.levels is not None)
     if parsed.is_datetime:
@@ -50,13 +55,29 @@ def guess_kind(cells: pl.Series, parsed: Parsed) -> Guess:
     elif has_unit or has_decimals:
         guess = Guess(Kind.NUMBER, "numbers with a unit" if has_unit else "numbers with decimals")
     elif values.min() >= 1000 and (may_be_personal(header) or values.min() >= 1e14):
-        labels = to_labels(cells, parsed.form).drop_nulls().unique().sort()
-        guess = _guess_personal(header, labels, len(values)) or _guess_integers(header, values)
+        tally = _tally(to_labels(cells, parsed.form))
+        guess = _guess_personal(header, tally) or _guess_integers(header, values)
     else:
         guess = _guess_integers(header, values)
     if guess.kind is Kind.NUMBER and parsed.form.levels is not None:
         return Guess(Kind.CATEGORY, "stored as categories")
     return guess
+
+
+def guess_by_value_labels(cells: pl.Series, form: Form) -> Guess | None:
+    """Judge SPSS or Stata codes by their value labels. Return a guess if those identify."""
+    if not form.captions:
+        return None
+    header = Header.of(form.name)
+    used = to_labels(cells, form).replace_strict(form.levels, form.captions, default=None)
+    guess = _guess_labels(header, used, is_categorical=True)
+    if guess.kind.is_modelled:
+        # Labels that no row uses are evidence too.
+        guess = _guess_personal(header, _tally(pl.concat([used, pl.Series(form.captions)]))) or guess
+    if guess.kind.is_modelled:
+        return None
+    # The column stores codes, so fresh codes stand in for it.
+    return Guess(Kind.IDENTIFIER, f"by its value labels: {guess.reason}", Role.KEY)
 
 
 def _guess_integers(header: Header, values: np.ndarray) -> Guess:
@@ -66,10 +87,14 @@ def _guess_integers(header: Header, values: np.ndarray) -> Guess:
         return Guess(Kind.NUMBER, "one number throughout")
     if many == 2 and (low, high) == (0, 1):
         return Guess(Kind.BOOLEAN, "only 0 and 1")
+    if has_check_digit(distinct):
+        return Guess(Kind.IDENTIFIER, "long numbers with a check digit", Role.KEY)
     if header.is_measure:
         return Guess(Kind.NUMBER, "whole numbers, named as a count or a measure")
-    if reason := _named_key(header, counts) or _unnamed_key(values, distinct):
+    if reason := _named_key(header, counts):
         return Guess(Kind.IDENTIFIER, reason, Role.KEY)
+    if found := serial_role(values, distinct):
+        return Guess(Kind.IDENTIFIER, found[1], found[0])
     if header.is_code and (many <= len(values) / 2 or header.has({"zip", "zipcode", "code"})):
         return Guess(Kind.CATEGORY, f"named as a code, with {many:,} values")
     answers = distinct[~np.isin(distinct, _SURVEY_CODES)] if many <= 2 * _MOST_CODES else distinct
@@ -94,44 +119,29 @@ def _thin_out(distinct: np.ndarray, counts: np.ndarray) -> bool:
 
 def _named_key(header: Header, counts: np.ndarray) -> str | None:
     many, rows = len(counts), counts.sum()
-    if header.is_person and (header.is_numbered or many >= 2 * _THIN):
+    if header.is_person and (header.is_numbered or many >= _FEWEST_PEOPLE):
         return "named as a person's key"
     if header.is_numbered and many == rows:
         return "named as a key, and every value is different"
     if header.is_event and many > 100:
         return "named as the key of an event"
-    if many < _FEW:
+    if many < FEW:
         return None
-    is_thin = counts[counts < _THIN].sum() > rows / 2
+    is_thin = counts[counts <= _MOST_ROWS_OF_KEY].sum() > rows / 2
     if (header.is_key and is_thin) or (header.is_numbered and many > 0.7 * rows):
         return "named as a key, and few rows share a value"
     return None
 
 
-def _unnamed_key(values: np.ndarray, distinct: np.ndarray) -> str | None:
-    low, high, many = distinct[0], distinct[-1], len(distinct)
-    is_epoch = any(6e8 * unit < low and high < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9))
-    if many < _FEW or low < 0 or is_epoch or (low >= 1800 and high <= 2100):
-        return None
-    # Measurements drawn from a range collide about rows^2 / (2 * range) times; keys never do.
-    collisions = len(values) ** 2 / (2 * (high - low + 1))
-    if many == len(values) and (high - low + 1 == many or collisions > 15):
-        return "every value is different, like a row counter"
-    is_long = low >= (1e7 if many > max(30, 0.98 * len(values)) else 1e8)
-    if is_long and len(f"{low:.0f}") == len(f"{high:.0f}") and (distinct % 100).any():
-        return "long numbers of one length"
-    return None
-
-
 def _guess_labels(header: Header, labels: pl.Series, is_categorical: bool) -> Guess:
-    tally = labels.drop_nulls().alias("label").value_counts()
+    tally = _tally(labels)
     if tally.height <= 12 and (reason := _two_valued(tally["label"], labels.has_nulls())):
         return Guess(Kind.BOOLEAN, reason)
     category = Guess(Kind.CATEGORY, f"{tally.height:,} label{'s' * (tally.height > 1)}")
-    tally = tally.filter(~tally["label"].is_in(SURE_GAPS)).sort("label")
+    tally = tally.filter(~tally["label"].is_in(SURE_GAPS))
     if tally.is_empty():
         return category
-    if personal := _guess_personal(header, tally["label"], labels.count()):
+    if personal := _guess_personal(header, tally):
         return personal
     counts = tally["count"].to_numpy()
     many, rows, singles = len(counts), counts.sum(), (counts == 1).sum()
@@ -145,7 +155,7 @@ def _guess_labels(header: Header, labels: pl.Series, is_categorical: bool) -> Gu
     has_digits = sum(any(map(str.isdigit, cell)) for cell in sample) > len(sample) / 2
     if (has_digits or header.is_key) and (reason := _named_key(header, counts)):
         return Guess(Kind.IDENTIFIER, reason, Role.KEY)
-    if many >= _FEW and many > (0.95 if is_categorical or header.is_code else 0.7) * rows:
+    if many >= FEW and many > (0.95 if is_categorical or header.is_code else 0.7) * rows:
         if words >= 2 and not has_digits:
             return Guess(Kind.TEXT, "phrases, nearly all different")
         return Guess(Kind.IDENTIFIER, "nearly every value is different", Role.KEY)
@@ -166,8 +176,15 @@ def _two_valued(labels: pl.Series, has_gaps: bool) -> str | None:
     return None
 
 
-def _guess_personal(header: Header, distinct: pl.Series, rows: int) -> Guess | None:
-    found = personal_role(header, _spread(distinct), len(distinct) > max(0.3 * rows, _FEW))
+def _tally(labels: pl.Series) -> pl.DataFrame:
+    return labels.drop_nulls().alias("label").value_counts().sort("label")
+
+
+def _guess_personal(header: Header, tally: pl.DataFrame) -> Guess | None:
+    counts = np.sort(tally["count"].to_numpy())
+    is_varied = len(counts) > max(0.3 * counts.sum(), FEW)
+    is_lopsided = counts[-(len(counts) // 20 + 1) :].sum() > counts.sum() / 2
+    found = personal_role(header, _spread(tally["label"]), is_varied, is_lopsided)
     return Guess(Kind.IDENTIFIER, found[1], found[0]) if found else None
 
 

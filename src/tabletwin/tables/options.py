@@ -58,8 +58,10 @@ def check_names(names: list[str], table: str) -> None:
             f"{table}: there are more columns than the limit of {MAX_COLUMNS:,}. "
             "Keep the ones you need."
         )
-    seen = set()
-    for name in names:
-        if name in seen:
-            raise InputError(f"{table}: two columns are named {name[:80]!r}. Rename one.")
-        seen.add(name)
+    # A heading is not quoted: in a file without a header, it is a person's cell.
+    seen: dict[str, int] = {}
+    for number, name in enumerate(names, 1):
+        if seen.setdefault(name, number) != number:
+            raise InputError(
+                f"{table}: columns {seen[name]} and {number} have the same name. Rename one."
+            )

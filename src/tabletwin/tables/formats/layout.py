@@ -12,6 +12,7 @@ import polars as pl
 from tabletwin.errors import InputError
 from tabletwin.tables.cells import GAP_WORDS
 from tabletwin.tables.dates import looks_like_date
+from tabletwin.tables.formats.first_row import Reading, read_first_row
 from tabletwin.tables.options import check_names, usable_name
 from tabletwin.tables.origin import Form
 
@@ -59,7 +60,7 @@ def find_layout(head: list[Row], has_header: bool | None, table: str) -> Layout:
         raise InputError(f"{table}: the file is empty. Check that it was saved whole.")
     top = _find_top(rows, used)
     body = [rows[place] for place in used if place > top]
-    is_header = _is_header(rows[top], body) if has_header is None else has_header
+    is_header = _is_surely_header(rows[top], body, table) if has_header is None else has_header
     notes = []
     if titles := used.index(top):
         notes.append(f"Skipped {_count(titles, 'line')} above the table.")
@@ -193,6 +194,21 @@ def _find_top(rows: list[Row], used: list[int]) -> int:
 
 def _could_be_row(row: Row, later: list[Row]) -> bool:
     return sum(map(bool, row)) >= min(2, *(sum(map(bool, other)) for other in later))
+
+
+def _is_surely_header(row: Row, body: list[Row], table: str) -> bool:
+    """Headings reach every output, so a row that may be a person is never taken for them."""
+    if not _is_header(row, body):
+        return False
+    # Joined files repeat their header, but a row that only repeats may as well be a person's.
+    columns = _columns(row, [other for other in body if other != row])
+    reading = read_first_row(columns, any(_holds_values(below) for _, below in columns))
+    if reading is Reading.UNCLEAR:
+        raise InputError(
+            f"{table}: the first row may be headings, or a person's data. "
+            "Give --header or --no-header."
+        )
+    return reading is Reading.HEADER
 
 
 def _is_header(row: Row, body: list[Row]) -> bool:

@@ -10,6 +10,7 @@ import polars as pl
 from tabletwin.errors import InputError, missing_extra
 from tabletwin.tables.cells import to_labels
 from tabletwin.tables.formats.frames import from_polars
+from tabletwin.tables.kinds import guess_by_value_labels
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Form, Origin
 from tabletwin.tables.stored import Stored, in_memory
@@ -44,7 +45,10 @@ def write_statistical(
     library, suffix = _library(name), path.suffix.lower()
     frame = pl.concat(chunks, how="vertical_relaxed")
     captions = {
-        form.name: dict(zip(map(int, form.levels or ()), form.captions, strict=True))
+        form.name: {
+            _code(level, form): caption
+            for level, caption in zip(form.levels or (), form.captions, strict=True)
+        }
         for form in forms
         if form.captions
     }
@@ -58,17 +62,25 @@ def write_statistical(
 
 
 def _captioned(column: pl.Series, form: Form, captions: dict[Any, str] | None) -> Form:
-    """Make a column categorical if each of its codes has a value label."""
-    if not captions or not column.dtype.is_numeric():
-        return form
+    """Keep a column's value labels if each of its codes has one, or if they identify people."""
     named = {
-        str(int(code)): text
-        for code, text in captions.items()
-        if isinstance(code, int | float) and float(code).is_integer()
+        str(int(code) if isinstance(code, float) and code.is_integer() else code): text
+        for code, text in (captions or {}).items()
+        # Stata's missing values .a to .z have labels too.
+        if isinstance(code, str) != column.dtype.is_numeric()
     }
-    if not set(to_labels(column.unique(), form).drop_nulls()) <= set(named):
+    if not named or column.dtype.is_temporal():
         return form
-    return replace(form, levels=tuple(named), captions=tuple(named.values()))
+    captioned = replace(form, levels=tuple(named), captions=tuple(named.values()))
+    codes = set(to_labels(column.unique(), form).drop_nulls())
+    is_covered = column.dtype.is_numeric() and codes <= set(named)
+    return captioned if is_covered or guess_by_value_labels(column, captioned) else form
+
+
+def _code(level: str, form: Form) -> str | int | float:
+    if form.dtype == "String":
+        return level
+    return int(level) if level.removeprefix("-").isdigit() else float(level)
 
 
 def _library(name: str) -> Any:

@@ -1,0 +1,104 @@
+"""Whether a first row of words heads its columns, or is the first person in them."""
+
+import re
+from collections import Counter
+from enum import Enum, auto
+
+from tabletwin.tables.addresses import are_addresses, is_address_shaped
+from tabletwin.tables.headers import Header
+from tabletwin.tables.lexicon import SYLLABIC
+from tabletwin.tables.names import Case, case_of, holds_listed_name, is_name_shaped, name_role
+from tabletwin.tables.personal import patterned_role
+
+_SENTENCE_WORDS = 4
+
+Columns = list[tuple[str, list[str]]]
+
+
+class Reading(Enum):
+    HEADER = auto()
+    DATA = auto()
+    UNCLEAR = auto()
+
+
+class _Sign(Enum):
+    """What one cell shows, beside the cells below it."""
+
+    PERSON = auto()
+    # Written like the names below it, but in no list of names.
+    PERHAPS_PERSON = auto()
+    # One more value of its column.
+    ALIKE = auto()
+    # Written in another way than its column.
+    UNLIKE = auto()
+    # Not among its column's few categories, which a rare category is not either.
+    ABSENT = auto()
+
+
+def read_first_row(columns: Columns, heads_values: bool) -> Reading:
+    """Judge each first cell against its column. `heads_values`: words stand over numbers."""
+    columns = [(cell, below) for cell, below in columns if cell and below]
+    if heads_values:
+        # Only a whole name or address outweighs that: the word may be one person's "refused".
+        wholes = ((cell, below) for cell, below in columns if _shape(cell)[0] or "@" in cell)
+        is_person = any(_personal_sign(cell, below) is _Sign.PERSON for cell, below in wholes)
+        return Reading.UNCLEAR if is_person else Reading.HEADER
+    signs = Counter(_personal_sign(cell, below) or _sign(cell, below) for cell, below in columns)
+    data = signs[_Sign.PERSON] + signs[_Sign.ALIKE]
+    header = signs[_Sign.UNLIKE] + signs[_Sign.ABSENT]
+    if data > header:
+        return Reading.DATA
+    if signs[_Sign.PERSON] or (data and header < 2 * data):
+        return Reading.UNCLEAR
+    if signs[_Sign.PERHAPS_PERSON] and not signs[_Sign.UNLIKE] and header < 2:
+        return Reading.UNCLEAR
+    # Headings share one style. Cells that each follow their own column's may be a row of it.
+    styles = {case_of(cell) for cell, _ in columns} - {Case.NONE, Case.SENTENCE, Case.UPPER}
+    is_mixed = len(styles) > 1 and all(len(below) >= 5 for _, below in columns)
+    return Reading.UNCLEAR if is_mixed and not header else Reading.HEADER
+
+
+def _personal_sign(cell: str, below: list[str]) -> _Sign | None:
+    distinct = list(dict.fromkeys(below))
+    if patterned_role([cell]):
+        return _Sign.PERSON if patterned_role(distinct) else None
+    if is_address_shaped(cell):
+        return _Sign.PERSON if are_addresses([cell, *distinct]) else None
+    if not is_name_shaped(cell) or _is_unlike(cell, below) or Header.of(cell).says_name:
+        return None
+    if not name_role([cell, *distinct], is_hinted=_shape(cell)[0]):
+        return None
+    return _Sign.PERSON if cell in below or holds_listed_name(cell) else _Sign.PERHAPS_PERSON
+
+
+def _sign(cell: str, below: list[str]) -> _Sign | None:
+    counts = Counter(below)
+    # A column of ticks may repeat its heading as its only value.
+    if cell in counts:
+        return _Sign.ALIKE if len(counts) > 1 else None
+    if _is_unlike(cell, below) or cell.endswith(("?", "\uff1f", ":")):
+        return _Sign.UNLIKE
+    if _is_sentence(cell) and sum(map(_is_sentence, counts)) > len(counts) / 2:
+        return _Sign.ALIKE
+    pattern, *patterns = (re.sub(r"\d+", "0", text) for text in (cell, *below))
+    if pattern != cell and patterns.count(pattern) > len(patterns) / 2:
+        return _Sign.ALIKE
+    # By Good and Turing, a new value is as likely as the share of values seen only once.
+    if sum(count == 1 for count in counts.values()) + 1 <= 0.15 * len(below):
+        return _Sign.ABSENT
+    return _Sign.UNLIKE if Header.of(cell).says_name else None
+
+
+def _is_unlike(cell: str, below: list[str]) -> bool:
+    """Whether a cell has a trait that next to none of its column has."""
+    traits = zip(_shape(cell), zip(*map(_shape, below), strict=True), strict=True)
+    return len(below) > 2 and any(rest.count(own) <= 0.02 * len(rest) for own, rest in traits)
+
+
+def _shape(cell: str) -> tuple[bool, bool, bool, Case]:
+    return " " in cell, any(map(str.isdigit, cell)), "@" in cell, case_of(cell)
+
+
+def _is_sentence(cell: str) -> bool:
+    # Scripts without spaces have about two characters to a word.
+    return len(cell.split()) + len(re.findall(SYLLABIC, cell)) / 2 >= _SENTENCE_WORDS

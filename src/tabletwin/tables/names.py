@@ -1,0 +1,174 @@
+"""Telling people's names from other words, by how they are written and by what they are made of."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from enum import Enum
+
+from tabletwin.tables import lexicon
+from tabletwin.tables.lexicon import LETTER, SYLLABIC, WORD, words_of
+from tabletwin.tables.schema import Role
+
+_NAME = re.compile(rf"{LETTER}+(?:[-.,'\u2019()\"_^\s\u00b7\u30fb]+{LETTER}+){{0,7}}[.)\"]*")
+_SYLLABIC_NAME = re.compile(rf"{SYLLABIC}+(?:[\s,\u30fb]+{SYLLABIC}+)?")
+_INITIAL = re.compile(rf"(?<!{LETTER}){LETTER}\.")
+# "van", "de" and "bin" are no longer than this.
+_PARTICLE = 3
+# Fewer values than this can match a list of names by chance.
+_FEWEST_FULL, _FEWEST_SINGLE = 3, 8
+_FEWEST_UNLISTED = 15
+
+
+class Case(Enum):
+    TITLE = "Title Case"
+    UPPER = "UPPER CASE"
+    LOWER = "lower case"
+    SENTENCE = "Sentence case"
+    NONE = "a script without case"
+
+
+def case_of(cell: str) -> Case:
+    if cell.isupper() or cell.islower():
+        return Case.UPPER if cell.isupper() else Case.LOWER
+    if cell.lower() == cell.upper():
+        return Case.NONE
+    is_title = all(len(word) <= _PARTICLE or not word.islower() for word in cell.split())
+    return Case.TITLE if is_title else Case.SENTENCE
+
+
+def is_name_shaped(cell: str) -> bool:
+    return _NAME.fullmatch(cell) is not None
+
+
+def holds_listed_name(cell: str) -> bool:
+    """Whether a cell has a known name in it, and no word that only things are called by."""
+    words = words_of(cell)
+    return any(map(_is_only_name, words)) and not any(map(_is_only_thing, words))
+
+
+def name_role(sample: list[str], is_hinted: bool = False) -> Role | None:
+    """Say which part of a name distinct values are, if any. A hint asks for less evidence."""
+    cells = [cell for cell in sample if is_name_shaped(cell) and case_of(cell) is not Case.SENTENCE]
+    if len(cells) < max(0.7 * len(sample), 2 if is_hinted else _FEWEST_FULL):
+        return None
+    if _share(_SYLLABIC_NAME.fullmatch(cell) is not None for cell in cells) > 0.7:
+        return _syllabic_role(cells, is_hinted)
+    several = _share(len(re.split(r"[\s,._^]+", cell.strip("."))) > 1 for cell in cells)
+    if several >= 0.75:
+        return Role.NAME if _are_full_names(cells, several, is_hinted) else None
+    if len(cells) < _FEWEST_SINGLE and not is_hinted:
+        return None
+    # Towns are often named for people, but far more of them have two words.
+    return _single_role(cells, 0.2 if is_hinted else 0.4 if several < 0.12 else 0.75)
+
+
+def likelier_part(sample: list[str]) -> Role:
+    """Choose the role for values that are known to be names."""
+    names = list(map(words_of, sample))
+    if _share(len(words) > 1 for words in names) > 0.5:
+        return Role.NAME
+    words = [word for name in names for word in name]
+    given = sum(word in lexicon.given_names() for word in words)
+    return Role.LAST_NAME if sum(map(_is_family_name, words)) > given else Role.FIRST_NAME
+
+
+def _are_full_names(cells: list[str], several: float, is_hinted: bool) -> bool:
+    names = [[w for w in words_of(cell) if w not in lexicon.titles()] for cell in cells]
+    # Each word counts once, or one make of car would speak for all of its models.
+    words = {word for name in names for word in name if len(word) > 2}
+    listed = _share(map(_is_only_name, words))
+    things = _share(map(_is_only_thing, words))
+    if things > max(listed / 2, 0.08) or _share(map(_ends_in_thing, names)) > 0.3:
+        return False
+    if listed >= (0.15 if is_hinted else 0.35 if len(cells) >= _FEWEST_SINGLE else 0.45):
+        return True
+    is_cased = _share(case_of(cell) is Case.TITLE for cell in cells) > 0.8
+    if is_cased and _share(_INITIAL.search(cell) is not None for cell in cells) > 0.8:
+        return len(cells) >= _FEWEST_SINGLE
+    pairs = [(name[0], name[-1]) for name in names if 2 <= len(name) <= 4]
+    if len(pairs) < max(0.85 * len(cells), _FEWEST_UNLISTED) or several < 0.9:
+        return False
+    return _combine_freely(pairs) or ((is_cased or listed >= 0.1) and _hardly_recur(pairs))
+
+
+def _combine_freely(pairs: list[tuple[str, str]]) -> bool:
+    """Whether both words come from open vocabularies, and neither fixes the other.
+
+    A model fixes its make, and a species its genus. Colours and sizes fill their grid.
+    """
+    firsts, lasts = (Counter(side) for side in zip(*set(pairs), strict=True))
+    recurs = all(_share(n > 1 for n in side.values()) >= 0.1 for side in (firsts, lasts))
+    return recurs and min(len(firsts), len(lasts)) >= max(_FEWEST_UNLISTED, len(pairs) / 4)
+
+
+def _hardly_recur(pairs: list[tuple[str, str]]) -> bool:
+    return all(len(set(side)) >= 0.75 * len(pairs) for side in zip(*pairs, strict=True))
+
+
+def _single_role(cells: list[str], enough: float) -> Role | None:
+    names = [name for name in map(words_of, cells) if name]
+    # Among abbreviations, many spell a short name by chance.
+    if _share(len("".join(name)) <= 3 for name in names) > 0.6:
+        return None
+    listed = _share(any(map(_is_only_name, name)) for name in names)
+    things = _share(any(map(_is_only_thing, name)) for name in names)
+    # Common names are also towns and trades, but a list of those has many that are no names.
+    either = _share(all(map(_is_name, name)) for name in names)
+    is_listed = listed >= enough and things <= listed / 4
+    if is_listed or (either >= 0.9 and listed >= enough / 2 and things < 0.05):
+        return likelier_part(cells)
+    return None
+
+
+def _syllabic_role(cells: list[str], is_hinted: bool) -> Role | None:
+    """Judge Chinese, Japanese and Korean values, where a space rarely parts a name."""
+    names = ["".join(WORD.findall(cell)) for cell in cells]
+    # Towns, wards and diseases end in the character that says what they are.
+    endings = Counter(name[-1] for name in names if name[-1] != "\u5b50")
+    is_classed = sum(n for _, n in endings.most_common(2)) > max(0.45 * len(names), 4)
+    if is_classed or len(names) < (2 if is_hinted else 5):
+        return None
+    if _share(name in lexicon.places() or _is_only_thing(name) for name in names) > 0.4:
+        return None
+    family = lexicon.family_names()
+    if _share(name in family or name in lexicon.given_names() for name in names) >= 0.3:
+        return likelier_part(names)
+    starts, ends = map(lexicon.japanese_characters, ("last", "first"))
+    spaced = _share(len(WORD.findall(cell)) == 2 and len(cell) <= 8 for cell in cells)
+    surnamed = _share(2 <= len(name) <= 3 and name[0] in family for name in names)
+    japanese = _share(
+        3 <= len(name) <= 6 and not starts.isdisjoint(name[:2]) and not ends.isdisjoint(name[2:])
+        for name in names
+    )
+    return Role.NAME if spaced >= 0.9 or surnamed >= 0.75 or japanese >= 0.25 else None
+
+
+def _is_family_name(word: str) -> bool:
+    return word in lexicon.family_names() or lexicon.ends_like_family_name(word)
+
+
+def _is_name(word: str) -> bool:
+    return word in lexicon.given_names() or word in lexicon.family_names()
+
+
+def _is_thing(word: str) -> bool:
+    return word in lexicon.everyday_words() or word in lexicon.places()
+
+
+def _is_only_name(word: str) -> bool:
+    is_name = _is_name(word) or lexicon.ends_like_family_name(word)
+    return len(word) > 2 and is_name and not _is_thing(word)
+
+
+def _is_only_thing(word: str) -> bool:
+    return (len(word) > _PARTICLE or not word.isascii()) and _is_thing(word) and not _is_name(word)
+
+
+def _ends_in_thing(name: list[str]) -> bool:
+    """Whether a name goes on to say what was named for someone: a school, a firm, a disease."""
+    return bool(name) and name[-1] in lexicon.everyday_words() and not _is_name(name[-1])
+
+
+def _share(marks: Iterable[bool]) -> float:
+    counted = list(marks)
+    return sum(counted) / max(len(counted), 1)
