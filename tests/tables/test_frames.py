@@ -167,8 +167,8 @@ def test_keys_may_outgrow_their_type(tmp_path):
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "two columns are named 'a'"),
-        (pa.table([[1], [2]], names=["a", "a"]), "two columns are named 'a'"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "columns 1 and 2 have the same name"),
+        (pa.table([[1], [2]], names=["a", "a"]), "columns 1 and 2 have the same name"),
         (pl.DataFrame({"a": [[1, 2]]}), "'a' holds List"),
         (pd.DataFrame({"a": [{"b": 1}, 2]}), "'a' holds lists"),
         (pd.DataFrame({"a": []}), "no rows"),

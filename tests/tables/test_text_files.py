@@ -176,7 +176,7 @@ def test_an_unclear_encoding_names_the_option(from_text, written):
         ("", "empty"),
         ("\n \n", "empty"),
         ("a,b\n", "no rows"),
-        ("a,b,a\n1,2,3\n", "two columns are named 'a'"),
+        ("a,b,a\n1,2,3\n", "columns 1 and 3 have the same name"),
         (CLEAN + "2024-04-01,Bern,1,234.50,7\n", "row 32 has 5 cells"),
         (CLEAN.replace("2024-03-01,", '"2024-03-01,'), "quote"),
         ("a,b,c\n" + "1,2,x\n" * 30 + '1,2,"x\n' + "1,2,x\n" * 5, "quote"),

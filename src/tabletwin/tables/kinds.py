@@ -54,6 +54,9 @@ def guess_kind(cells: pl.Series, parsed: Parsed) -> Guess:
         guess = _guess_labels(header, to_labels(cells, parsed.form), is_categorical=False)
     elif has_unit or has_decimals:
         guess = Guess(Kind.NUMBER, "numbers with a unit" if has_unit else "numbers with decimals")
+    elif cells.dtype == pl.String and values.min() >= 1e7 and cells.str.starts_with("+").any():
+        # "+420 601 123 456" reads as a number with its thousands marked.
+        guess = _guess_personal(header, _tally(cells)) or _guess_integers(header, values)
     elif values.min() >= 1000 and (may_be_personal(header) or values.min() >= 1e14):
         tally = _tally(to_labels(cells, parsed.form))
         guess = _guess_personal(header, tally) or _guess_integers(header, values)
@@ -73,7 +76,9 @@ def guess_by_value_labels(cells: pl.Series, form: Form) -> Guess | None:
     guess = _guess_labels(header, used, is_categorical=True)
     if guess.kind.is_modelled:
         # Labels that no row uses are evidence too.
-        guess = _guess_personal(header, _tally(pl.concat([used, pl.Series(form.captions)]))) or guess
+        guess = (
+            _guess_personal(header, _tally(pl.concat([used, pl.Series(form.captions)]))) or guess
+        )
     if guess.kind.is_modelled:
         return None
     # The column stores codes, so fresh codes stand in for it.

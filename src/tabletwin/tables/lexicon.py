@@ -6,6 +6,7 @@ Loading them is slow beside reading a small table, so each is loaded when first 
 import pkgutil
 import re
 import unicodedata
+from calendar import month_name
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -22,6 +23,8 @@ _PLACES = (
     r"|departments|municipalities|estados|distritos|districts|metropolitan_cities"
 )
 _ENDING = 4
+# An ending marks a family name if it is this many times commoner among those.
+_ODDS = 4
 
 
 def words_of(text: str) -> list[str]:
@@ -48,15 +51,21 @@ def titles() -> frozenset[str]:
 @cache
 def places() -> frozenset[str]:
     towns = (town for _, _, town, _, _ in import_module("faker.providers.geo").Provider.land_coords)
-    return _words([*_listed("address", _PLACES), *towns])
+    countries = import_module("faker.providers.date_time").Provider.countries
+    capitals = (name for country in countries for name in (country.capital, *country.timezones))
+    return _words([*_listed("address", _PLACES), *towns, *capitals])
 
 
 @cache
 def everyday_words() -> frozenset[str]:
     parts_of_places = _listed("address", r"(city|street)_(prefixes|suffixes)", "en_US")
-    lists = (("lorem", "word_list"), ("job", r"jobs\w*"), ("color", "all_colors"))
-    months = import_module("calendar").month_name
-    return _words([*parts_of_places, *months, *(t for one in lists for t in _listed(*one))])
+    lists = (
+        ("lorem", "word_list"),
+        ("job", r"jobs\w*"),
+        ("color", "all_colors"),
+        ("date_time", "MONTH_NAMES|DAY_NAMES"),
+    )
+    return _words([*parts_of_places, *month_name, *(t for one in lists for t in _listed(*one))])
 
 
 @cache
@@ -72,20 +81,28 @@ def japanese_characters(part: str) -> frozenset[str]:
 
 def ends_like_family_name(word: str) -> bool:
     """Whether a word ends as Kowalski, Petrova and Papadopoulos do, and few other words."""
-    return len(word) > _ENDING and word[-_ENDING:] in _family_endings()
+    count = _family_endings()[word[-_ENDING:]] if len(word) > _ENDING else 0
+    return count >= _ODDS and count >= _ODDS * (_other_endings()[word[-_ENDING:]] + 1)
 
 
 @cache
-def _family_endings() -> frozenset[str]:
-    family, others = (
-        Counter(word[-_ENDING:] for word in words if len(word) > _ENDING)
-        for words in (family_names(), (places() | everyday_words()) - family_names())
-    )
-    return frozenset(end for end, count in family.items() if count >= 4 * (others[end] + 1))
+def _family_endings() -> Counter[str]:
+    return _endings(family_names())
+
+
+@cache
+def _other_endings() -> Counter[str]:
+    return _endings((places() | everyday_words()) - family_names())
+
+
+def _endings(words: Iterable[str]) -> Counter[str]:
+    return Counter(word[-_ENDING:] for word in words if len(word) > _ENDING)
 
 
 def _words(texts: Iterable[str]) -> frozenset[str]:
-    return frozenset(words_of(" ".join(set(texts))))
+    tokens = set(" ".join(texts).lower().split())
+    plain = {token for token in tokens if token.isascii() and token.isalpha()}
+    return frozenset(plain.union(words_of(" ".join(tokens - plain))))
 
 
 def _listed(provider: str, attributes: str, locale: str = "") -> Iterator[str]:
@@ -98,5 +115,7 @@ def _listed(provider: str, attributes: str, locale: str = "") -> Iterator[str]:
         for name, entries in lists.items():
             if wanted.fullmatch(name) and isinstance(entries, list | tuple | dict):
                 # Some entries pair a code with a name.
+                if isinstance(entries, dict):
+                    entries = [text if str(key).isdigit() else key for key, text in entries.items()]
                 texts = (entry[-1] if isinstance(entry, tuple) else entry for entry in entries)
                 yield from (text for text in texts if isinstance(text, str))

@@ -1,9 +1,11 @@
 """Telling people's names from other words, by how they are written and by what they are made of."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
 from enum import Enum
+from functools import cache
 
 from tabletwin.tables import lexicon
 from tabletwin.tables.lexicon import LETTER, SYLLABIC, WORD, words_of
@@ -15,7 +17,8 @@ _INITIAL = re.compile(rf"(?<!{LETTER}){LETTER}\.")
 # "van", "de" and "bin" are no longer than this.
 _PARTICLE = 3
 # Fewer values than this can match a list of names by chance.
-_FEWEST_FULL, _FEWEST_SINGLE = 3, 8
+_FEWEST_FULL, _FEWEST_SINGLE = 3, 4
+# Structure shows only among this many.
 _FEWEST_UNLISTED = 15
 
 
@@ -46,6 +49,20 @@ def holds_listed_name(cell: str) -> bool:
     return any(map(_is_only_name, words)) and not any(map(_is_only_thing, words))
 
 
+def is_everyday(cell: str) -> bool:
+    """Whether a cell is made of everyday words that are nobody's name."""
+    words = words_of(cell)
+    return bool(words) and all(w in lexicon.everyday_words() and not _is_name(w) for w in words)
+
+
+def may_be_names(cells: list[str]) -> bool:
+    """Whether cells are mostly different words that no list knows as a place or a thing."""
+    if len(set(cells)) < max(len(cells) / 2, _FEWEST_SINGLE + 1):
+        return False
+    unknown = (is_name_shaped(c) and not any(map(_is_only_thing, words_of(c))) for c in cells)
+    return _share(unknown) >= 0.8
+
+
 def name_role(sample: list[str], is_hinted: bool = False) -> Role | None:
     """Say which part of a name distinct values are, if any. A hint asks for less evidence."""
     cells = [cell for cell in sample if is_name_shaped(cell) and case_of(cell) is not Case.SENTENCE]
@@ -59,7 +76,8 @@ def name_role(sample: list[str], is_hinted: bool = False) -> Role | None:
     if len(cells) < _FEWEST_SINGLE and not is_hinted:
         return None
     # Towns are often named for people, but far more of them have two words.
-    return _single_role(cells, 0.2 if is_hinted else 0.4 if several < 0.12 else 0.75)
+    enough = (0.13 if several < 0.05 else 0.25 if several < 0.12 else 0.6) + _chance(cells)
+    return _single_role(cells, 0.2 if is_hinted else enough)
 
 
 def likelier_part(sample: list[str]) -> Role:
@@ -68,7 +86,7 @@ def likelier_part(sample: list[str]) -> Role:
     if _share(len(words) > 1 for words in names) > 0.5:
         return Role.NAME
     words = [word for name in names for word in name]
-    given = sum(word in lexicon.given_names() for word in words)
+    given = sum(map(_is_given_name, words))
     return Role.LAST_NAME if sum(map(_is_family_name, words)) > given else Role.FIRST_NAME
 
 
@@ -76,11 +94,13 @@ def _are_full_names(cells: list[str], several: float, is_hinted: bool) -> bool:
     names = [[w for w in words_of(cell) if w not in lexicon.titles()] for cell in cells]
     # Each word counts once, or one make of car would speak for all of its models.
     words = {word for name in names for word in name if len(word) > 2}
+    if len(cells) < _FEWEST_UNLISTED and not any(map(_is_name, words)):
+        return False
     listed = _share(map(_is_only_name, words))
     things = _share(map(_is_only_thing, words))
-    if things > max(listed / 2, 0.08) or _share(map(_ends_in_thing, names)) > 0.3:
+    if things > max(listed / 2, 0.08) or _end_in_things(names):
         return False
-    if listed >= (0.15 if is_hinted else 0.35 if len(cells) >= _FEWEST_SINGLE else 0.45):
+    if listed >= (0.15 if is_hinted else min(0.2 + _chance(cells), 0.45)):
         return True
     is_cased = _share(case_of(cell) is Case.TITLE for cell in cells) > 0.8
     if is_cased and _share(_INITIAL.search(cell) is not None for cell in cells) > 0.8:
@@ -110,14 +130,22 @@ def _single_role(cells: list[str], enough: float) -> Role | None:
     # Among abbreviations, many spell a short name by chance.
     if _share(len("".join(name)) <= 3 for name in names) > 0.6:
         return None
-    listed = _share(any(map(_is_only_name, name)) for name in names)
+    # Most categories stop here, before the other lists are loaded.
+    if len(names) < _FEWEST_UNLISTED and _share(any(map(_is_name, n)) for n in names) < enough / 2:
+        return None
+    # People's names are all given or all family names. Things named for them are a mixture.
+    listed = max(
+        _share(any(is_part(word) and not _is_thing(word) for word in name) for name in names)
+        for is_part in (_is_given_name, _is_family_name)
+    )
+    if listed < enough / 2:
+        return None
     things = _share(any(map(_is_only_thing, name)) for name in names)
     # Common names are also towns and trades, but a list of those has many that are no names.
-    either = _share(all(map(_is_name, name)) for name in names)
-    is_listed = listed >= enough and things <= listed / 4
-    if is_listed or (either >= 0.9 and listed >= enough / 2 and things < 0.05):
-        return likelier_part(cells)
-    return None
+    parts = (lexicon.given_names(), lexicon.family_names())
+    either = max(_share(map(part.issuperset, names)) for part in parts)
+    is_listed = listed >= enough and things <= listed / 3
+    return likelier_part(cells) if is_listed or (either >= 0.9 and things < 0.05) else None
 
 
 def _syllabic_role(cells: list[str], is_hinted: bool) -> Role | None:
@@ -140,7 +168,27 @@ def _syllabic_role(cells: list[str], is_hinted: bool) -> Role | None:
         3 <= len(name) <= 6 and not starts.isdisjoint(name[:2]) and not ends.isdisjoint(name[2:])
         for name in names
     )
-    return Role.NAME if spaced >= 0.9 or surnamed >= 0.75 or japanese >= 0.25 else None
+    is_short = _share(2 <= len(name) <= 3 for name in names) >= 0.9
+    if spaced >= 0.9 or japanese >= 0.2 or surnamed >= 0.75:
+        return Role.NAME
+    if len(names) < _FEWEST_UNLISTED:
+        return None
+    if is_short and _share(len(name) == 3 for name in names) >= 0.6 and surnamed >= 0.2:
+        return Role.NAME
+    # A name that no list holds is still spelled with the characters of those that are listed.
+    for role, characters in ((Role.LAST_NAME, starts), (Role.FIRST_NAME, _given_characters())):
+        if _share(len(name) <= 3 and not characters.isdisjoint(name) for name in names) >= 0.55:
+            return role
+    return None
+
+
+@cache
+def _given_characters() -> frozenset[str]:
+    return frozenset(re.findall(SYLLABIC, "".join(lexicon.given_names())))
+
+
+def _is_given_name(word: str) -> bool:
+    return word in lexicon.given_names()
 
 
 def _is_family_name(word: str) -> bool:
@@ -164,9 +212,21 @@ def _is_only_thing(word: str) -> bool:
     return (len(word) > _PARTICLE or not word.isascii()) and _is_thing(word) and not _is_name(word)
 
 
-def _ends_in_thing(name: list[str]) -> bool:
-    """Whether a name goes on to say what was named for someone: a school, a firm, a disease."""
-    return bool(name) and name[-1] in lexicon.everyday_words() and not _is_name(name[-1])
+def _end_in_things(names: list[list[str]]) -> bool:
+    """Whether names go on to say what was named for someone: a school, a firm, a disease."""
+    ends = Counter(name[-1] for name in names if name and not _is_family_name(name[-1]))
+    often = max(0.12 * len(names), 2)
+    things = (
+        count
+        for end, count in ends.items()
+        if len(end) > 1 and not _is_name(end) and (count > often or end in lexicon.everyday_words())
+    )
+    return sum(things) > 0.3 * len(names)
+
+
+def _chance(cells: list[str]) -> float:
+    """Return about two standard errors of a share of these cells."""
+    return 0.9 / math.sqrt(len(cells))
 
 
 def _share(marks: Iterable[bool]) -> float:

@@ -30,17 +30,19 @@ _PATTERNS = [
         ),
     )
 ]
-# Eight to fifteen digits in groups, or after a trunk prefix: a phone number in some national form.
+# Seven to fifteen digits in groups, or after a trunk prefix: a phone number in some national form.
 _DIALLED = re.compile(
-    r"(?=(?:\D*\d){8,15}$)(?!\d{4}[-./]\d\d?[-./]\d\d?\b|\d\d?[-./]\d\d?[-./]\d{4}$)"
+    r"(?=(?:\D*\d){7,15}$)(?!\d{4}[-./]\d\d?[-./]\d\d?\b|\d\d?[-./]\d\d?[-./]\d{4}$)"
     r"(?:\(?\+?\d+(?:[ ()/-]{1,3}\d+)+|\+?\d+(?:\.\d+){2,}|0[1-9]\d{7,10}|00[1-9]\d{9,})"
 )
+_DIGITS = re.compile(r"\+?\d{8,15}")
 _RANGE = re.compile(r"(\d+) ?[-/] ?(\d+)")
 _CODE = re.compile(r"[a-z]+(?:_[a-z]+)+")
 _FIRST = {"firstname", "forename", "givenname", "fname", "middlename", "vorname", "prenom"}
 _LAST = {"lastname", "surname", "familyname", "lname", "maidenname", "nachname", "apellido"}
 _PHONE = {"phone", "telephone", "tel", "mobile", "cell", "fax", "telefon", "msisdn", "cellphone"}
 _ADDRESS = {"address", "addr", "street", "adresse", "strasse", "direccion"}
+_NAMED_FOR_PEOPLE = {"city", "town", "county", "brand", "make", "color", "colour", "species"}
 _SECRET = {"ssn", "iban", "passport", "mrn", "nino", "username", "login", "password", "imei"}
 _SECRET |= {"plate", "license", "licence"}
 
@@ -55,6 +57,9 @@ def personal_role(
     sample = [cell.strip()[:200] for cell in sample]
     if found := patterned_role(sample):
         return found
+    # Postcodes and product codes are digits in groups too.
+    if (header.is_key or not header.is_code) and are_dialled(sample):
+        return Role.PHONE, "the values look like phone numbers"
     if are_addresses(sample):
         return Role.ADDRESS, "the values look like street addresses"
     return _named_role(header, sample) or _name_role(header, sample, is_varied, is_lopsided)
@@ -66,10 +71,15 @@ def patterned_role(sample: list[str]) -> tuple[Role, str] | None:
     for role, what, pattern in _PATTERNS:
         if _share(pattern, sample) >= (0.2 if role is Role.EMAIL else 0.5):
             return role, f"the values look like {what}"
-    dialled = list(filter(_DIALLED.fullmatch, sample))
-    if len(dialled) >= len(sample) / 2 and not all(map(_is_range, dialled)):
-        return Role.PHONE, "the values look like phone numbers"
     return None
+
+
+def are_dialled(sample: list[str]) -> bool:
+    """Whether values are phone numbers in any national form, of which some may be bare digits."""
+    dialled = list(filter(_DIALLED.fullmatch, sample))
+    bare = sum(not _DIALLED.fullmatch(cell) for cell in filter(_DIGITS.fullmatch, sample))
+    is_common = len(dialled) >= 0.2 * len(sample) and len(dialled) + bare >= len(sample) / 2
+    return is_common and not all(map(_is_range, dialled))
 
 
 def may_be_personal(header: Header) -> bool:
@@ -106,6 +116,9 @@ def _name_role(
     if is_lopsided and _share(_CODE, sample) > 0.8:
         return None
     found = name_role(sample, is_hinted=header.is_bare_name or header.last in PEOPLE | STAFF)
+    # Single words may be towns or brands that are named for people, and the heading says so.
+    if found is not Role.NAME and header.last in _NAMED_FOR_PEOPLE:
+        return None
     return (found, "the values look like people's names") if found else None
 
 

@@ -18,7 +18,7 @@ def serial_role(values: np.ndarray, distinct: np.ndarray) -> tuple[Role, str] | 
     numbers = distinct[distinct > 0]
     if len(numbers) < max(many - 2, FEW) or _are_timestamps(numbers):
         return None
-    if reason := _long_numbers(numbers, np.count_nonzero(values > 0)):
+    if reason := _long_numbers(numbers, int((values > 0).sum())):
         return Role.PHONE if _are_phones(numbers) else Role.KEY, reason
     # Measurements drawn from a range collide about rows^2 / (2 * range) times; keys never do.
     collisions = len(values) ** 2 / (2 * (high - low + 1))

@@ -7,8 +7,16 @@ from enum import Enum, auto
 from tabletwin.tables.addresses import are_addresses, is_address_shaped
 from tabletwin.tables.headers import Header
 from tabletwin.tables.lexicon import SYLLABIC
-from tabletwin.tables.names import Case, case_of, holds_listed_name, is_name_shaped, name_role
-from tabletwin.tables.personal import patterned_role
+from tabletwin.tables.names import (
+    Case,
+    case_of,
+    holds_listed_name,
+    is_everyday,
+    is_name_shaped,
+    may_be_names,
+    name_role,
+)
+from tabletwin.tables.personal import are_dialled, patterned_role
 
 _SENTENCE_WORDS = 4
 
@@ -52,23 +60,26 @@ def read_first_row(columns: Columns, heads_values: bool) -> Reading:
         return Reading.UNCLEAR
     if signs[_Sign.PERHAPS_PERSON] and not signs[_Sign.UNLIKE] and header < 2:
         return Reading.UNCLEAR
-    # Headings share one style. Cells that each follow their own column's may be a row of it.
-    styles = {case_of(cell) for cell, _ in columns} - {Case.NONE, Case.SENTENCE, Case.UPPER}
-    is_mixed = len(styles) > 1 and all(len(below) >= 5 for _, below in columns)
-    return Reading.UNCLEAR if is_mixed and not header else Reading.HEADER
+    # With no sign of a header, a column of names that no list holds is reason enough to ask.
+    is_open = not header and any(may_be_names(below) for _, below in columns)
+    return Reading.UNCLEAR if is_open else Reading.HEADER
 
 
 def _personal_sign(cell: str, below: list[str]) -> _Sign | None:
     distinct = list(dict.fromkeys(below))
     if patterned_role([cell]):
         return _Sign.PERSON if patterned_role(distinct) else None
+    if are_dialled([cell]):
+        return _Sign.PERSON if are_dialled(distinct) else None
     if is_address_shaped(cell):
         return _Sign.PERSON if are_addresses([cell, *distinct]) else None
     if not is_name_shaped(cell) or _is_unlike(cell, below) or Header.of(cell).says_name:
         return None
     if not name_role([cell, *distinct], is_hinted=_shape(cell)[0]):
         return None
-    return _Sign.PERSON if cell in below or holds_listed_name(cell) else _Sign.PERHAPS_PERSON
+    if cell in below or holds_listed_name(cell):
+        return _Sign.PERSON
+    return _Sign.UNLIKE if is_everyday(cell) else _Sign.PERHAPS_PERSON
 
 
 def _sign(cell: str, below: list[str]) -> _Sign | None:
@@ -86,7 +97,8 @@ def _sign(cell: str, below: list[str]) -> _Sign | None:
     # By Good and Turing, a new value is as likely as the share of values seen only once.
     if sum(count == 1 for count in counts.values()) + 1 <= 0.15 * len(below):
         return _Sign.ABSENT
-    return _Sign.UNLIKE if Header.of(cell).says_name else None
+    is_heading = is_everyday(cell) and sum(map(is_everyday, below)) <= 0.05 * len(below)
+    return _Sign.UNLIKE if is_heading or Header.of(cell).says_name else None
 
 
 def _is_unlike(cell: str, below: list[str]) -> bool:
