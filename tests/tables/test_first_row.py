@@ -8,7 +8,7 @@ import xlsxwriter
 from faker import Faker
 
 from tabletwin.errors import InputError
-from tabletwin.tables.loading import load_table
+from tabletwin.privacy.intake import load_table
 
 HEADINGS = {
     "en_US": ["Full Name", "Diagnosis", "Notes from the visit"],
@@ -51,6 +51,7 @@ def test_a_workbook_without_a_header(tmp_path):
     ("first", "rest"),
     [
         (["Maria Johnson", "Kuru"], lambda n: ["Gout", "Flu"][n % 2]),
+        (["MARIA JOHNSON", "Kuru"], lambda n: ["Gout", "Flu"][n % 2]),
         (["Zvuqua Tlokxe", "Kuru"], lambda n: ["Gout", "Flu"][n % 2]),
         (["Maria Johnson", "refused"], lambda n: 20 + n),
         (["Maria Johnson", "1985"], lambda n: 3000 + n),

@@ -9,7 +9,7 @@ import pytest
 from faker import Faker
 
 import tabletwin
-from tabletwin.tables.loading import load_table
+from tabletwin.privacy.intake import load_table
 
 LOCALES = "es_ES de_DE pl_PL tr_TR ru_RU el_GR he_IL hi_IN th_TH zh_TW ja_JP ko_KR"
 rng = np.random.default_rng(0)
@@ -139,7 +139,7 @@ def test_names_in_value_labels_reach_no_output(tmp_path, suffix, labelled):
 
 def test_a_table_of_numbers_and_few_categories_loads_no_lists():
     code = (
-        "import sys, polars; from tabletwin.tables.loading import load_table;"
+        "import sys, polars; from tabletwin.privacy.intake import load_table;"
         "load_table(polars.DataFrame({'x': range(90), 'arm': ['Drug', 'Placebo'] * 45}));"
         "sys.exit('faker' in sys.modules)"
     )

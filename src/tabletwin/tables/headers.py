@@ -52,7 +52,7 @@ _NAME_WORDS = re.compile(
     r"name|naam|navn|namn|nimi|\b(?:pr[eé]|sobre|cog)?nom(?:e|bre|bres|s)?\b|apellido|nazwisko"
     r"|\bimi[eę]\b|jméno|příjmení|\b(?:soy)?ad[ıi]?\b|\bisim\b|név\b|\bnume\b|\bnama\b|\btên\b"
     r"|\bимя\b|фамилия|отчество|\bфио\b|прізвище|[οό]νομα|επώνυμο|اسم|\bنام\b|\bשם\b|नाम|ชื่อ"
-    r"|姓|名前|氏名|名字|이름|성명"
+    r"|姓|名称|名前|氏名|名字|이름|성명"
 )
 
 

@@ -73,8 +73,12 @@ def _personal_sign(cell: str, below: list[str]) -> _Sign | None:
         return _Sign.PERSON if are_dialled(distinct) else None
     if is_address_shaped(cell):
         return _Sign.PERSON if are_addresses([cell, *distinct]) else None
-    if not is_name_shaped(cell) or _is_unlike(cell, below) or Header.of(cell).says_name:
+    if not is_name_shaped(cell) or Header.of(cell).says_name:
         return None
+    if _is_unlike(cell, below):
+        # One person may have been typed in capitals, or with more names than the others.
+        is_whole = " " in cell and name_role(distinct) and holds_listed_name(cell)
+        return _Sign.PERSON if is_whole else None
     if not name_role([cell, *distinct], is_hinted=_shape(cell)[0]):
         return None
     if cell in below or holds_listed_name(cell):
@@ -85,7 +89,7 @@ def _personal_sign(cell: str, below: list[str]) -> _Sign | None:
 def _sign(cell: str, below: list[str]) -> _Sign | None:
     counts = Counter(below)
     # A column of ticks may repeat its heading as its only value.
-    if cell in counts:
+    if cell.casefold() in map(str.casefold, counts):
         return _Sign.ALIKE if len(counts) > 1 else None
     if _is_unlike(cell, below) or cell.endswith(("?", "\uff1f", ":")):
         return _Sign.UNLIKE
@@ -107,8 +111,8 @@ def _is_unlike(cell: str, below: list[str]) -> bool:
     return len(below) > 2 and any(rest.count(own) <= 0.02 * len(rest) for own, rest in traits)
 
 
-def _shape(cell: str) -> tuple[bool, bool, bool, Case]:
-    return " " in cell, any(map(str.isdigit, cell)), "@" in cell, case_of(cell)
+def _shape(cell: str) -> tuple[bool, bool, bool, bool, Case]:
+    return " " in cell, any(map(str.isdigit, cell)), "@" in cell, "_" in cell, case_of(cell)
 
 
 def _is_sentence(cell: str) -> bool:
