@@ -13,8 +13,11 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic(path: PathLike) -> Iterator[Path]:
-    """Give a draft path beside `path`, which takes its place if the block ends well."""
+def atomic(path: PathLike, *, private: bool = False) -> Iterator[Path]:
+    """Give a draft path beside `path`, which takes its place if the block ends well.
+
+    A `private` file is readable by its owner only, from before its first byte.
+    """
     final = Path(path)
     draft = final.with_name(f".{secrets.token_hex(4)}.{final.name}")
     try:
@@ -22,10 +25,12 @@ def atomic(path: PathLike) -> Iterator[Path]:
             raise InputError(f"{final}: this is a folder or a device. Name a file instead.")
         final.parent.mkdir(parents=True, exist_ok=True)
         try:
+            if private:
+                draft.touch(mode=0o600, exist_ok=False)
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
-            if final.exists():
+            if final.exists() and not private:
                 shutil.copymode(final, draft)
             draft.replace(final)
         finally:

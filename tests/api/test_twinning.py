@@ -42,16 +42,19 @@ def test_privacy_decides_first_and_the_reason_is_given(loser, winner, reason):
 
 
 def test_the_delivered_table_and_model_are_those_of_the_better_generator(real, tmp_path):
-    twin = twinning.synthesize(real, tmp_path, generators=["copula", "trees"], target=TARGET)
-    audit = json.loads((tmp_path / "audit.json").read_text())
+    out, model = tmp_path / "out", tmp_path / "model.twin"
+    twin = twinning.synthesize(
+        real, out, model=model, generators=["copula", "trees"], target=TARGET
+    )
+    audit = json.loads((out / "audit.json").read_text())
     assert [table["name"] for table in audit["tables"]] == ["copula", "trees"]
     assert (audit["real"]["rows"], audit["holdout"]["rows"]) == (1200, 300)
     assert audit["delivered"] == twin.delivered == "trees"
     assert set(audit["tables"][1]["verdicts"].values()) == {"pass"}
-    written = pl.read_csv(tmp_path / "synthetic.csv", infer_schema=False)
-    assert written["name"].equals(tabletwin.load(tmp_path / "model.twin").sample(seed=0)["name"])
+    written = pl.read_csv(out / "synthetic.csv", infer_schema=False)
+    assert written["name"].equals(tabletwin.load(model).sample(seed=0)["name"])
     assert not set(written["patient_id"]) & set(real.frame["patient_id"])
-    assert sorted(tmp_path.iterdir()) == sorted(twin.files.values())
+    assert {*out.iterdir(), model} == set(twin.files.values())
 
 
 def test_a_fault_in_the_last_output_leaves_all_earlier_ones_as_they_were(
@@ -65,7 +68,7 @@ def test_a_fault_in_the_last_output_leaves_all_earlier_ones_as_they_were(
     monkeypatch.setattr(twinning.AuditResult, "to_json", no_space)
     with pytest.raises(InputError, match="No space"):
         twinning.synthesize(real, tmp_path, generators=["copula"])
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"] * 4
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"] * 3
 
 
 @pytest.mark.parametrize(

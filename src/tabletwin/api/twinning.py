@@ -10,6 +10,7 @@ import polars as pl
 
 from tabletwin.api.auditing import AuditResult
 from tabletwin.api.choosing import choose
+from tabletwin.api.leftovers import earlier_tables, move_models_out
 from tabletwin.api.staging import staging
 from tabletwin.auditing.run import run_audit
 from tabletwin.errors import InputError
@@ -29,16 +30,17 @@ _TABLE, _MODEL, _REPORT, _AUDIT = "the synthetic table", "the model", "the repor
 @dataclass(frozen=True)
 class Twin:
     audit: AuditResult
-    # The generator whose table and model were written.
+    # The generator whose table was written.
     delivered: str
     notes: tuple[str, ...]
     files: dict[str, Path]
+    # About files of earlier runs. These name local paths, so they stay out of the report.
+    folder_notes: tuple[str, ...]
 
 
 def output_paths(real: Table, out: Path) -> dict[str, Path]:
     return {
         _TABLE: out / f"synthetic{real.origin.suffix}",
-        _MODEL: out / "model.twin",
         _REPORT: out / "report.html",
         _AUDIT: out / "audit.json",
     }
@@ -48,12 +50,21 @@ def synthesize(
     real: Table,
     out: Path,
     *,
+    model: Path | None = None,
     generators: Sequence[str] = ("trees",),
     rows: int | None = None,
     target: str | None = None,
     seed: int = 0,
     options: Mapping[str, object] | None = None,
 ) -> Twin:
+    """Fill `out`, a folder that may be handed on whole. The model is saved only at `model`."""
+    # A link in the folder would be replaced by the file, so its own place counts too.
+    for place in (model.resolve(), model.parent.resolve()) if model else ():
+        if place.is_relative_to(out.resolve()):
+            raise InputError(
+                f"{model}: a model is as confidential as the data, and the folder {out} may be "
+                "handed on whole. Give --model a place outside --out."
+            )
     shared = _share_out(options or {}, list(dict.fromkeys(generators)))
     rows = real.rows if rows is None else checked_rows(rows)
     if target is not None and not (kind := real.column(target).kind).is_modelled:
@@ -73,7 +84,7 @@ def synthesize(
             name: Model.fit(training, name, own, target, seed, whole=real)
             for name, own in shared.items()
         }
-        drawn = {name: _spill(model, rows, seed, folder / name) for name, model in models.items()}
+        drawn = {name: _spill(one, rows, seed, folder / name) for name, one in models.items()}
         tables = [drawn[name].table(name, real) for name in models]
         data = run_audit(training, tables, holdout, target=target, seed=seed).to_dict()
         delivered, why = choose(data["tables"])
@@ -87,10 +98,13 @@ def synthesize(
             real.origin,
             folder / files[_TABLE].name,
         )
-        models[delivered].save(folder / files[_MODEL].name)
         audit.to_html(folder / files[_REPORT].name)
         audit.to_json(folder / files[_AUDIT].name)
-    return Twin(audit, delivered, notes, files)
+        moved = move_models_out(out, model)
+        if model:
+            models[delivered].save(model)
+    saved = {_MODEL: model} if model else {}
+    return Twin(audit, delivered, notes, files | saved, (*moved, *earlier_tables(files[_TABLE])))
 
 
 def _share_out(options: Mapping[str, object], generators: list[str]) -> dict[str, dict[str, Any]]:

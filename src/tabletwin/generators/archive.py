@@ -1,4 +1,7 @@
-"""The model file: a zip archive of JSON and arrays. Nothing in it is code."""
+"""The model file: a zip archive of JSON and arrays. Nothing in it is code.
+
+It is as confidential as the data: likelihoods computed from it show who was in the table.
+"""
 
 import hashlib
 import json
@@ -29,7 +32,7 @@ def write_archive(
     if sum(map(len, members.values())) > MAX_UNPACKED_BYTES:
         raise InputError(f"{path}: the model is over the limit of 1 GiB. Fit a smaller one.")
     members[_DIGEST] = _digest(*members.values())
-    with atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with atomic(path, private=True) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, content in members.items():
             # A bare ZipInfo has a fixed date, so that the same model gives the same bytes.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
@@ -58,6 +61,17 @@ def read_archive(path: PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]
         raise InputError(f"{path}: you may not read this file. Check its permissions.") from None
     except Exception:  # zip, zlib, JSON and safetensors each fail in ways of their own
         raise damaged(path) from None
+
+
+def is_archive(path: Path) -> bool:
+    """Whether this is a model file, of any format and whether or not it still loads."""
+    if not path.is_file():
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {_DESCRIPTION, _ARRAYS} <= set(archive.namelist())
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 def damaged(path: PathLike) -> InputError:

@@ -28,7 +28,10 @@ Where = Mapping[Any, object]
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """Draws synthetic rows. It holds no real row, so it may be handed on."""
+    """Draws synthetic rows. It is as confidential as the data, so hand on only the rows.
+
+    A model fits its training rows better than others, which shows who was in the table.
+    """
 
     generator: str
     # How many rows `sample` draws unless told: as many as the real table has.
@@ -111,6 +114,7 @@ class Model:
         return Drawing(self.blueprint, self.fitted, conditions, count, checked_seed(seed))
 
     def save(self, path: PathLike) -> None:
+        """Write a model file that only its owner can read. Keep it as you keep the data."""
         state = self.fitted.state() if self.fitted else State({}, {})
         write_archive(path, self.to_dict() | {"settings": state.settings}, state.arrays)
 

@@ -25,7 +25,8 @@ def fit(
 ) -> None:
     """Learn a table, and save the model.
 
-    The model file holds no real row. `sample` draws rows from it.
+    `sample` draws rows from it. The model file is as confidential as the data, and only you can
+    read it.
     """
     settings = options.assignments("--option", option)
     check_outputs([real, reading.schema], [out])

@@ -10,7 +10,9 @@ from tabletwin.cli.streams import announce
 
 
 def sample(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A model file from `fit` or `synth`.")],
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="A model file from `fit` or `synth --model`.")
+    ],
     out: Annotated[
         Path, Option(metavar="FILE", help="The table to write. Its suffix decides the format.")
     ],
@@ -27,7 +29,11 @@ def sample(
         Option(metavar="N", min=0, help="Repeat a draw. Without it, each run gives new rows."),
     ] = None,
 ) -> None:
-    """Draw synthetic rows from a saved model."""
+    """Draw synthetic rows from a saved model.
+
+    Samples with different seeds share no key, so they can be stacked. Small seeds give the
+    shortest keys.
+    """
     conditions = options.assignments("--where", where)
     check_outputs([model], [out])
     with showing_progress("Drawing rows"):

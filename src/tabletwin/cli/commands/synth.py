@@ -15,6 +15,13 @@ def synth(
     real: options.Real,
     *,
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write into.")] = Path("twin"),
+    model: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Save the model here, outside --out. It is as confidential as the data.",
+        ),
+    ] = None,
     generator: Annotated[
         list[str] | None,
         Option(
@@ -30,8 +37,8 @@ def synth(
 ) -> None:
     """Make a synthetic twin of a table, and audit it.
 
-    Holds out a fifth of the rows, learns from the rest, and writes the synthetic table, model.twin,
-    report.html and audit.json.
+    Holds out a fifth of the rows, learns from the rest, and writes the synthetic table,
+    report.html and audit.json. The model is saved only with --model.
     """
     settings = options.assignments("--option", option)
     with showing_progress("Making the twin"):
@@ -39,10 +46,11 @@ def synth(
         from tabletwin.report.terminal import audit_view
 
         table = reading.load(real, seed)
-        check_outputs([real, reading.schema], output_paths(table, out).values())
+        check_outputs([real, reading.schema], [*output_paths(table, out).values(), model])
         twin = synthesize(
             table,
             out,
+            model=model,
             generators=options.listed(generator) or ("trees",),
             rows=rows,
             target=target,
@@ -50,4 +58,4 @@ def synth(
             options=settings,
         )
     audit = twin.audit.to_dict()
-    present(audit, audit["notes"], audit_view(audit), twin.files)
+    present(audit, [*audit["notes"], *twin.folder_notes], audit_view(audit), twin.files)
