@@ -1,6 +1,6 @@
-"""Fresh look-alikes for the columns that are never learned: identifiers and free text."""
+"""Surrogates for the columns that are never learned: identifiers and free text."""
 
 from tabletwin.generators.standins.base import Standin
-from tabletwin.generators.standins.learning import learn_standin, learn_standins
+from tabletwin.generators.standins.learning import learn_standins
 
-__all__ = ["Standin", "learn_standin", "learn_standins"]
+__all__ = ["Standin", "learn_standins"]

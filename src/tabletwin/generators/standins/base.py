@@ -1,21 +1,28 @@
-"""What a stand-in is: a function from a seed and a row number to a value."""
+"""What a surrogate is: a function from a seed and a row number to a value."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from tabletwin.generators.standins.serials import serial_numbers
 from tabletwin.tables.records import from_data, to_data
 
 
 @dataclass(frozen=True)
 class Standin(ABC):
     name: str
+    # Each seed is given its serial numbers this many at a time.
+    lap: int = field(default=1000, kw_only=True)
 
     @abstractmethod
-    def _values(self, rows: np.ndarray, seed: int) -> pl.Series: ...
+    def _values(self, serials: np.ndarray) -> pl.Series: ...
+
+    def upgraded(self) -> "Standin":
+        """Return what is drawn in place of a surrogate from an earlier format."""
+        return self
 
     def draw(self, first_row: int, rows: int, seed: int) -> pl.Series:
         """Return the values of these rows, however the table is cut into chunks.
@@ -23,7 +30,7 @@ class Standin(ABC):
         Columns drawn with one seed speak of the same person in each row.
         """
         numbers = np.arange(first_row, first_row + rows, dtype=np.uint64)
-        return self._values(numbers, seed).alias(self.name)
+        return self._values(serial_numbers(numbers, seed, self.lap)).alias(self.name)
 
     def to_dict(self) -> dict[str, Any]:
         return {"type": type(self).__name__, **to_data(self)}
@@ -34,9 +41,9 @@ class Standin(ABC):
         kinds = {kind.__name__: kind for kind in Standin.__subclasses__()}
         try:
             fields = dict(data)
-            standin = from_data(kinds[fields.pop("type")], fields, "a stand-in")
+            standin = from_data(kinds[fields.pop("type")], fields, "a surrogate")
             with np.errstate(divide="raise"):
                 standin.draw(0, 8, 0)
+                return standin.upgraded()
         except (ArithmeticError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError):
             raise ValueError("the description of an identifier or text column is damaged") from None
-        return standin

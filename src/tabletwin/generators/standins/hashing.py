@@ -10,9 +10,12 @@ def key_of(*parts: object) -> int:
     return int.from_bytes(hashlib.blake2b(ascii(parts).encode(), digest_size=8).digest())
 
 
-def private_rng(values: pl.Series) -> np.random.Generator:
-    """A generator that is the same for the same real values, and unknown to anyone without them."""
-    return np.random.default_rng(key_of(values.drop_nulls().unique().sort().head(1000).to_list()))
+def private_rng(frame: pl.DataFrame) -> np.random.Generator:
+    """A generator that is the same for the same table, and unknown to anyone without it.
+
+    A key column alone would not do: anyone can guess a row counter.
+    """
+    return np.random.default_rng(key_of(frame.head(200).write_csv()))
 
 
 def mixed(numbers: np.ndarray, key: int) -> np.ndarray:

@@ -1,12 +1,16 @@
-"""Chooses and fits the stand-in for a column."""
+"""Chooses and fits the surrogate for a column."""
+
+from dataclasses import replace
 
 import polars as pl
 
 from tabletwin.generators.standins.base import Standin
-from tabletwin.generators.standins.keys import learn_keys, learn_phones
+from tabletwin.generators.standins.hashing import private_rng
+from tabletwin.generators.standins.held import Held
+from tabletwin.generators.standins.keys import learn_keys
 from tabletwin.generators.standins.people import Names, learn_personal
 from tabletwin.generators.standins.text import learn_text
-from tabletwin.tables.schema import Column, Kind, Role
+from tabletwin.tables.schema import Kind, Role
 from tabletwin.tables.table import Table
 
 _MADE_OF_NAMES = (Role.NAME, Role.FIRST_NAME, Role.LAST_NAME, Role.EMAIL, Role.ADDRESS)
@@ -16,18 +20,21 @@ def learn_standins(table: Table) -> list[Standin]:
     """Fit every identifier and text column, so that a row's names and e-mail address agree."""
     columns = [column for column in table.schema.columns if not column.kind.is_modelled]
     personal = [table.frame[column.name] for column in columns if column.role in _MADE_OF_NAMES]
-    names = Names.unused_by(pl.concat(personal)) if personal else None
+    rng = private_rng(table.frame)
+    names = Names.unused_by(pl.concat(personal), rng) if personal else None
     is_sample = table.rows > table.frame.height
-    return [learn_standin(c, table.frame[c.name], names, is_sample) for c in columns]
-
-
-def learn_standin(
-    column: Column, values: pl.Series, names: Names | None = None, is_sample: bool = False
-) -> Standin:
-    """Fit one column. `is_sample` says that the column has further values, unseen."""
-    if column.kind is Kind.TEXT:
-        return learn_text(column.name, values)
-    if column.role and column.role in _MADE_OF_NAMES:
-        return learn_personal(column.name, column.role, values, names or Names.unused_by(values))
-    learn = learn_phones if column.role is Role.PHONE else learn_keys
-    return learn(column.name, values, is_sample)
+    unit = 10 ** (len(str(table.rows)) - 1)
+    surrogates: list[Standin] = []
+    for column in columns:
+        name, role, values = column.name, column.role, table.frame[column.name]
+        real = Held(values, table.people()).where(values.is_not_null())
+        if column.kind is Kind.TEXT:
+            surrogates.append(learn_text(name, real))
+        elif names and role and role in _MADE_OF_NAMES:
+            surrogates.append(learn_personal(name, role, real, names))
+        else:
+            is_phone = role is Role.PHONE
+            surrogates.append(
+                learn_keys(name, real, table.rows, rng, is_phone=is_phone, is_sample=is_sample)
+            )
+    return [replace(one, lap=(table.rows // unit + 1) * unit) for one in surrogates]

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from tabletwin.generators.standins.base import Standin
-from tabletwin.generators.standins.hashing import key_of, mixed, picked, private_rng, shuffled
-from tabletwin.generators.standins.text import made_up_words
+from tabletwin.generators.standins.hashing import key_of, mixed, picked, shuffled
+from tabletwin.generators.standins.held import Held
+from tabletwin.generators.standins.text import SYLLABLES, made_up_words
 from tabletwin.tables.schema import Role
 
 _LOCALES = ("en_US", "en_GB", "en_IE", "en_NZ", "en_IN", "es_ES", "it_IT", "nl_NL", "sv_SE")
@@ -20,6 +21,10 @@ _NAME_SHARE = 5
 # Reserved by RFC 2606, so no message reaches anyone.
 _DOMAINS = ("example.com", "example.org", "example.net")
 _STREETS = ("Street", "Road", "Avenue", "Lane", "Drive", "Court", "Way", "Place")
+# The Latin letters that Unicode does not take apart.
+_UNACCENTED = dict(
+    zip("\u00f8\u0142\u0111\u0131\u00df\u00e6", ("o", "l", "d", "i", "ss", "ae"), strict=True)
+)
 _TOWN_ENDS = ("ton", "ville", "field", "burgh", " Falls", " Heights")
 
 
@@ -29,16 +34,20 @@ class Names:
     family: tuple[str, ...]
 
     @classmethod
-    def unused_by(cls, values: pl.Series) -> Self:
-        words = values.drop_nulls().unique().str.to_lowercase().str.extract_all("[a-z]+")
-        used, rng = set(words.explode().unique()), private_rng(values)
+    def unused_by(cls, values: pl.Series, rng: np.random.Generator) -> Self:
+        # Without its accents, a name may be one of the known ones.
+        plain = values.drop_nulls().unique().str.normalize("NFKD").str.replace_all(r"\p{M}", "")
+        words = plain.str.to_lowercase().str.replace_many(_UNACCENTED).str.extract_all("[a-z]+")
+        used = set(words.explode().unique())
         lists = []
         for kind in ("first_names", "last_names"):
-            unused = [name for name in _known_names(kind) if not _starts_with(name, used)]
+            unused = [name for name in _known_names(kind) if not _contains(name, used)]
             names = rng.permutation(unused)[: min(len(unused) // _NAME_SHARE, _MOST_NAMES)].tolist()
             while len(names) < _FEWEST_NAMES:
-                spare = {word.title() for word in made_up_words(rng, 200, 3) if word not in used}
-                names = sorted(spare.union(names))
+                # Real values may hold every pair of syllables, and then only whole words count.
+                spare = sorted(set(made_up_words(rng, 400, 3)) - used)
+                spare = [word for word in spare if not _contains(word, used)] or spare
+                names = sorted({word.title() for word in spare}.union(names))
             lists.append(tuple(names))
         return cls(*lists)
 
@@ -52,11 +61,11 @@ class Personal(Standin):
     is_upper: bool
     is_lower: bool
 
-    def _values(self, rows: np.ndarray, seed: int) -> pl.Series:
+    def _values(self, serials: np.ndarray) -> pl.Series:
         # Every pair of names is used once before any is used again.
         pairs = len(self.names.given) * len(self.names.family)
-        key = key_of(seed, self.name if self.role is Role.ADDRESS else "person")
-        rounds, pair = np.divmod(shuffled(rows, pairs, key), np.uint64(pairs))
+        key = key_of(self.name if self.role is Role.ADDRESS else "person")
+        rounds, pair = np.divmod(shuffled(serials, pairs, key), np.uint64(pairs))
         given = picked(self.names.given, pair)
         family = picked(self.names.family, pair // np.uint64(len(self.names.given)))
         match self.role:
@@ -66,12 +75,15 @@ class Personal(Standin):
                 values = family
             case Role.EMAIL:
                 number = pl.Series(rounds).cast(pl.String).replace("0", "")
-                domain = picked(_DOMAINS, mixed(rows, key))
+                domain = picked(_DOMAINS, mixed(serials, key))
                 return (given + "." + family + number + "@" + domain).str.to_lowercase()
             case Role.ADDRESS:
-                luck = mixed(rows, key)
+                luck = mixed(serials, key)
                 number = pl.Series(1 + (luck >> 32) % np.uint64(999)).cast(pl.String)
-                values = number + " " + family + " " + picked(_STREETS, luck)
+                # A street named after a family exists somewhere, and a made-up word is no street.
+                parts = (picked(SYLLABLES, mixed(luck, turn)) for turn in range(5))
+                street = pl.select(pl.concat_str(parts).str.to_titlecase()).to_series()
+                values = number + " " + street + " " + picked(_STREETS, luck)
                 if self.has_comma:
                     values = values + ", " + given + picked(_TOWN_ENDS, luck >> 16)
             case _:
@@ -81,20 +93,17 @@ class Personal(Standin):
         return values.str.to_lowercase() if self.is_lower else values
 
 
-def learn_personal(name: str, role: Role, values: pl.Series, names: Names) -> Personal:
-    values = values.drop_nulls().head(1000)
-
-    def is_usual(marks: pl.Series) -> bool:
-        return 2 * marks.sum() > len(marks)
-
+def learn_personal(name: str, role: Role, real: Held, names: Names) -> Personal:
+    values = real.values
     has_upper, has_lower = values.str.contains(r"\p{Lu}"), values.str.contains(r"\p{Ll}")
     styles = (values.str.contains("[,\n]"), has_upper & ~has_lower, has_lower & ~has_upper)
-    return Personal(name, role, names, *map(is_usual, styles))
+    return Personal(name, role, names, *map(real.is_usual, styles))
 
 
-def _starts_with(name: str, words: set[str]) -> bool:
-    """Smithson is no stand-in for Smith."""
-    return any(name[:end].lower() in words for end in range(3, len(name) + 1))
+def _contains(name: str, words: set[str]) -> bool:
+    """Smithson and Goldsmith are no surrogates for Smith."""
+    name = name.lower()
+    return any(name[at:end] in words for end in range(3, len(name) + 1) for at in range(end - 2))
 
 
 @cache

@@ -1,14 +1,15 @@
 """Free text is replaced by plainly made-up words, of about the same length."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from tabletwin.generators.standins.base import Standin
 from tabletwin.generators.standins.hashing import key_of, mixed, picked
+from tabletwin.generators.standins.held import Held
 
-_SYLLABLES = [start + vowel for start in "bdfgklmnprstvz" for vowel in "aeiou"]
+SYLLABLES = [start + vowel for start in "bdfgklmnprstvz" for vowel in "aeiou"]
 # Anything shorter could be a real word by chance.
 _SHORTEST, _LONGEST = 12, 2000
 _PASSAGES = 4096
@@ -16,12 +17,12 @@ _PASSAGES = 4096
 
 @dataclass(frozen=True)
 class Text(Standin):
-    # The deciles of the real lengths, without the extremes.
+    # The deciles of the lengths of one text a person, rounded and without the extremes.
     lengths: tuple[int, ...]
 
-    def _values(self, rows: np.ndarray, seed: int) -> pl.Series:
-        key = key_of(seed, self.name)
-        luck, deciles = mixed(rows, key), np.clip(self.lengths, _SHORTEST, _LONGEST)
+    def _values(self, serials: np.ndarray) -> pl.Series:
+        key = key_of(self.name)
+        luck, deciles = mixed(serials, key), np.clip(self.lengths, _SHORTEST, _LONGEST)
         lengths = np.interp((luck >> 32) / 2**32, np.linspace(0, 1, len(deciles)), deciles)
         rng = np.random.default_rng(key)
         words = rng.permutation([w for size in (2, 3, 4) for w in made_up_words(rng, 2000, size)])
@@ -35,11 +36,13 @@ class Text(Standin):
         return opening + " " + rest.str.strip_chars_end() + "."
 
 
-def learn_text(name: str, values: pl.Series) -> Text:
-    lengths = values.drop_nulls().str.len_chars().to_numpy()
-    deciles = np.quantile(lengths if len(lengths) else [0], np.linspace(0.05, 0.95, 10))
-    return Text(name, tuple(deciles.round().astype(int).tolist()))
+def learn_text(name: str, real: Held) -> Text:
+    lengths = replace(real, values=real.values.str.len_chars()).one_each()
+    if not (reached := lengths.shared_range()):
+        return Text(name, (_SHORTEST,))
+    deciles = np.quantile(lengths.values.clip(*reached).to_numpy(), np.linspace(0.05, 0.95, 10))
+    return Text(name, tuple(round(float(f"{length:.2g}")) for length in deciles))
 
 
 def made_up_words(rng: np.random.Generator, count: int, syllables: int) -> list[str]:
-    return ["".join(parts) for parts in rng.choice(_SYLLABLES, (count, syllables)).tolist()]
+    return ["".join(parts) for parts in rng.choice(SYLLABLES, (count, syllables)).tolist()]

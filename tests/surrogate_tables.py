@@ -1,0 +1,20 @@
+import json
+from types import SimpleNamespace
+
+import polars as pl
+
+from tabletwin.generators.standins import Standin, learn_standins
+from tabletwin.tables.schema import Column, Kind, Role, Schema
+from tabletwin.tables.table import Table
+
+
+def learned(values, role=Role.KEY, kind=Kind.IDENTIFIER, people=None, rows=None):
+    """Return a column's surrogate, by way of JSON. With `rows`, the values are a sample."""
+    people = range(len(values)) if people is None else people
+    frame = pl.DataFrame(
+        {"x": list(values), "who": list(map(str, people))}, {"x": pl.String, "who": pl.String}
+    )
+    schema = Schema((Column("x", kind, role=role), Column("who", Kind.CATEGORY)), entity="who")
+    source = SimpleNamespace(rows=rows) if rows else None
+    (surrogate,) = learn_standins(Table("table", schema, frame, source=source))
+    return Standin.from_dict(json.loads(json.dumps(surrogate.to_dict())))
