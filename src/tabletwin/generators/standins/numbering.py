@@ -13,7 +13,7 @@ IP_ADDRESS = r"^(1?\d?\d|2[0-5]\d)(\.([1-9]?\d|1\d\d|2[0-5]\d)){3}$"
 
 _NUMERAL = r"[+(0][0 ()./-]*0(?: ?(?:x|ext\.?) ?0+)?"
 # With spaces alone, and no country code, a number could as well be Italian.
-_AMERICAN = r"^(\+?0*1\D)?\(?[2-9]\d\d\D{1,2}[2-9]\d\d[-.]\d{4}$|^\+1 \d{3} \d{3} \d{4}$"
+_AMERICAN = r"^(\+?0*1\D)?\(?[1-9]\d\d\D{1,2}\d{3}[-.]\d{4}$|^\+1 \d{3} \d{3} \d{4}$"
 # 555-0100 to 555-0199 are set aside for fiction, in every area code.
 _FICTION = ("23456789", "012345678", "023456789", *"55501", DIGITS, DIGITS)
 _FICTION_ROWS = 20_000
