@@ -4,15 +4,18 @@ import json
 import zipfile
 from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import safetensors.numpy
+from canary import plant
 from polars.testing import assert_frame_equal
 
 import tabletwin
+from tabletwin.cli import run
 from tabletwin.demo import hospital
 from tabletwin.generators.registry import GENERATORS
 
@@ -91,7 +94,11 @@ def test_no_secret_reaches_the_rows_or_the_model_file(real, model, twin, tmp_pat
 
 def test_the_user_is_told_what_was_protected(model):
     told = " ".join(model.notes)
-    assert all(repr(name) in told for name in ("patient_id", "note", "diagnosis", "bill"))
+    assert all(repr(name) in told for name in ("patient_id", "note"))
+    assert "never appear" in told
+    assert "capped" in told
+    # Naming these would show that the few with a rare diagnosis or a huge bill are in the table.
+    assert not any(repr(name) in told for name in ("diagnosis", "bill"))
 
 
 def test_seeds_reproduce_and_no_seed_gives_new_rows(fit, real, model, twin):
@@ -154,3 +161,46 @@ def test_unusual_tables_give_whole_rows_within_the_real_range(fit, name):
 def test_a_table_too_small_is_refused(fit):
     with pytest.raises(tabletwin.InputError, match="too small"):
         fit(pl.DataFrame({"x": range(8), "y": list("abababab")}))
+
+
+FORMATS = ("csv", "csv.gz", "tsv", "parquet", "xlsx", "sav", "dta", "xpt")
+
+
+def readable(path):
+    """A statistics package's numbers are binary, so the rows are searched as it reads them too."""
+    if path.suffix not in (".sav", ".dta", ".xpt"):
+        return [path.read_bytes()]
+    return [path.read_bytes(), tabletwin.read(path).write_csv().encode()]
+
+
+@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("turn", range(2))
+def test_a_planted_person_is_in_no_byte_that_is_written_or_printed(
+    generator, turn, tmp_path, capsys
+):
+    is_neural = GENERATORS[generator].startswith("neural")
+    if is_neural and not find_spec("torch"):
+        pytest.skip("the neural extra is not installed")
+    # Each generator meets other tables.
+    seed = 2 * list(GENERATORS).index(generator) + turn
+    canary, folder = plant(seed), tmp_path
+    source, out = folder / f"real.{'csv' if seed % 2 else 'parquet'}", folder / "out"
+    (canary.table.write_csv if seed % 2 else canary.table.write_parquet)(source)
+    assert set(canary.traces(source.read_bytes())) >= {*canary.words, *canary.numbers[2:]}
+
+    options = ["--generator", generator, *["--option", "steps=5"] * is_neural]
+    commands = [
+        ["schema", source, "--json", out / "schema.json"],
+        ["synth", source, "--out", out / "twin", "--model", out / "synth.twin", *options],
+        ["fit", source, "--out", out / "fit.twin", *options],
+        *(
+            ["sample", out / "fit.twin", "--seed", seed, "--out", out / f"rows.{suffix}"]
+            for suffix in FORMATS
+            if suffix not in ("sav", "dta", "xpt") or find_spec("pyreadstat")
+        ),
+    ]
+    for command in commands:
+        assert run(list(map(str, command))) == 0, capsys.readouterr().err
+    assert canary.traces("".join(capsys.readouterr()).encode()) == []
+    for path in filter(Path.is_file, out.rglob("*")):
+        assert [trace for part in readable(path) for trace in canary.traces(part)] == [], path.name

@@ -25,7 +25,7 @@ class Training:
 
 @dataclass(frozen=True)
 class State:
-    """All that a fitted generator knows, as JSON and named arrays. It holds no real row."""
+    """All that a fitted generator knows, as JSON and named arrays."""
 
     settings: dict[str, Any]
     arrays: dict[str, np.ndarray]

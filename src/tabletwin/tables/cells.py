@@ -176,7 +176,9 @@ def _typed_labels(labels: pl.Series, dtype: pl.DataType) -> pl.Series:
         form = "%F %T%.f" + "%#z" * bool(dtype.time_zone)
         return labels.str.to_datetime(form, strict=False).cast(dtype)
     typed = labels.cast(dtype, strict=False)
-    if dtype.is_integer() and typed.null_count() > labels.null_count():
+    if dtype == pl.Float32 and (typed.abs() >= 2**24).any():
+        return labels.cast(pl.Float64, strict=False)
+    if (dtype.is_integer() or dtype.is_decimal()) and typed.null_count() > labels.null_count():
         # Fresh keys may outgrow a narrow type.
         wider = (labels.cast(wide, strict=False) for wide in (pl.Int64, pl.UInt64))
         return min(typed, *wider, key=pl.Series.null_count)

@@ -14,7 +14,6 @@ import polars as pl
 from tabletwin.generators.standins.base import Standin
 from tabletwin.generators.standins.checksums import failing_checks
 from tabletwin.generators.standins.hashing import key_of, mixed, shuffled
-from tabletwin.generators.standins.held import Held
 from tabletwin.generators.standins.numbering import IP_ADDRESS, RESERVED_IP, unassigned
 from tabletwin.generators.standins.patterns import (
     DIGITS,
@@ -26,6 +25,7 @@ from tabletwin.generators.standins.patterns import (
     runs,
     spellings,
 )
+from tabletwin.privacy.held import Held
 from tabletwin.privacy.holders import are_enough
 
 # One residue class in this many is used, so that knowing them says next to nothing of the rest.

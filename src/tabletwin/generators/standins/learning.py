@@ -6,10 +6,10 @@ import polars as pl
 
 from tabletwin.generators.standins.base import Standin
 from tabletwin.generators.standins.hashing import private_rng
-from tabletwin.generators.standins.held import Held
 from tabletwin.generators.standins.keys import learn_keys
 from tabletwin.generators.standins.people import Names, learn_personal
 from tabletwin.generators.standins.text import learn_text
+from tabletwin.privacy.held import Held
 from tabletwin.tables.schema import Kind, Role
 from tabletwin.tables.table import Table
 

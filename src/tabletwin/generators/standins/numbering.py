@@ -3,8 +3,8 @@
 import re
 
 from tabletwin.generators.standins.checksums import checks_passed
-from tabletwin.generators.standins.held import Held
 from tabletwin.generators.standins.patterns import DIGITS, Pattern
+from tabletwin.privacy.held import Held
 from tabletwin.privacy.holders import are_enough
 
 # Addresses from 240.0.0.0 up are reserved.
@@ -17,7 +17,7 @@ _AMERICAN = r"^(\+?0*1\D)?\(?[1-9]\d\d\D{1,2}\d{3}[-.]\d{4}$|^\+1 \d{3} \d{3} \d
 # 555-0100 to 555-0199 are set aside for fiction, in every area code.
 _FICTION = ("23456789", "012345678", "023456789", *"55501", DIGITS, DIGITS)
 _FICTION_ROWS = 20_000
-_SHORTEST, _LONGEST_PHONE, _SHORTEST_CARD = 7, 15, 12
+_SHORTEST, _UNDIALLED, _LONGEST_PHONE, _SHORTEST_CARD = 7, 11, 15, 12
 
 
 def unassigned(pattern: Pattern, keys: Held, is_phone: bool, rows: int) -> tuple[Pattern, str]:
@@ -34,6 +34,10 @@ def unassigned(pattern: Pattern, keys: Held, is_phone: bool, rows: int) -> tuple
         return (pattern[:-1], pattern[-1]) if has_check and _varies(pattern) else (pattern, "")
     if not (is_phone or has_check) and _count_rows(keys, rows):
         return pattern, ""
+    if is_phone and not layout.strip("0") and not keys.is_usual(keys.values.str.starts_with("0")):
+        # Some country can dial any shorter number that does not start with 0.
+        narrowed = [DIGITS] * max(len(layout), _UNDIALLED)
+        layout, places = "0" * len(narrowed), list(range(len(narrowed)))
     if (
         not has_check
         and rows <= _FICTION_ROWS

@@ -6,7 +6,7 @@ import string
 import numpy as np
 import polars as pl
 
-from tabletwin.generators.standins.held import Held
+from tabletwin.privacy.held import Held
 from tabletwin.privacy.holders import are_enough, count_holders, is_shared, shared_labels
 
 Pattern = tuple[str, ...]

@@ -10,8 +10,8 @@ import polars as pl
 
 from tabletwin.generators.standins.base import Standin
 from tabletwin.generators.standins.hashing import key_of, mixed, picked, shuffled
-from tabletwin.generators.standins.held import Held
 from tabletwin.generators.standins.text import SYLLABLES, made_up_words
+from tabletwin.privacy.held import Held
 from tabletwin.tables.schema import Role
 
 _LOCALES = ("en_US", "en_GB", "en_IE", "en_NZ", "en_IN", "es_ES", "it_IT", "nl_NL", "sv_SE")

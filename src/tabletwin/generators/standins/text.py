@@ -7,7 +7,7 @@ import polars as pl
 
 from tabletwin.generators.standins.base import Standin
 from tabletwin.generators.standins.hashing import key_of, mixed, picked
-from tabletwin.generators.standins.held import Held
+from tabletwin.privacy.held import Held
 
 SYLLABLES = [start + vowel for start in "bdfgklmnprstvz" for vowel in "aeiou"]
 # Anything shorter could be a real word by chance.
