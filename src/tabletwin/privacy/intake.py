@@ -7,7 +7,8 @@ import numpy as np
 
 from tabletwin.privacy.forms import shareable_form
 from tabletwin.privacy.holders import has_repeats
-from tabletwin.privacy.people import find_people, number_people
+from tabletwin.privacy.people.finding import find_people
+from tabletwin.privacy.people.numbering import coded_columns, number_people
 from tabletwin.tables.loading import Draft, build_table, read_like, read_table
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.schema_file import SchemaLike
@@ -61,7 +62,7 @@ def _load_aligned(
         key=unit.key if unit.key in names else None,
         profile=unit.profile if set(unit.profile) <= set(names) else (),
     )
-    return _build(draft, unit, number_people(draft, unit))
+    return _build(draft, unit, number_people(coded_columns(draft), unit))
 
 
 def _build(draft: Draft, unit: Unit, people: np.ndarray) -> Table:

@@ -1,0 +1,1 @@
+"""Finding whose each row is, from the structure of the values. A heading is only a hint."""
