@@ -138,7 +138,8 @@ def clean(
     with threads.one_blas_thread(), progress.task(f"Cleaning {table.name}"):
         cleaner = Cleaner(evidence)
         write_kept(table, cleaner.keep, out)
-    return CleanResult(table.rows, table.rows - cleaner.dropped.total(), cleaner.notes())
+    notes = (*(ours.notes if ours.doubt else ()), *cleaner.notes())
+    return CleanResult(table.rows, table.rows - cleaner.dropped.total(), notes)
 
 
 def _name(source: Any, role: str) -> str | None:

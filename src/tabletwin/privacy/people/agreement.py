@@ -114,7 +114,10 @@ class Agreement:
     @property
     def is_panel(self) -> bool:
         """Whether a time or a counter never repeats within a group, although chance would."""
-        is_crossed = (self.expected >= 10) & (self.agreeing <= self.expected / 20)
+        # The more columns there are, the likelier it is that one does so by luck.
+        is_crossed = (self.expected >= 9 + len(self.columns) / 5) & (
+            self.agreeing <= self.expected / 20
+        )
         return any(self.columns[index].numbers is not None for index in np.flatnonzero(is_crossed))
 
 
@@ -123,6 +126,21 @@ def witnesses_among(columns: Sequence[Coded]) -> list[Coded]:
     by_use = sorted(columns, key=lambda one: (one.column.kind is Kind.NUMBER, one.is_fractional))
     chosen = set(by_use[:_WITNESSES])
     return [one for one in columns if one in chosen and len(one.distinct) > 1]
+
+
+def most_promising(columns: Sequence[Coded], witnesses: Sequence[Coded], most: int) -> list[Coded]:
+    """Keep the columns whose repeats agree best in any witness, judging by a few pairs of rows."""
+    if len(columns) <= most or not witnesses:
+        return list(columns)
+    codes = np.column_stack([one.codes for one in witnesses])
+    chance = np.array([(one.counts**2.0).sum() for one in witnesses]) / len(codes) ** 2
+    scores = []
+    for one in columns:
+        left, right = (codes[rows] for rows in _pairs_within(one.codes, _PAIRS // 10))
+        excess = ((left == right) & (left >= 0)).sum(axis=0) - len(left) * chance
+        kappa = excess / (len(left) * (1 - chance) + 5)
+        scores.append(kappa.max(where=[other is not one for other in witnesses], initial=0))
+    return [columns[index] for index in np.sort(np.argsort(scores, kind="stable")[-most:])]
 
 
 def sizes_of(groups: np.ndarray) -> np.ndarray:
@@ -182,25 +200,26 @@ def is_contiguous(groups: np.ndarray) -> bool:
 def is_concentrated(groups: np.ndarray) -> bool:
     """Whether several groups each hold much of the table, as the commonest categories do.
 
-    One or two large groups say nothing: some people come very often.
+    One large group says nothing: some people come very often.
     """
     sizes = sizes_of(groups)
     sizes = np.sort(sizes[sizes > 0])
-    large = sizes[-min(4, len(sizes))]
-    return bool(large >= 0.015 * sizes.sum() and large >= 4 * np.median(sizes))
+    second, fourth = sizes[-2:][0], sizes[-4:][0]
+    usual, rows = np.median(sizes), sizes.sum()
+    return bool(fourth >= max(6.5 * usual, 0.02 * rows) or second >= max(9 * usual, 0.1 * rows))
 
 
-def _pairs_within(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _pairs_within(groups: np.ndarray, wanted: int = _PAIRS) -> tuple[np.ndarray, np.ndarray]:
     """Draw pairs of rows that share a group, about as many from a small group as from a large."""
     sizes = sizes_of(groups)
     # A value that fills much of a column is nobody's own.
     is_used = (sizes > 1) & (sizes <= max(len(groups) / 3, MOST_ROWS))
     rng = np.random.default_rng(0)
-    each = max(_PAIRS // max(int(is_used.sum()), 1), 1)
-    if is_used.sum() > _PAIRS:
-        is_used &= rng.random(len(sizes)) < _PAIRS / is_used.sum()
+    each = max(wanted // max(int(is_used.sum()), 1), 1)
+    if is_used.sum() > wanted:
+        is_used &= rng.random(len(sizes)) < wanted / is_used.sum()
     rows = np.flatnonzero(np.append(is_used, False)[groups])
-    if len(rows) > 4 * _PAIRS:
+    if len(rows) > 4 * wanted:
         rows = rows[rng.random(len(rows)) * sizes[groups[rows]] < 2 * (each + 1)]
     rows = rng.permutation(rows)
     rows = rows[np.argsort(groups[rows], kind="stable")]

@@ -34,7 +34,7 @@ def find_copies(columns: Sequence[Coded]) -> np.ndarray:
     # A row that fills much of the table is its mode.
     repeated = np.flatnonzero((sizes > 1) & (sizes <= len(groups) / 3))
     copies = sizes[repeated]
-    namesakes = _expected_namesakes(detailed, one_row_each(groups)[repeated], copies)
+    namesakes = _expected_namesakes(detailed, one_row_each(groups), repeated, copies)
     is_person = np.zeros(len(sizes), bool)
     is_person[repeated] = (namesakes <= _NAMESAKES) & _are_significant(
         np.minimum(namesakes, 1) ** (copies - 1), len(sizes)
@@ -52,17 +52,20 @@ def _is_catalogue(columns: Sequence[Coded], sizes: np.ndarray) -> bool:
 
 
 def _expected_namesakes(
-    columns: Sequence[Coded], rows: np.ndarray, copies: np.ndarray
+    columns: Sequence[Coded], distinct: np.ndarray, repeated: np.ndarray, copies: np.ndarray
 ) -> np.ndarray:
-    """Estimate from the other rows how many rows like each of `rows` chance would give.
+    """Estimate from the other rows how many rows like each repeated one chance would give.
 
     Each value counts at its likeliest given any one earlier column, so that columns that go
     together are not taken for separate coincidences.
     """
-    others = len(columns[0].cells) - copies
+    rows, others = distinct[repeated], len(columns[0].cells) - copies
     expected = others.astype(float)
     for index, one in enumerate(columns):
-        share = (_sharing(one.codes + 1, rows) - copies + 1) / (others + 1)
+        # Good and Turing's count for a value that no other row has.
+        _, once, twice = np.bincount(np.bincount(one.codes[distinct] + 1), minlength=3)[:3]
+        unseen = min((2 * twice + 1) / max(once, 1), 1)
+        share = (_sharing(one.codes + 1, rows) - copies + unseen) / (others + 1)
         likeliest = share
         for earlier in columns[:index]:
             given = _sharing(earlier.codes + 1, rows) - copies

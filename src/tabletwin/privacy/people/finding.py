@@ -112,10 +112,8 @@ def _with_profile(
         profile = find_profile(witnesses)
         is_overruled = profile and not profile.is_demographic and names_each_row(witnesses)
         return None, None if is_overruled else profile
-    if entity.coded.column.kind is not Kind.IDENTIFIER and not entity.is_sparse:
-        profile = find_profile(witnesses)
-        if profile and profile.is_plainly_personal and _is_better(profile, entity, witnesses):
-            return None, profile
+    if not entity.is_sparse and (profile := _better_profile(entity, witnesses)):
+        return None, profile
     groups = number_people([entity.coded], Unit(entity.coded.name, entity.is_sparse))
     modelled = [one for one in witnesses if one.column.kind.is_modelled and one is not entity.coded]
     rows = one_row_each(groups)
@@ -123,17 +121,23 @@ def _with_profile(
     return entity, profile if profile and profile.is_plainly_personal else None
 
 
-def _is_better(profile: Profile, entity: _Entity, witnesses: Sequence[Coded]) -> bool:
-    """Whether the key is in doubt, or is a postcode that several of the profile's people share."""
-    if entity.verdict is Verdict.DOUBT:
-        return True
-    people = number_people(witnesses, Unit(profile=profile.columns))
+def _better_profile(entity: _Entity, witnesses: Sequence[Coded]) -> Profile | None:
+    """Return the profile that settles a doubt, or shows a "key" to be a postcode that some share."""
+    key, is_doubted = entity.coded, entity.verdict is Verdict.DOUBT
+    # Only categories are passed over like this, as rare ones are hidden anyway.
+    if not is_doubted and (key.column.kind is not Kind.CATEGORY or key.header.is_numbered):
+        return None
+    others = [one for one in witnesses if one is not key]
+    columns = [key, *(others if is_doubted else Agreement.within(key.codes, others).fixed)]
+    profile = find_profile(columns)
+    if profile is None or not profile.is_plainly_personal:
+        return None
+    people = number_people(columns, Unit(profile=profile.columns))
     # Slips make a few rows stand apart, so count only groups of some size.
     ours, theirs = (
-        (are_established(sizes) & (sizes > 2)).sum()
-        for sizes in (entity.coded.counts, sizes_of(people))
+        (are_established(sizes) & (sizes > 2)).sum() for sizes in (key.counts, sizes_of(people))
     )
-    return bool(theirs > 1.02 * ours + 1)
+    return profile if is_doubted or theirs > 1.01 * ours else None
 
 
 def _reasons(entity: _Entity | None, keys: Sequence[Key]) -> dict[str, str]:

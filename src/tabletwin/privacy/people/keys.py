@@ -11,6 +11,7 @@ from tabletwin.privacy.people.agreement import (
     Coded,
     is_concentrated,
     is_contiguous,
+    most_promising,
     one_row_each,
 )
 from tabletwin.privacy.people.traits import (
@@ -31,6 +32,7 @@ from tabletwin.tables.schema import Kind, Role
 # A person has a few admissions or policies. A doctor has many patients.
 _MOST_EPISODES = 8
 _LONG_NUMBER = 100_000
+_MOST_CANDIDATES = 40
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,18 @@ class Key:
 
 def weigh_keys(columns: Sequence[Coded], witnesses: Sequence[Coded]) -> list[Key]:
     """Weigh each column that repeats and is spelled as a key could be."""
+    repeating = [
+        one
+        for one in columns
+        if one.column.role not in (Role.FIRST_NAME, Role.LAST_NAME)
+        and could_be_a_key(one)
+        and FEWEST_GROUPS <= len(one.distinct) < one.cells.count()
+    ]
+    modelled = [one for one in repeating if one.column.kind is not Kind.IDENTIFIER]
+    passed_over = set(modelled) - set(most_promising(modelled, witnesses, _MOST_CANDIDATES))
     keys = []
-    for one in columns:
-        if could_be_a_key(one) and FEWEST_GROUPS <= len(one.distinct) < one.cells.count():
+    for one in repeating:
+        if one not in passed_over:
             others = [other for other in witnesses if other is not one]
             agreement = Agreement.within(one.codes, others)
             if not _repeats_only_in_copies(one, agreement):
@@ -155,7 +166,7 @@ def _weigh(one: Coded, agreement: Agreement) -> Key:
         verdict = _verdict_on_code(one, traits, is_panel)
     if not traits.is_demographic and is_concentrated(one.codes):
         verdict = verdict.lowered()
-    if names_a_category(one.header):
+    if names_a_category(one.header) or (one.header.has(STAFF) and not traits.is_lifelong):
         verdict = verdict.lowered()
     if len(one.distinct) < MANY_GROUPS:
         verdict = min(verdict, Verdict.DOUBT if traits.is_demographic else Verdict.CATEGORY)
@@ -300,4 +311,5 @@ def _owns(coarser: Key, key: Key) -> bool:
         return False
     is_likely = coarser.verdict is Verdict.PERSON or coarser.could_be_the_subjects
     has_sex = coarser.verdict is Verdict.DOUBT and Trait.TWO_VALUED in coarser.traits
+    has_sex = has_sex and not names_a_category(coarser.coded.header)
     return (is_likely or has_sex) and key.groups <= _MOST_EPISODES * coarser.groups

@@ -159,7 +159,7 @@ def _trait(one: Coded) -> Trait:
     is_day_of_month = low <= 2 and high <= 31
     is_age = low >= 0 and 15 <= middle <= 85 and high <= 105 and not is_day_of_month
     is_birth_year = low >= 1900 and high <= 2040
-    is_whole = not one.is_fractional and high - low >= 10
+    is_whole = not one.is_fractional and high - low >= 20
     if (is_whole and (is_age or is_birth_year)) or one.header.has({"age"}):
         return Trait.AGE
     return Trait.MEASUREMENT
