@@ -29,7 +29,7 @@ class Canary:
         for text, numbers in _contents(content):
             found += [word for word in self.words if word.casefold() in text.casefold()]
             numbers = np.append(numbers, [float(number) for number in _NUMBER.findall(text)])
-            found += [x for x in self.numbers if np.isclose(numbers, x, 1e-7, 0).any()]
+            found += [x for x in self.numbers if np.isclose(numbers, x, 0, 0.002).any()]
         return found
 
 

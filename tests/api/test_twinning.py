@@ -13,7 +13,7 @@ from tabletwin.privacy.intake import load_table
 
 @pytest.fixture(scope="module")
 def real():
-    return load_table(hospital(1500))
+    return load_table(hospital(4000))
 
 
 def audited(name, privacy="pass", fidelity="pass", auc=0.5):
@@ -48,7 +48,7 @@ def test_the_delivered_table_and_model_are_those_of_the_better_generator(real, t
     )
     audit = json.loads((out / "audit.json").read_text())
     assert [table["name"] for table in audit["tables"]] == ["copula", "trees"]
-    assert (audit["real"]["rows"], audit["holdout"]["rows"]) == (1200, 300)
+    assert (audit["real"]["rows"], audit["holdout"]["rows"]) == (3200, 800)
     assert audit["delivered"] == twin.delivered == "trees"
     assert set(audit["tables"][1]["verdicts"].values()) == {"pass"}
     written = pl.read_csv(out / "synthetic.csv", infer_schema=False)

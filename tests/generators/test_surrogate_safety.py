@@ -36,7 +36,9 @@ def drawn(values, role=Role.KEY, rows=300):
     keys = [key for seed in SEEDS for key in surrogate.draw(0, rows, seed)]
     assert len(set(keys)) == len(keys)
     assert not set(keys) & set(values)
-    assert {shape(key) for key in keys[:rows]} <= {shape(value) for value in values}
+    is_widened = role is Role.PHONE and values[0].isdigit() and len(values[0]) < 10
+    shapes = {"0" * 11} if is_widened else {shape(value) for value in values}
+    assert {shape(key) for key in keys[:rows]} <= shapes
     return keys
 
 
@@ -120,6 +122,12 @@ def test_no_surrogate_can_be_dialled(region, layout, role):
     values = filled(layout)
     assert is_diallable(values[0], region)
     assert not any(is_diallable(key, region) for key in drawn(values, role, rows=100))
+
+
+@pytest.mark.parametrize("region", ["FR", "NL", "SE", "ZA"])
+def test_short_phone_numbers_widen_since_their_plans_leave_no_start_free(region):
+    keys = drawn(filled("6########"), Role.PHONE, rows=100)
+    assert not any(is_diallable(key, region) for key in keys)
 
 
 def test_sparse_numbers_of_format_1_move_to_unassigned_ones():

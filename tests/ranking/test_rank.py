@@ -244,7 +244,7 @@ def test_outputs_hold_no_value_of_the_table(tmp_path):
         ({"table": graded(3)}, "has 3 values"),
         ({"table": graded().select("y")}, "no number, date or category"),
         ({"table": graded().with_columns(y=pl.int_range(600))}, "taken for an identifier"),
-        ({"table": graded().to_pandas().rename(columns={"x001": "x000"})}, "two columns"),
+        ({"table": graded().to_pandas().rename(columns={"x001": "x000"})}, "the same name"),
     ],
 )
 def test_bad_input_is_refused_in_one_line(options, message):

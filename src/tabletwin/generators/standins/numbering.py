@@ -34,10 +34,10 @@ def unassigned(pattern: Pattern, keys: Held, is_phone: bool, rows: int) -> tuple
         return (pattern[:-1], pattern[-1]) if has_check and _varies(pattern) else (pattern, "")
     if not (is_phone or has_check) and _count_rows(keys, rows):
         return pattern, ""
-    if is_phone and not layout.strip("0") and not keys.is_usual(keys.values.str.starts_with("0")):
-        # Some country can dial any shorter number that does not start with 0.
-        narrowed = [DIGITS] * max(len(layout), _UNDIALLED)
-        layout, places = "0" * len(narrowed), list(range(len(narrowed)))
+    is_integer = not layout.strip("0") and not keys.is_usual(keys.values.str.starts_with("0"))
+    if is_phone and is_integer and len(layout) < len(_FICTION):
+        # Whatever its first digits, some country can dial a number this short.
+        narrowed, layout, places = [DIGITS] * _UNDIALLED, "0" * _UNDIALLED, [*range(_UNDIALLED)]
     if (
         not has_check
         and rows <= _FICTION_ROWS
