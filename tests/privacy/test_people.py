@@ -258,7 +258,7 @@ def test_the_entity_overrides_the_schema():
     frame, who = visits(PROFILE)
     assert_strangers(load_table(frame, schema={"entity": "key"}, entity="none"))
     assert_people(load_table(frame, schema={"independent_rows": True}, entity="key"), who)
-    with pytest.raises(tabletwin.InputError, match="no column 'kye'. Did you mean 'key'"):
+    with pytest.raises(tabletwin.InputError, match=r"no column 'kye'\. Did you mean 'key'"):
         load_table(frame, entity="kye")
 
 

@@ -75,4 +75,4 @@ def test_kinds(public_data, name, identifiers, categories, numbers):
     assert named(table, "identifier") == set(identifiers.split())
     assert named(table, "category") >= set(categories.split())
     assert named(table, "number") >= set(numbers.split())
-    assert table.schema.entity == ("patient_nbr" if name == "diabetes" else None)
+    assert table.schema.entity == {"diabetes": "patient_nbr", "king": "id"}.get(name)

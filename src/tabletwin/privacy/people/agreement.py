@@ -6,6 +6,7 @@ A grouping is an array of group numbers, in which -1 marks a row that is in no g
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -109,7 +110,7 @@ class Agreement:
     @property
     def fixed(self) -> list[Coded]:
         """The columns that keep one value throughout a group."""
-        return [self.columns[index] for index in np.flatnonzero(self.kappa >= _FIXED)]
+        return list(compress(self.columns, self.kappa >= _FIXED))
 
     @property
     def is_panel(self) -> bool:
@@ -118,7 +119,7 @@ class Agreement:
         is_crossed = (self.expected >= 9 + len(self.columns) / 5) & (
             self.agreeing <= self.expected / 20
         )
-        return any(self.columns[index].numbers is not None for index in np.flatnonzero(is_crossed))
+        return any(one.numbers is not None for one in compress(self.columns, is_crossed))
 
 
 def witnesses_among(columns: Sequence[Coded]) -> list[Coded]:

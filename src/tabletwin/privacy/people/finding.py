@@ -122,7 +122,7 @@ def _with_profile(
 
 
 def _better_profile(entity: _Entity, witnesses: Sequence[Coded]) -> Profile | None:
-    """Return the profile that settles a doubt, or shows a "key" to be a postcode that some share."""
+    """Return the profile that settles a doubt, or shows a "key" to be a shared postcode."""
     key, is_doubted = entity.coded, entity.verdict is Verdict.DOUBT
     # Only categories are passed over like this, as rare ones are hidden anyway.
     if not is_doubted and (key.column.kind is not Kind.CATEGORY or key.header.is_numbered):
