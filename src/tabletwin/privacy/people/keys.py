@@ -62,7 +62,9 @@ class Key:
         """Whether it is an identifier that different people do not share by its very nature."""
         header, role = self.coded.header, self.coded.column.role
         is_own = role in (Role.KEY, Role.EMAIL, Role.PHONE) or (
-            role in (Role.NAME, Role.ADDRESS) and (self.fixed or is_contiguous(self.coded.codes))
+            role in (Role.NAME, Role.ADDRESS)
+            and (self.fixed or is_contiguous(self.coded.codes))
+            and not is_concentrated(self.coded.codes)
         )
         is_shared = header.has(STAFF) or names_a_category(header) or self.groups < MANY_GROUPS
         return bool(is_own) and not is_shared

@@ -86,6 +86,12 @@ def _weigh(groups: np.ndarray, used: list[Coded], agreement: Agreement) -> Profi
     repeats = int(sizes.sum()) - len(sizes)
     if len(used) + len(agreement.fixed) < 2 or repeats < _FEWEST_REPEATS:
         return None
+    is_common = repeats >= 0.25 * len(groups)
+    # Splitting by whatever agrees best will find some likeness in any table.
+    is_split = len(used) > 1
+    has_date = any(one.column.kind is Kind.DATETIME for one in (*used, *agreement.fixed))
+    if is_split and not (is_common or has_date):
+        return None
     is_established = are_established(sizes)
     count = int(is_established.sum())
     if count < FEWEST_GROUPS:
@@ -99,9 +105,6 @@ def _weigh(groups: np.ndarray, used: list[Coded], agreement: Agreement) -> Profi
     namesakes = count * np.prod(list(chances.values()))
     if traits.is_calendar or namesakes > _NAMESAKES or namesakes * count > repeats / 2:
         return None
-    is_common = repeats >= 0.25 * len(groups)
-    # Splitting by whatever agrees best will find some likeness in any table.
-    is_split = len(used) > 1
     if is_split and Trait.OWN_DATE not in traits and namesakes > _NAMESAKES / 10:
         return None
     if traits.is_demographic:
