@@ -105,6 +105,14 @@ def test_a_detailed_profile_is_a_person(fixed, pattern):
     assert len(set(zip(people, who, strict=True))) == 150 <= 1.05 * (people.max() + 1)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_ages_of_a_few_people_are_not_their_key(seed):
+    frame, who = disguised(*visits(("age", "sex", "income"), None, people=25, seed=seed))
+    table = load_table(frame)
+    assert_people(table, who)
+    assert table.schema.entity is None
+
+
 def test_a_profile_is_found_where_birth_dates_are_shared():
     frame, who = disguised(*visits(PROFILE, None, "twice", 15_000))
     people = load_table(frame).people()

@@ -32,6 +32,7 @@ from tabletwin.tables.schema import Kind, Role
 # A person has a few admissions or policies. A doctor has many patients.
 _MOST_EPISODES = 8
 _LONG_NUMBER = 100_000
+_OLDEST = 120
 _MOST_CANDIDATES = 40
 
 
@@ -151,6 +152,9 @@ def could_be_a_key(one: Coded) -> bool:
         return False
     if (numbers % 10 == 0).mean() > 0.5:
         return False
+    # Among a few people, ages hardly repeat either. Small keys count up from 1 or 101.
+    if numbers[-1] <= _OLDEST:
+        return bool(numbers[0] <= 5 or numbers[0] >= 100) and is_dense(one)
     is_long = np.median(numbers) >= 100 * _LONG_NUMBER
     is_spread = is_dense(one) or _is_uniform(numbers) or _has_blocks(numbers)
     return bool(is_long or is_spread or one.cells.is_sorted())
@@ -202,7 +206,7 @@ def _verdict_on_code(one: Coded, traits: Traits, is_panel: bool) -> Verdict:
     if np.median(one.counts) > MOST_ROWS and not is_panel:
         return Verdict.CATEGORY
     # A small counter may as well count days, or years of age.
-    is_counter = one.numbers is not None and one.numbers[-1] <= 120
+    is_counter = one.numbers is not None and one.numbers[-1] <= _OLDEST
     is_hinted = one.header.is_key and not one.header.has(STAFF)
     if (is_panel and is_run and one.numbers is None) or (is_hinted and (is_panel or is_run)):
         return Verdict.PERSON

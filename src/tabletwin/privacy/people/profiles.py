@@ -33,6 +33,8 @@ _MOST_SPLITS = 4
 _FEWEST_REPEATS = 4
 # How many other people may be expected to share somebody's profile.
 _NAMESAKES = 0.2
+# However few the people, an age and a sex are not detailed enough.
+_MOST_CHANCE = 0.003
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,8 @@ def _weigh(groups: np.ndarray, used: list[Coded], agreement: Agreement) -> Profi
         sorted(((one, chance_of_match(one)) for one in traits.columns), key=lambda x: x[1])
     )
     namesakes = count * np.prod(list(chances.values()))
-    if traits.is_calendar or namesakes > _NAMESAKES or namesakes * count > repeats / 2:
+    is_detailed = namesakes <= min(_NAMESAKES, _MOST_CHANCE * count)
+    if traits.is_calendar or not is_detailed or namesakes * count > repeats / 2:
         return None
     if is_split and Trait.OWN_DATE not in traits and namesakes > _NAMESAKES / 10:
         return None
