@@ -113,6 +113,12 @@ def test_the_ages_of_a_few_people_are_not_their_key(seed):
     assert table.schema.entity is None
 
 
+def test_a_trait_that_most_people_lack_does_not_hide_a_profile():
+    frame, who = visits(("born", "sex", "diagnosis", "income"), None, people=1500)
+    died = pl.Series(np.where(who % 20 == 0, 1980 + who % 41, np.nan), nan_to_null=True)
+    assert_people(load_table(frame.with_columns(died=died)), who)
+
+
 def test_a_profile_is_found_where_birth_dates_are_shared():
     frame, who = disguised(*visits(PROFILE, None, "twice", 15_000))
     people = load_table(frame).people()

@@ -101,12 +101,14 @@ def _weigh(groups: np.ndarray, used: list[Coded], agreement: Agreement) -> Profi
     traits = Traits.of(
         np.where(np.append(is_established, False)[groups], groups, -1), [*used, *agreement.fixed]
     )
-    chances = dict(
-        sorted(((one, chance_of_match(one)) for one in traits.columns), key=lambda x: x[1])
-    )
+    # A column that most people lack singles out few of them.
+    usual = (one for one in traits.columns if one.cells.count() >= count / 2)
+    chances = dict(sorted(((one, chance_of_match(one)) for one in usual), key=lambda x: x[1]))
     namesakes = count * np.prod(list(chances.values()))
     is_detailed = namesakes <= min(_NAMESAKES, _MOST_CHANCE * count)
-    if traits.is_calendar or not is_detailed or namesakes * count > repeats / 2:
+    if len(chances) < 2 or traits.is_calendar:
+        return None
+    if not is_detailed or namesakes * count > repeats / 2:
         return None
     if is_split and Trait.OWN_DATE not in traits and namesakes > _NAMESAKES / 10:
         return None
@@ -157,7 +159,7 @@ def _is_lookup(chances: dict[Coded, float], count: int) -> bool:
         for part in combinations(list(chances)[:8], size):
             expected = pairs * np.prod([_chance_on_grid(one, chances[one]) for one in part])
             if expected >= 10:
-                found = matching_pairs(grouped_by(*(one.codes for one in part)))
+                found = matching_pairs(grouped_by(*(one.codes + 1 for one in part)))
                 if found <= expected / 10:
                     return True
     return False
