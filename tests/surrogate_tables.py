@@ -1,9 +1,9 @@
-import json
 from types import SimpleNamespace
 
 import polars as pl
 
-from tabletwin.generators.standins import Standin, learn_standins
+from tabletwin.generators.standins import learn_standins
+from tabletwin.records import from_data, to_data
 from tabletwin.tables.schema import Column, Kind, Role, Schema
 from tabletwin.tables.table import Table
 
@@ -17,4 +17,4 @@ def learned(values, role=Role.KEY, kind=Kind.IDENTIFIER, people=None, rows=None)
     schema = Schema((Column("x", kind, role=role), Column("who", Kind.CATEGORY)), entity="who")
     source = SimpleNamespace(rows=rows) if rows else None
     (surrogate,) = learn_standins(Table("table", schema, frame, source=source))
-    return Standin.from_dict(json.loads(json.dumps(surrogate.to_dict())))
+    return from_data(type(surrogate), to_data(surrogate), "a surrogate").loaded()

@@ -1,4 +1,4 @@
-"""Files that format 1 wrote, from the simulated hospital table. Never write them again."""
+"""Files that released formats wrote, from simulated tables. Never write them again."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,7 @@ import pytest
 
 import tabletwin
 from tabletwin.demo import hospital
+from tabletwin.generators.archive import read_archive
 
 FIXTURES = Path(__file__).parent / "fixtures"
 AUDIT = FIXTURES / "audit-format-1.json"
@@ -35,6 +36,29 @@ def test_the_other_generators_models_still_draw_rows(generator):
     assert twin.schema == real.schema
     assert twin["age"].n_unique() > 10
     assert set(twin["ward", "building"].rows()) <= set(real["ward", "building"].rows())
+
+
+def test_a_model_with_most_kinds_of_rule_still_keeps_them():
+    twin = tabletwin.load(FIXTURES / "rules-format-1.twin").sample(2000, seed=0)
+    assert (twin["red"] + twin["green"] + twin["blue"] == 1).all()
+    assert (twin["x_lo"] <= twin["x_hi"]).all()
+    assert twin.filter(job="midwife", sex="M").is_empty()
+    assert twin.filter(job="porter")["fee", "extra"].unique().rows() == [(0, None)]
+    assert twin.filter(group="heavy")["bmi"].min() >= 30
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.twin")), ids=lambda path: path.name)
+def test_migration_gives_exactly_what_is_stored_today(path, tmp_path):
+    """A stored key that is renamed or added fails here, until a migration supplies it."""
+    if not path.name.startswith(("trees", "rules", "copula-")):
+        pytest.importorskip("torch")
+    tabletwin.load(path).save(tmp_path / "today.twin")
+    (old, old_arrays), (new, new_arrays) = map(read_archive, (path, tmp_path / "today.twin"))
+    assert old_arrays.keys() == new_arrays.keys()
+    # Loading moves format 1's numbers to ranges that are nobody's.
+    for data in (old, new):
+        data |= {"version": "", "standins": [(tag, set(keys)) for tag, keys in data["standins"]]}
+    assert old == new
 
 
 def test_an_audit_still_opens_whole(tmp_path):

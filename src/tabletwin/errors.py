@@ -1,7 +1,11 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see, and the refusals that many parts share."""
 
+import secrets
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
+
+from tabletwin.wording import quoted
 
 _LISTED = 12
 
@@ -18,8 +22,7 @@ def unknown(what: str, name: object, known: Iterable[str], where: str = "") -> I
     if close:
         remedy = f"Did you mean {folded[close[0]]!r}?"
     else:
-        more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-        remedy = f"Choose from {', '.join(map(repr, names[:_LISTED]))}{more}."
+        remedy = f"Choose from {quoted(names, _LISTED)}."
     return InputError(f"{where}{': ' if where else ''}there is no {what} {name!r}. {remedy}")
 
 
@@ -28,3 +31,12 @@ def missing_extra(purpose: str, extra: str) -> InputError:
         f"{purpose} needs the {extra!r} extra. "
         f'In a clone of tabletwin, run: pip install ".[{extra}]"'
     )
+
+
+def checked_seed(seed: object) -> int:
+    """Return the seed, or a fresh one for None."""
+    if seed is None:
+        return secrets.randbits(62)
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"the seed must be a whole number from 0 up, not {seed!r}.")
+    return int(seed)

@@ -54,7 +54,7 @@ def rezipped(saved, path, change):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"rows": 7}, "altered"), ({"format": 2}, "newer")]
+    ("change", "message"), [({"rows": 7}, "altered"), ({"format": 99}, "newer")]
 )
 def test_an_edited_or_newer_file_is_refused(saved, tmp_path, change, message):
     with pytest.raises(InputError, match=message):

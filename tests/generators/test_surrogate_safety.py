@@ -14,10 +14,11 @@ from stdnum.us import itin, ssn
 from surrogate_tables import learned
 
 import tabletwin
-from tabletwin.generators.standins import Standin
 from tabletwin.generators.standins.checksums import checks_passed
+from tabletwin.generators.standins.keys import Keys
 from tabletwin.generators.standins.serials import serial_numbers
 from tabletwin.privacy.intake import load_table
+from tabletwin.records import from_data, to_data
 from tabletwin.tables.schema import Kind, Role
 
 SEEDS = (0, 1, 42, 2**61 + 5)
@@ -131,10 +132,11 @@ def test_short_phone_numbers_widen_since_their_plans_leave_no_start_free(region)
 
 
 def test_sparse_numbers_of_format_1_move_to_unassigned_ones():
-    stored = {"type": "Keys", "name": "phone", "alphabets": [DIGITS] * 9, "room": 10**6}
+    stored = {"name": "phone", "alphabets": [DIGITS] * 9, "room": 10**6}
     stored |= {"first": 6 * 10**8, "stride": 101, "offsets": [7], "overflow": 10**9, "block": 10**6}
     assert all(
-        re.fullmatch(r"10\d00\d{4}", key) for key in Standin.from_dict(stored).draw(0, 99, 0)
+        re.fullmatch(r"10\d00\d{4}", key)
+        for key in from_data(Keys, stored, "").loaded().draw(0, 99, 0)
     )
 
 
@@ -194,7 +196,7 @@ def test_one_persons_odd_keys_change_nothing_but_a_random_choice(layout, step, o
     without = learned(values + values[:1] * len(rows), people=[*range(650), *[0] * len(rows)])
     surrogate = learned(values + rows, people=[*range(650), *["canary"] * len(rows)])
     chance = {"offsets": None, "mask": None}
-    assert surrogate.to_dict() | chance == without.to_dict() | chance
+    assert to_data(surrogate) | chance == to_data(without) | chance
     assert sorted(surrogate.mask) == sorted(without.mask)
     assert not set(surrogate.draw(0, 100_000, 0)) & set(odd)
 
@@ -215,7 +217,7 @@ def test_one_persons_many_rows_set_no_length_and_no_style():
 
 def test_names_contain_no_real_word_with_or_without_its_accents():
     values = ["Jos\u00e9 Garc\u00eda", "S\u00f8ren Smith", "\u738b\u4f1f", "Ann \u00c5berg"] * 9
-    stored = json.dumps(learned(values, Role.NAME).to_dict()["names"]).lower()
+    stored = json.dumps(to_data(learned(values, Role.NAME))["names"]).lower()
     assert not re.search("jose|garcia|soren|smith|ann|aberg", stored)
 
 

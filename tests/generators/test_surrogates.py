@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from surrogate_tables import learned
 
 from tabletwin import demo
-from tabletwin.generators.standins import Standin, learn_standins
+from tabletwin.generators.standins import learn_standins
 from tabletwin.privacy.intake import load_table
+from tabletwin.records import from_data, to_data
 from tabletwin.tables.schema import Kind, Role
 
 RNG = np.random.default_rng(0)
@@ -39,7 +40,7 @@ def test_keys_follow_the_pattern_and_stay_fresh_and_unique_as_they_widen(values,
     assert all(re.fullmatch(pattern, key) for key in keys[: min(len(values), 900)])
     assert keys.n_unique() == len(keys)
     assert not set(keys) & set(values)
-    stored = json.dumps(standin.to_dict() | {"mask": ""})
+    stored = json.dumps(to_data(standin) | {"mask": ""})
     words = {word for word in re.findall(r"[\w-]+", stored) if not word.endswith("00")}
     assert not words & set(values[300:])
 
@@ -78,7 +79,7 @@ def test_chunks_join_up_and_nothing_real_comes_out(standin):
     assert not whole.equals(standin.draw(0, 3000, seed=6))
     assert standin.draw(7, 0, seed=5).dtype == pl.String
     assert whole.n_unique() > 2990
-    real, saved = HOSPITAL.frame[standin.name], json.dumps(standin.to_dict())
+    real, saved = HOSPITAL.frame[standin.name], json.dumps(to_data(standin))
     assert not set(whole) & set(real)
     assert not any(value in saved for value in real)
 
@@ -137,9 +138,9 @@ def test_text_has_about_the_real_length():
 @pytest.mark.parametrize("junk", [None, -1, 0, 10**30, "", "Keys", [], [""], [-5], {}])
 def test_a_damaged_description_gives_a_value_error_or_still_draws(junk):
     for standin in learn_standins(HOSPITAL):
-        for key in standin.to_dict():
+        for key in to_data(standin):
             try:
-                damaged = Standin.from_dict(standin.to_dict() | {key: junk})
+                damaged = from_data(type(standin), to_data(standin) | {key: junk}, "").loaded()
             except ValueError:
                 continue
             assert len(damaged.draw(0, 20, seed=1)) == 20

@@ -168,7 +168,7 @@ def test_identifiers_are_left_out_with_a_note():
     frame = graded().sort("y").with_row_index("row").with_columns(code=pl.format("c{}", "row"))
     result = tabletwin.rank(frame, "y", "chi-square")
     assert [column["name"] for column in result.to_dict()["left_out"]] == ["code", "row"]
-    assert "Left out as an identifier: 'code', 'row'." in result.notes
+    assert "Left out as an identifier: 'code' and 'row'." in result.notes
     assert len(result.features) == 7
 
 
@@ -238,7 +238,7 @@ def test_outputs_hold_no_value_of_the_table(tmp_path):
         ({"by": LogisticRegression()}, "Give a regressor"),
         ({"select": 0}, "Cannot select 0"),
         ({"select": "120%"}, "Cannot select '120%'"),
-        ({"combine": "vote"}, "'shares', 'borda', 'robust'"),
+        ({"combine": "vote"}, "'shares', 'borda' and 'robust'"),
         ({"resamples": -1}, "resamples is -1"),
         ({"table": graded().with_columns(y=1)}, "has one value only"),
         ({"table": graded(3)}, "has 3 values"),

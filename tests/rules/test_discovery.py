@@ -59,7 +59,7 @@ def test_bands_are_cut_at_the_round_numbers(rng):
     index = rng.normal(26, 5, ROWS).round(3)
     group = np.array(["thin", "normal", "heavy"])[np.digitize(index, [18.5, 25])]
     (rule,) = discover(encoded(index=with_gaps(index, 0.1, rng), group=group))
-    assert (rule.code, rule.cuts) == ("bands", (18.5, 25.0))
+    assert (rule.tag, rule.cuts) == ("bands", (18.5, 25.0))
 
 
 def test_parts_of_a_date(rng):
@@ -108,7 +108,7 @@ def test_a_sum_despite_gaps_wild_rows_and_a_rare_part(rng):
     total = sum(columns.values()).round(2) * np.where(rng.random(ROWS) < 0.015, 1000, 1)
     columns = {name: with_gaps(values, 0.1, rng) for name, values in columns.items()}
     rules = discover(encoded(**noise(ROWS, rng), **columns, total=total.round(2)))
-    (rule,) = [rule for rule in rules if rule.code == "identity"]
+    (rule,) = [rule for rule in rules if rule.tag == "identity"]
     assert (rule.text, rule.exact) == ("total = p0 + p1 + p2 + fine", False)
 
 

@@ -6,13 +6,13 @@ from warnings import warn
 import polars as pl
 
 from tabletwin.files import PathLike
-from tabletwin.tables.alignment import listed
 from tabletwin.tables.cells import natural, strays
 from tabletwin.tables.formats.frames import polars_frame
 from tabletwin.tables.inference import learn_columns
 from tabletwin.tables.opening import open_source
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.schema_file import SchemaLike, declare
+from tabletwin.wording import quoted
 
 
 def read(
@@ -41,7 +41,7 @@ def read(
         typed = pl.DataFrame([natural(rows[one.column.name], one.reader.form) for one in learned])
         if lost := [cells.name for cells in rows if len(strays(cells, typed[cells.name]))]:
             warn(
-                f"{stored.name}: cells of another kind became gaps in {listed(lost)}.", stacklevel=2
+                f"{stored.name}: cells of another kind became gaps in {quoted(lost)}.", stacklevel=2
             )
         return typed
     return polars_frame(rows, [replace(form, label=None) for form in stored.origin.forms])

@@ -12,11 +12,12 @@ from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.histograms import Comparison
 from tabletwin.auditing.judging import ALPHA, NEVER_ALPHA, Size
 from tabletwin.auditing.results import Area, Finding
-from tabletwin.auditing.wording import condition, listed, percent, real_rows_that_do, rows_of
+from tabletwin.auditing.wording import condition, percent, real_rows_that_do, rows_of
 from tabletwin.privacy.holders import label_holders
 from tabletwin.stats.divergences import shares
 from tabletwin.stats.significance import Rate
 from tabletwin.tables.encode import Feature
+from tabletwin.wording import listed
 
 _MOVED = Size(0.03, 0.15)
 _GAP_RATE = Size(0.02, 0.15)

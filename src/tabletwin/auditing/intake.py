@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tabletwin.auditing.wording import listed
-from tabletwin.errors import InputError
+from tabletwin.errors import InputError, checked_seed
 from tabletwin.privacy.features import learn_features
 from tabletwin.rules.expressions import declared
 from tabletwin.tables.table import Table
+from tabletwin.wording import listed
 
 FEWEST_ROWS = 10
 
@@ -15,8 +15,7 @@ FEWEST_ROWS = 10
 def check_tables(
     real: Table, synthetic: Sequence[Table], holdout: Table | None, target: str | None, seed: int
 ) -> None:
-    if seed < 0:
-        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    checked_seed(seed)
     if not synthetic:
         raise InputError("There is no synthetic table to audit. Give at least one.")
     modelled = _modelled(real)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tabletwin.auditing.results import CheckResult, Finding, Severity
-from tabletwin.auditing.wording import listed
+from tabletwin.wording import listed
 
 # The chance of a false alarm that one family of tests may have, shared out among its tests.
 ALPHA = 0.001

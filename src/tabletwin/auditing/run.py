@@ -1,10 +1,8 @@
 """Running the checks on each synthetic table."""
 
 import logging
-import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
-from enum import StrEnum
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +16,7 @@ from tabletwin.auditing.judging import worst_first
 from tabletwin.auditing.results import Area, CheckResult, Severity, Status
 from tabletwin.auditing.verdicts import verdict
 from tabletwin.errors import InputError
+from tabletwin.records import plain
 from tabletwin.tables.table import Table
 from tabletwin.version import __version__
 
@@ -154,29 +153,14 @@ def _table_data(table: Table, results: dict[str, CheckResult]) -> dict[str, Any]
     checks = {}
     for name, result in results.items():
         check = registry.load(name)
-        about = {"title": check.TITLE, "about": check.ABOUT, "areas": _plain(check.AREAS)}
-        checks[name] = about | _plain(result)
+        about = {"title": check.TITLE, "about": check.ABOUT, "areas": plain(check.AREAS)}
+        checks[name] = about | plain(result)
     return {
         "name": table.name,
         "rows": table.rows,
         "notes": list(table.notes),
         "verdicts": {area: word for area, (word, _) in verdicts.items()},
         "summaries": {area: summary for area, (_, summary) in verdicts.items()},
-        "findings": [_plain(finding) | {"check": name} for finding, name, _ in findings],
+        "findings": [plain(finding) | {"check": name} for finding, name, _ in findings],
         "checks": checks,
     }
-
-
-def _plain(value: Any) -> Any:
-    """Return JSON data, with null for a number that is undefined."""
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
-    if isinstance(value, np.generic | np.ndarray):
-        return _plain(value.tolist())
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-    return value.value if isinstance(value, StrEnum) else value

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tabletwin.auditing import registry
 from tabletwin.auditing.results import Area, CheckResult, Severity, Status
-from tabletwin.auditing.wording import listed
+from tabletwin.wording import listed
 
 _PASSED = {
     Area.VALIDITY: "No more impossible rows or values than a fresh real sample would have.",

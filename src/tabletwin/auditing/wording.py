@@ -1,7 +1,5 @@
 """Numbers, lists and cells as findings and charts put them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from tabletwin.privacy.holders import are_enough
@@ -27,10 +25,6 @@ def real_rows_that_do(count: float, total: int, people: np.ndarray) -> str:
     if not are_enough(people):
         return "next to nobody in the real table does"
     return f"{percent(count / total)} of real rows do"
-
-
-def listed(words: Sequence[str]) -> str:
-    return values.listed(tuple(words), most=6)
 
 
 def value(feature: Feature, number: float) -> str:

@@ -14,9 +14,9 @@ import safetensors.numpy
 
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike, atomic
+from tabletwin.generators.migrations import FORMAT, migrated
 from tabletwin.version import __version__
 
-FORMAT = 1
 MAX_UNPACKED_BYTES = 2**30
 _DESCRIPTION, _ARRAYS, _DIGEST = "model.json", "arrays.safetensors", "sha256.txt"
 
@@ -54,7 +54,7 @@ def read_archive(path: PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]
             arrays = archive.read(_ARRAYS)
             if archive.read(_DIGEST) != _digest(text, arrays):
                 raise damaged(path)
-        return description, safetensors.numpy.load(arrays)
+        return migrated(description), safetensors.numpy.load(arrays)
     except InputError:
         raise
     except PermissionError:

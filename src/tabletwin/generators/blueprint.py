@@ -14,14 +14,14 @@ from tabletwin.privacy.features import at_shared_precision, learn_features
 from tabletwin.privacy.holders import capped_rows
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.privacy.protection import note_on, protect, protection_notes
+from tabletwin.records import from_data, stored_keys, to_data
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
 from tabletwin.rules.expressions import declared
 from tabletwin.tables.encode import Encoded, Feature, encode
 from tabletwin.tables.origin import Origin
-from tabletwin.tables.records import from_data, to_data
 from tabletwin.tables.schema import Kind, Schema
-from tabletwin.tables.schema_file import schema_from_dict, schema_to_dict
+from tabletwin.tables.schema_file import checked_schema
 from tabletwin.tables.table import Table
 
 MIN_ROWS = 20
@@ -136,35 +136,43 @@ class Blueprint:
         return pl.DataFrame([columns[name] for name in self.schema.names])
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "schema": schema_to_dict(self.schema),
-            "origin": self.origin.to_dict(),
-            "learned_rows": self.learned_rows,
-            "features": to_data(self.features),
-            "ranges": self.ranges,
-            "rules": self.enforcer.to_dict(),
-            "reduced": to_data(self.reduced),
-            "constants": {name: None if np.isnan(x) else x for name, x in self.constants.items()},
-            "standins": [standin.to_dict() for standin in self.standins.values()],
-        }
+        constants = {name: None if np.isnan(x) else x for name, x in self.constants.items()}
+        stored = _Stored(
+            self.schema,
+            self.learned_rows,
+            self.features,
+            self.ranges,
+            self.reduced,
+            constants,
+            tuple(self.standins.values()),
+        )
+        return to_data(stored) | {"origin": self.origin.to_dict(), "rules": self.enforcer.to_dict()}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        features, reduced = (
-            tuple(from_data(Feature, entry, key) for entry in data[key])
-            for key in ("features", "reduced")
-        )
+        own = from_data(_Stored, {key: data[key] for key in stored_keys(_Stored)}, "the model")
         return cls(
-            schema_from_dict(data["schema"]),
+            checked_schema(own.schema, "the model"),
             Origin.from_dict(data["origin"]),
-            int(data["learned_rows"]),
-            features,
-            {name: (float(low), float(high)) for name, (low, high) in data["ranges"].items()},
-            Enforcer.from_dict(data["rules"], features),
-            reduced,
-            {name: np.nan if x is None else float(x) for name, x in data["constants"].items()},
-            {standin.name: standin for standin in map(Standin.from_dict, data["standins"])},
+            own.learned_rows,
+            own.features,
+            own.ranges,
+            Enforcer.from_dict(data["rules"], own.features),
+            own.reduced,
+            {name: np.nan if x is None else x for name, x in own.constants.items()},
+            {standin.name: standin.loaded() for standin in own.standins},
         )
+
+
+@dataclass(frozen=True)
+class _Stored:
+    schema: Schema
+    learned_rows: int
+    features: tuple[Feature, ...]
+    ranges: dict[str, tuple[float, float]]
+    reduced: tuple[Feature, ...]
+    constants: dict[str, float | None]
+    standins: tuple[Standin, ...]
 
 
 def refuse_small(table: Table, least: int) -> None:

@@ -1,6 +1,5 @@
 """A fitted model: a generator inside its blueprint."""
 
-import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
@@ -11,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin import progress
-from tabletwin.errors import InputError
+from tabletwin.errors import InputError, checked_seed
 from tabletwin.files import PathLike
 from tabletwin.generators.archive import damaged, read_archive, write_archive
 from tabletwin.generators.base import Generator, State
@@ -156,11 +155,3 @@ def checked_rows(rows: object) -> int:
     if not isinstance(rows, Integral) or not 0 <= int(rows) <= MAX_ROWS:
         raise InputError(f"rows must be a whole number from 0 to {MAX_ROWS:,}, not {rows!r}.")
     return int(rows)
-
-
-def checked_seed(seed: object) -> int:
-    if seed is None:
-        return secrets.randbits(62)
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise InputError(f"seed must be a whole number from 0 up, or None, not {seed!r}.")
-    return int(seed)

@@ -9,6 +9,7 @@ from tabletwin.privacy.holders import FEW_PEOPLE, are_enough
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.tables.encode import OTHER, Encoded
 from tabletwin.tables.schema import Schema
+from tabletwin.wording import quoted
 
 # Below this share of rows, a pooled category would stand out more than it tells.
 _POOLED_SHARE = 0.005
@@ -58,11 +59,9 @@ def protection_notes(real: Encoded, protected: Encoded) -> list[str]:
 
 def note_on(columns: Iterable[str], sentence: str) -> list[str]:
     """Put the columns' names into the sentence; with no columns there is nothing to say."""
-    names = [repr(name) for name in columns]
-    if len(names) > _MOST_NAMES:
-        names[_EXAMPLES:] = [f"{len(names) - _EXAMPLES} more columns"]
-    listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-    return [sentence.format(listed)] if names else []
+    names = list(columns)
+    most = _EXAMPLES if len(names) > _MOST_NAMES else _MOST_NAMES
+    return [sentence.format(quoted(names, most))] if names else []
 
 
 def _donors(

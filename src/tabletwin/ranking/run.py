@@ -1,14 +1,12 @@
 """Ranks a table's features from start to finish, and says what was done."""
 
-import math
-from dataclasses import asdict
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from tabletwin import progress
-from tabletwin.errors import InputError
+from tabletwin.errors import InputError, checked_seed
 from tabletwin.ranking import comparison, registry
 from tabletwin.ranking.consensus import Panel, Ranking, combiner
 from tabletwin.ranking.counting import count_every_row
@@ -17,11 +15,12 @@ from tabletwin.ranking.measures.base import Takes
 from tabletwin.ranking.order import order_of, ranks_of, rounded
 from tabletwin.ranking.posing import Posed, pose
 from tabletwin.ranking.selectors import selector
+from tabletwin.records import plain
 from tabletwin.stats.targets import MOST_CLASSES
-from tabletwin.tables.alignment import listed
 from tabletwin.tables.schema_file import SchemaLike
 from tabletwin.tables.table import Table
 from tabletwin.version import __version__
+from tabletwin.wording import quoted
 
 _RESAMPLES = 10
 _MOST_RESAMPLES = 1_000
@@ -45,10 +44,8 @@ class Request:
             resamples = 0 if registry.listed(by) else _RESAMPLES
         if not isinstance(resamples, Integral) or not 0 <= resamples <= _MOST_RESAMPLES:
             raise InputError(f"resamples is {resamples!r}. Give from 0 to {_MOST_RESAMPLES:,}.")
-        if not isinstance(seed, Integral) or seed < 0:
-            raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
         self.resamples: int = int(resamples)
-        self.seed: int = int(seed)
+        self.seed: int = checked_seed(seed)
 
     def panel(self, width: int) -> Panel:
         return Panel(self.measures, self.combine, self.selector.wanted(width))
@@ -90,16 +87,16 @@ def run_ranking(
         "notes": [*table.notes, *_notes(table, posed, ranking, samples)],
         "left_out": [{"name": name, "reason": why} for name, why in posed.left_out.items()],
         "features": _features(problem.table.names, ranking, selected, intervals),
-        "comparison": compared and _plain(asdict(compared)),
+        "comparison": compared and plain(compared),
     }
 
 
 def _features(
     names: list[str], ranking: Ranking, selected: np.ndarray, intervals: np.ndarray | None
 ) -> list[dict[str, Any]]:
-    scores = {s.measure.name: _plain(rounded(s.scores).tolist()) for s in ranking.scorings}
+    scores = {s.measure.name: plain(rounded(s.scores).tolist()) for s in ranking.scorings}
     ranks = {s.measure.name: ranks_of(order_of(s.scores)).tolist() for s in ranking.scorings}
-    chosen, overall = set(selected.tolist()), _plain(ranking.scores.tolist())
+    chosen, overall = set(selected.tolist()), plain(ranking.scores.tolist())
     return [
         {
             "name": names[j],
@@ -118,7 +115,7 @@ def _notes(table: Table, posed: Posed, ranking: Ranking, samples: dict[str, int]
     problem, target, notes = posed.problem, posed.target.name, []
     for reason in sorted(set(posed.left_out.values())):
         names = [name for name, why in posed.left_out.items() if why == reason]
-        notes.append(f"Left out as {reason}: {listed(names)}.")
+        notes.append(f"Left out as {reason}: {quoted(names)}.")
     if gaps := table.column(target).missing:
         notes.append(f"Left out: the {gaps:,} rows where {target!r} is missing.")
     if posed.task.pools_the_rest:
@@ -130,18 +127,9 @@ def _notes(table: Table, posed: Posed, ranking: Ranking, samples: dict[str, int]
     undefined: dict[str, list[str]] = {}
     for scoring in ranking.scorings:
         if names := [problem.table.names[j] for j in np.flatnonzero(np.isnan(scoring.scores))]:
-            undefined.setdefault(listed(names), []).append(scoring.measure.name)
+            undefined.setdefault(quoted(names), []).append(scoring.measure.name)
     notes += [
         f"Not applicable, for lack of variation: {' and '.join(by)} on {names}."
         for names, by in undefined.items()
     ]
     return notes
-
-
-def _plain(data: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(data, float):
-        return None if math.isnan(data) else data
-    if isinstance(data, dict):
-        return {key: _plain(value) for key, value in data.items()}
-    return [_plain(item) for item in data] if isinstance(data, list) else data

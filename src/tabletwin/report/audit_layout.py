@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from tabletwin.report.wording import audit_notes, counted, delivered_first, not_checked
+from tabletwin.report.wording import audit_notes, delivered_first, not_checked
+from tabletwin.wording import counted
 
 _CHARTS_SHOWN = 6
 _HEAT_MAPS_SHOWN = 3

@@ -13,6 +13,7 @@ from tabletwin.report import wording
 from tabletwin.report.audit_layout import audit_layout
 from tabletwin.report.rank_layout import rank_layout
 from tabletwin.version import __version__
+from tabletwin.wording import counted
 
 _LIBRARIES = {"d3.min.js": "d3.LICENSE", "plot.umd.min.js": "plot.LICENSE"}
 
@@ -73,7 +74,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters.update(number=wording.number, counted=wording.counted, rounded=_rounded)
+    environment.filters.update(number=wording.number, counted=counted, rounded=_rounded)
     environment.globals.update(
         version=__version__,
         questions=wording.QUESTIONS,

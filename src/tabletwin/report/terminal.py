@@ -9,14 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from tabletwin.report.sheets import features_sheet, measures_sheet
-from tabletwin.report.wording import (
-    VERDICTS,
-    counted,
-    delivered_first,
-    not_checked,
-    number,
-    visible,
-)
+from tabletwin.report.wording import VERDICTS, delivered_first, not_checked, number, visible
+from tabletwin.wording import counted
 
 _STYLES = {"pass": "bold green", "warn": "bold yellow", "fail": "bold red", "unknown": "bold"}
 _FINDINGS_SHOWN = 6

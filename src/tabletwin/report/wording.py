@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from tabletwin.wording import counted
+
 QUESTIONS = {
     "validity": "Could every row be real?",
     "fidelity": "Does it look like the real table?",
@@ -38,10 +40,6 @@ def number(value: Any, is_share: bool = False) -> str:
     if value == int(value) or abs(value) >= 1000:
         return f"{value:,.0f}"
     return f"{value:.4f}" if abs(value) < 0.001 else f"{value:.3f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:

@@ -2,16 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 import numpy as np
 
+from tabletwin.records import Tagged
 from tabletwin.tables.encode import Encoded
 
 
 @dataclass(frozen=True)
-class Rule(ABC):
-    code: ClassVar[str]
+class Rule(Tagged, ABC):
+    """Its `tag` is also its code in the audit."""
+
     # Whether the rule is to hold in every row, or real rows break it at a rate of their own.
     exact: bool = field(default=True, kw_only=True)
 

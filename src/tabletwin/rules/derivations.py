@@ -8,10 +8,8 @@ from tabletwin.privacy.features import shared_codes
 from tabletwin.privacy.histogram import Quantiles
 from tabletwin.rules.base import Solvable
 from tabletwin.rules.identities import Identity
-from tabletwin.rules.lookups import Bands, Lookup
 from tabletwin.rules.one_hot import OneHot
 from tabletwin.rules.orders import Order
-from tabletwin.rules.shapes import Formula
 from tabletwin.rules.steps import Draft, Step
 from tabletwin.rules.values import feature_of, number_matrix, placed
 from tabletwin.tables.encode import Encoded, Feature
@@ -22,6 +20,8 @@ from tabletwin.tables.schema import Kind
 class Compute(Step):
     """Sets a column to what the rule says. Where the rule is ever silent, the column is still
     learned, and only overwritten."""
+
+    tag = "compute"
 
     rule: Solvable
     column: str
@@ -52,22 +52,9 @@ class Compute(Step):
 
 
 @dataclass(frozen=True)
-class ByLookup(Compute):
-    rule: Lookup
-
-
-@dataclass(frozen=True)
-class ByBands(Compute):
-    rule: Bands
-
-
-@dataclass(frozen=True)
-class ByFormula(Compute):
-    rule: Formula
-
-
-@dataclass(frozen=True)
 class ByIdentity(Compute):
+    tag = "compute-identity"
+
     rule: Identity
     # What rounding leaves open, where that is many of the column's steps: months, given years.
     leeway: Quantiles | None = None
@@ -80,6 +67,8 @@ class ByIdentity(Compute):
 @dataclass(frozen=True)
 class Duration(Step):
     """The generator learns how long after the first datetime the second one comes."""
+
+    tag = "duration"
 
     rule: Order
     name: str
@@ -121,6 +110,8 @@ class Duration(Step):
 @dataclass(frozen=True)
 class Choice(Step):
     """A one-hot group is learned as one label, or, if it has gaps or exceptions, mended."""
+
+    tag = "choice"
 
     rule: OneHot
     # The label feature's name; empty if the members are learned as they are.

@@ -14,16 +14,11 @@ import numpy as np
 
 from tabletwin.privacy.holders import are_enough
 from tabletwin.privacy.numbers import RealNumbers
-from tabletwin.rules import derivations, repairs, shares
+from tabletwin.records import from_data, to_data
 from tabletwin.rules.base import Rule
 from tabletwin.rules.exceptions import Exceptions
 from tabletwin.rules.expressions import Declared, refusal
 from tabletwin.rules.gaps import Gap
-from tabletwin.rules.identities import Identity
-from tabletwin.rules.lookups import Bands, Lookup
-from tabletwin.rules.one_hot import OneHot
-from tabletwin.rules.orders import Order
-from tabletwin.rules.pairings import Pairing
 from tabletwin.rules.planning import Planner
 from tabletwin.rules.regions import Region, find_regions
 from tabletwin.rules.shapes import shapes
@@ -31,25 +26,8 @@ from tabletwin.rules.steps import Draft, Limits, Step
 from tabletwin.rules.support import MAX_BROKEN_IF_EXACT
 from tabletwin.rules.values import feature_of
 from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.records import from_data, to_data
 
 _PASSES = 6
-_RULES = (Lookup, Bands, Order, Identity, OneHot, Pairing, Region, Gap, Declared)
-_STEPS = (
-    derivations.ByLookup,
-    derivations.ByBands,
-    derivations.ByIdentity,
-    derivations.ByFormula,
-    derivations.Duration,
-    derivations.Choice,
-    repairs.Presence,
-    repairs.Reorder,
-    repairs.Repick,
-    repairs.Reband,
-    repairs.Rematch,
-    shares.Rebalance,
-    shares.Remainder,
-)
 
 
 @dataclass(frozen=True)
@@ -146,24 +124,13 @@ class Enforcer:
         return is_broken
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "rules": [[type(rule).__name__, to_data(rule)] for rule in self.rules],
-            "steps": [[type(step).__name__, to_data(step)] for step in self.steps],
-            "limits": to_data(self.limits),
-            "exceptions": to_data(self.exceptions),
-        }
+        return {key: part for key, part in to_data(self).items() if key != "features"}
 
     @classmethod
     def from_dict(cls, data: Any, features: tuple[Feature, ...]) -> Self:
         """Rebuild from a model file, for the full table's `features`. Damage raises ValueError."""
         try:
-            enforcer = cls(
-                features,
-                _records(_RULES, data["rules"]),
-                _records(_STEPS, data["steps"]),
-                tuple(from_data(Limits, entry, "a limit") for entry in data["limits"]),
-                from_data(Exceptions, data["exceptions"], "the exceptions"),
-            )
+            enforcer = replace(from_data(cls, data | {"features": []}, "rules"), features=features)
             # Whatever does not fit together shows in a trial run.
             trial = np.random.default_rng(0).integers(2, size=(16, len(features))).astype(float)
             with np.errstate(all="ignore"):
@@ -174,11 +141,6 @@ class Enforcer:
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise ValueError(f"its rules are damaged ({str(error)[:120]})") from None
         return enforcer
-
-
-def _records(kinds: tuple[type, ...], entries: Any) -> tuple:
-    by_name = {kind.__name__: kind for kind in kinds}
-    return tuple(from_data(by_name[name], fields, name) for name, fields in entries)
 
 
 def _limits(table: Encoded, name: str) -> Limits | None:

@@ -13,8 +13,9 @@ import numpy as np
 from tabletwin.errors import InputError, unknown
 from tabletwin.privacy.holders import ENOUGH_PEOPLE
 from tabletwin.rules.syntax import UNITS, parse
-from tabletwin.rules.values import DAY, code_numbers, feature_of, is_numeric, known, numbers
+from tabletwin.rules.values import code_numbers, feature_of, is_numeric, known, numbers
 from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.precision import DAY
 from tabletwin.tables.schema import Kind
 
 # Truth is 0 or 1, or this where a gap leaves it open. "And" is then min, and "or" is max.

@@ -16,7 +16,7 @@ MAX_RULES = 1000
 
 @dataclass(frozen=True)
 class Declared(Rule):
-    code = "declared"
+    tag = "declared"
     written: str
     expression: Expression
 

@@ -11,8 +11,9 @@ from tabletwin.privacy.rounding import round_cut
 from tabletwin.rules.base import Rule
 from tabletwin.rules.evaluation import Expression
 from tabletwin.rules.support import MIN_CONTRAST, evidence_needed, some_rows, split_evidence
-from tabletwin.rules.values import feature_of, listed, shown
+from tabletwin.rules.values import feature_of, shown
 from tabletwin.tables.encode import Encoded
+from tabletwin.wording import listed
 
 # Ranks then fit in 16 bits.
 _ROWS = 32_000
@@ -64,7 +65,7 @@ class Condition:
 
 @dataclass(frozen=True)
 class Gap(Rule):
-    code = "gap"
+    tag = "gap"
     column: str
     is_missing: bool
     when: Condition
@@ -183,7 +184,7 @@ class _Search:
         )
         for other in np.flatnonzero(np.bincount(self.places[clear], strength) >= self.needed / 2):
             feature, own = self.table.features[other], clear[self.places[clear] == other]
-            spelled = listed([feature.labels[code] for code in self.cells[own]], "or")
+            spelled = listed([feature.labels[code] for code in self.cells[own]], 8, "or")
             codes = tuple(self.cells[own].astype(float).tolist())
             rows_held = np.bitwise_or.reduce(self.sets[own])
             yield Condition(feature.name, Test.AMONG, codes, spelled), rows_held

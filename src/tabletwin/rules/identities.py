@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabletwin.rules.base import Solvable
-from tabletwin.rules.values import DAY, feature_of, number_matrix, placed
+from tabletwin.rules.values import feature_of, number_matrix, placed
 from tabletwin.tables.encode import Encoded
+from tabletwin.tables.precision import DAY
 from tabletwin.tables.schema import Kind
 
 FLOAT_ERROR = 1e-13
@@ -17,7 +18,7 @@ _TIME_UNITS = {60.0: "minutes", 3600.0: "hours", DAY: "days", 7 * DAY: "weeks"}
 class Identity(Solvable):
     """The weighted sum of the columns, or of their logarithms, is `constant`."""
 
-    code = "identity"
+    tag = "identity"
     names: tuple[str, ...]
     weights: tuple[float, ...]
     constant: float

@@ -11,8 +11,9 @@ from tabletwin.privacy.rounding import round_cut
 from tabletwin.rules.base import Solvable
 from tabletwin.rules.graph import Graph
 from tabletwin.rules.support import is_supported, screening_rows
-from tabletwin.rules.values import DAY, feature_of, known
+from tabletwin.rules.values import feature_of, known
 from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.precision import DAY
 from tabletwin.tables.schema import Kind
 
 # A number counts as few-valued if its shared values cover this share of it.
@@ -49,7 +50,7 @@ class Fixing(Solvable):
 
 @dataclass(frozen=True)
 class Lookup(Fixing):
-    code = "lookup"
+    tag = "lookup"
     keys: tuple[float, ...]
     values: tuple[float, ...]
     # The part of a datetime source that is the key, if not all of it.
@@ -67,7 +68,7 @@ class Lookup(Fixing):
 
 @dataclass(frozen=True)
 class Bands(Fixing):
-    code = "bands"
+    tag = "bands"
     # Where the second and later bands start.
     cuts: tuple[float, ...]
     values: tuple[float, ...]

@@ -12,8 +12,9 @@ from tabletwin.rules.support import (
     some_rows,
     split_evidence,
 )
-from tabletwin.rules.values import is_numeric, listed, number_matrix, numbers
+from tabletwin.rules.values import is_numeric, number_matrix, numbers
 from tabletwin.tables.encode import Encoded
+from tabletwin.wording import listed
 
 # Two members may be set together this share of the times that chance would have it.
 _MAX_OVERLAP = 0.02
@@ -21,7 +22,7 @@ _MAX_OVERLAP = 0.02
 
 @dataclass(frozen=True)
 class OneHot(Rule):
-    code = "one-hot"
+    tag = "one-hot"
     members: tuple[str, ...]
     allows_none: bool
 
@@ -31,9 +32,8 @@ class OneHot(Rule):
 
     @property
     def text(self) -> str:
-        return (
-            f"{'at most' if self.allows_none else 'exactly'} one of {listed(self.members)} is set"
-        )
+        many = "at most" if self.allows_none else "exactly"
+        return f"{many} one of {listed(self.members, 8)} is set"
 
     def broken(self, table: Encoded) -> np.ndarray:
         flags = number_matrix(table, self.members)

@@ -39,7 +39,7 @@ _WIDE_OVERLAP = 0.05
 
 @dataclass(frozen=True)
 class Order(Rule):
-    code = "order"
+    tag = "order"
     low: str
     high: str
     is_time: bool = False

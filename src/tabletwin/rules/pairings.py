@@ -25,7 +25,7 @@ _MIN_ZEROS = 0.02
 class Pairing(Rule):
     """Cells are a label's code or, for a number, 0 for zero and 1 for any other value."""
 
-    code = "pairing"
+    tag = "pairing"
     source: str
     target: str
     # The cells of the source that are limited, and the target's cells that go with each.

@@ -9,7 +9,7 @@ from tabletwin.privacy.histogram import Quantiles
 from tabletwin.privacy.holders import are_enough
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.base import Rule
-from tabletwin.rules.derivations import ByBands, ByFormula, ByIdentity, ByLookup, Choice, Duration
+from tabletwin.rules.derivations import ByIdentity, Choice, Compute, Duration
 from tabletwin.rules.gaps import Gap
 from tabletwin.rules.graph import Graph
 from tabletwin.rules.identities import Identity
@@ -93,7 +93,7 @@ class Planner:
         return bool(rule.exact and not has_rare and strays <= allowed)
 
     def _formula(self, rule: Formula) -> None:
-        step = ByFormula(rule, rule.target, is_hidden=False)
+        step = Compute(rule, rule.target, is_hidden=False)
         if rule.condition.code == "True" and self._is_free(rule.target, rule):
             self._claim(step, rule)
         else:
@@ -160,12 +160,10 @@ class Planner:
     def _fixing(self, rule: Fixing) -> None:
         if self._is_free(rule.target, rule):
             is_hidden = self._is_complete(rule, rule.target, rule.solve(self.table, rule.target))
-            if isinstance(rule, Bands):
-                self._claim(ByBands(rule, rule.target, is_hidden), rule)
-            elif isinstance(rule, Lookup):
+            if isinstance(rule, Lookup):
                 # A generator may draw a number that the lookup has never seen.
                 is_hidden &= feature_of(self.table, rule.source).is_label or bool(rule.part)
-                self._claim(ByLookup(rule, rule.target, is_hidden), rule)
+            self._claim(Compute(rule, rule.target, is_hidden), rule)
         else:
             self.settled_targets.append(rule)
 

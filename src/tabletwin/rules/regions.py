@@ -49,7 +49,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Region(Rule):
-    code = "region"
+    tag = "region"
     down: Axis
     across: Axis
     # The forbidden cells, numbered row by row.

@@ -20,6 +20,8 @@ _TRADES = 20
 class Presence(Step):
     """Blanks a column where it is skipped and fills it where it is due."""
 
+    tag = "presence"
+
     rules: tuple[Gap, ...]
     values: Quantiles
 
@@ -50,6 +52,8 @@ class Presence(Step):
 class Reorder(Step):
     """Moves one column to the right side of the other, by a small difference as real rows have."""
 
+    tag = "reorder"
+
     rule: Order
     column: str
     differences: Quantiles
@@ -76,6 +80,8 @@ class Reorder(Step):
 class Repick(Step):
     """Where another rule settles a lookup's target, picks a source value that goes with it."""
 
+    tag = "repick"
+
     rule: Lookup
     # How common each of the rule's keys is.
     shares: tuple[float, ...]
@@ -101,6 +107,8 @@ class Repick(Step):
 class Reband(Step):
     """Where another rule settles a band, draws a number that lies in it."""
 
+    tag = "reband"
+
     rule: Bands
     values: Quantiles
 
@@ -120,6 +128,8 @@ class Reband(Step):
 @dataclass(frozen=True)
 class Rematch(Step):
     """Gives a column a value that goes with the rest of its row."""
+
+    tag = "rematch"
 
     rules: tuple[Pairing, ...]
     column: str

@@ -13,8 +13,9 @@ from tabletwin.rules.gaps import Condition, Gap, Test
 from tabletwin.rules.identities import Identity
 from tabletwin.rules.orders import Order
 from tabletwin.rules.syntax import UNITS, parse
-from tabletwin.rules.values import DAY, feature_of, is_numeric, placed
+from tabletwin.rules.values import feature_of, is_numeric, placed
 from tabletwin.tables.encode import Encoded
+from tabletwin.tables.precision import DAY
 from tabletwin.tables.schema import Kind
 
 # A sum of columns by their weights, with its constant under the key None.
@@ -26,7 +27,7 @@ _ALWAYS = ast.Constant(True)
 class Formula(Solvable):
     """Where `condition` holds, `target` equals `formula`."""
 
-    code = "formula"
+    tag = "formula"
     target: str
     formula: str
     condition: Expression

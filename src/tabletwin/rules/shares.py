@@ -23,6 +23,8 @@ from tabletwin.tables.schema import Kind
 class Rebalance(Step):
     """Makes parts add up to their constant whole. A part at its floor, such as zero, stays."""
 
+    tag = "rebalance"
+
     rule: Identity
 
     @property
@@ -54,6 +56,8 @@ class Rebalance(Step):
 @dataclass(frozen=True)
 class Remainder(Rebalance):
     """The generator learns which part is the largest, and the other parts. It is what is left."""
+
+    tag = "remainder"
 
     label: str
     # For each part, its name and its values in the rows where it is not the largest.

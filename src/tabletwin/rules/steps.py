@@ -6,6 +6,7 @@ import numpy as np
 
 from tabletwin.privacy.histogram import Quantiles
 from tabletwin.privacy.numbers import RealNumbers
+from tabletwin.records import Tagged
 from tabletwin.rules.base import Rule
 from tabletwin.rules.values import feature_of, number_range
 from tabletwin.tables.encode import Encoded, Feature
@@ -69,7 +70,7 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Tagged):
     """Hides columns from the generator and rebuilds them, or mends the rows that it draws."""
 
     @property

@@ -2,11 +2,9 @@
 
 import numpy as np
 
+from tabletwin.tables.cells import TRUTH
 from tabletwin.tables.encode import Encoded, Feature
 from tabletwin.tables.schema import Kind
-
-DAY = 86_400.0
-_TRUTHS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
 
 
 def feature_of(table: Encoded, name: str) -> Feature:
@@ -16,8 +14,8 @@ def feature_of(table: Encoded, name: str) -> Feature:
 def code_numbers(feature: Feature) -> np.ndarray | None:
     """What each code stands for, if the labels are numbers or truth values; NaN for `other`."""
     words = [label.casefold() for label in feature.labels[:3]]
-    if feature.kind is Kind.BOOLEAN and 0 < len(words) <= 2 and set(words) <= set(_TRUTHS):
-        return np.array([*(_TRUTHS[word] for word in words), np.nan])
+    if feature.kind is Kind.BOOLEAN and 0 < len(words) <= 2 and set(words) <= set(TRUTH):
+        return np.array([*(TRUTH[word] for word in words), np.nan])
     found = feature.label_numbers
     return found if found is not None and np.isfinite(found[:-1]).all() else None
 
@@ -73,12 +71,6 @@ def shown(feature: Feature, value: float) -> str:
     if feature.kind is not Kind.DATETIME:
         return f"{value:.12g}"
     return str(np.datetime64(round(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
-
-
-def listed(words: list[str] | tuple[str, ...], last: str = "and", most: int = 8) -> str:
-    if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else words[0]
 
 
 def fresh_name(wanted: str, taken: set[str]) -> str:

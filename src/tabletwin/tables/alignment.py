@@ -17,6 +17,7 @@ from tabletwin.tables.origin import Form, Origin
 from tabletwin.tables.schema import Column, Kind
 from tabletwin.tables.spelling import Parsed, find_readings, settle
 from tabletwin.tables.table import Table
+from tabletwin.wording import quoted
 
 
 def align_columns(
@@ -46,7 +47,7 @@ def align_columns(
             respelled.append(column.name)
         learned.append(Learned(replace(column, missing=canonical.null_count()), reader, canonical))
     if respelled:
-        notes.append(f"Aligned to the types and spellings of {real.name}: {listed(respelled)}.")
+        notes.append(f"Aligned to the types and spellings of {real.name}: {quoted(respelled)}.")
     return learned, notes
 
 
@@ -83,11 +84,6 @@ def label_aliases(labels: pl.Series, real: pl.Series, kind: Kind) -> dict[str | 
         if len(words) == 1 and words[0] not in own and words[0] not in aliases.values():
             aliases[None] = words[0]
     return aliases
-
-
-def listed(names: list[str], most: int = 6) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
 
 
 def _meaning(labels: pl.Series, kind: Kind) -> pl.Series:
@@ -143,7 +139,7 @@ def _match_names(origin: Origin, real: Table, table: str) -> tuple[dict[str, str
         if name not in sources and (found := folded.pop(_folded(name), None)):
             sources[name] = found
     if renamed := [name for name, source in sources.items() if name != source]:
-        notes.append(f"Matched despite case or punctuation: {listed(renamed)}.")
+        notes.append(f"Matched despite case or punctuation: {quoted(renamed)}.")
     is_headless = any(one.dialect and not one.dialect.header for one in (origin, real.origin))
     if not sources and is_headless and len(own) == len(wanted):
         sources = dict(zip(wanted, own, strict=True))
@@ -154,7 +150,7 @@ def _match_names(origin: Origin, real: Table, table: str) -> tuple[dict[str, str
         )
     used = set(sources.values())
     if extra := [name for name in own if name not in used]:
-        notes.append(f"Left out, as {real.name} has no such column: {listed(extra)}.")
+        notes.append(f"Left out, as {real.name} has no such column: {quoted(extra)}.")
     if [name for name in own if name in used] != [sources[n] for n in wanted if n in sources]:
         notes.append(f"Columns were put in the order of {real.name}.")
     return sources, notes

@@ -10,7 +10,7 @@ import polars as pl
 
 from tabletwin import progress
 from tabletwin.errors import unknown
-from tabletwin.tables.alignment import align_columns, listed
+from tabletwin.tables.alignment import align_columns
 from tabletwin.tables.cells import Reading, strays
 from tabletwin.tables.dates import SERIAL_DAYS, SERIAL_TIMES
 from tabletwin.tables.inference import Learned, learn_columns, learn_key
@@ -21,6 +21,7 @@ from tabletwin.tables.schema import Schema
 from tabletwin.tables.schema_file import NO_ENTITY, Declared, SchemaLike, declare
 from tabletwin.tables.stored import CHUNK_CELLS, Stored, in_memory
 from tabletwin.tables.table import Table
+from tabletwin.wording import quoted
 
 Result = TypeVar("Result")
 
@@ -105,7 +106,7 @@ def build_table(draft: Draft, entity: str | None, forms: list[Form]) -> Table:
     if unreadable:
         notes.append(
             f"Read as gaps, being no finite number or date: {unreadable.total():,} of the cells "
-            f"in {listed(list(unreadable))}."
+            f"in {quoted(list(unreadable))}."
         )
     if not is_sample and held.height * held.width <= CHUNK_CELLS and not stored.origin.is_spark:
         stored = in_memory(stored.name, stored.origin, held, stored.notes)
@@ -157,7 +158,7 @@ def _spelling_notes(learned: list[Learned]) -> list[str]:
             found["a spreadsheet's day numbers"].append(one.column.name)
         elif numerals and numerals.mark == ",":
             found["numbers with a decimal comma"].append(one.column.name)
-    return [f"Read as {what}: {listed(names)}." for what, names in found.items()]
+    return [f"Read as {what}: {quoted(names)}." for what, names in found.items()]
 
 
 def _count_all(stored: Stored, reading: Reading, rows: int) -> tuple[Counter[str], Counter[str]]:

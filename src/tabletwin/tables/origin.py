@@ -12,9 +12,9 @@ from typing import Any, Self
 import polars as pl
 
 from tabletwin.errors import InputError
+from tabletwin.records import from_data, to_data
 from tabletwin.tables.dates import Dates
 from tabletwin.tables.numbers import Numerals
-from tabletwin.tables.records import from_data, to_data
 
 _PLAIN_TYPE = re.compile(r"U?Int(8|16|32|64)|Int128|Float(32|64)|Boolean|String|Date|Time|Null")
 
@@ -114,8 +114,6 @@ class Origin:
             for dates in {form.dates for form in origin.forms if form.dates}:
                 dates.spell(pl.Series([0.0]))
             return origin
-        except InputError:
-            raise
         except (ValueError, LookupError, pl.exceptions.PolarsError):
             raise InputError(f"{where} is damaged. Fit the model again.") from None
 

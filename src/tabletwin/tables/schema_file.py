@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from tabletwin.errors import InputError
+from tabletwin.records import from_data, to_data
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import parse_type
-from tabletwin.tables.records import from_data, to_data
 from tabletwin.tables.schema import Column, Schema
 from tabletwin.tables.sdv import from_sdv, is_sdv
 
@@ -49,7 +49,7 @@ def schema_to_dict(schema: Schema) -> dict[str, Any]:
         "rules": list(schema.rules),
         "columns": [
             {"name": column.name, "kind": column.kind.value, "missing": column.missing}
-            | to_data(column)
+            | to_data(column, with_defaults=False)
             for column in schema.columns
         ],
     }
@@ -61,6 +61,10 @@ def schema_from_dict(data: object, where: str = "the schema") -> Schema:
     if data.get("format", FORMAT) != FORMAT:
         raise InputError(f"{where}: this version reads only format {FORMAT}. Upgrade tabletwin.")
     schema = from_data(Schema, {"columns": []} | _without(data, "format", "notes"), where)
+    return checked_schema(schema, where)
+
+
+def checked_schema(schema: Schema, where: str) -> Schema:
     if schema.independent_rows and schema.entity is not None:
         raise InputError(f"{where}: 'entity' and 'independent_rows' disagree. Remove one.")
     if schema.columns:

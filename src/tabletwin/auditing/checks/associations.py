@@ -18,9 +18,10 @@ from tabletwin.auditing.results import (
     Sheet,
     Status,
 )
-from tabletwin.auditing.wording import listed, rows_of
+from tabletwin.auditing.wording import rows_of
 from tabletwin.stats import associations
 from tabletwin.stats.divergences import total_variation
+from tabletwin.wording import listed
 
 TITLE = "Associations"
 ABOUT = "Compares how each pair of columns, and a sample of triples, go together."

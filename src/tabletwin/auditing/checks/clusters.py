@@ -12,7 +12,8 @@ from tabletwin.auditing.embedding import TOO_PLAIN, Embedding
 from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.judging import Size
 from tabletwin.auditing.results import Area, CheckResult, Figure, Finding, Lines, Sheet
-from tabletwin.auditing.wording import listed, rows_of
+from tabletwin.auditing.wording import rows_of
+from tabletwin.wording import listed
 
 TITLE = "Clusters"
 ABOUT = (

@@ -10,10 +10,11 @@ from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.histograms import MEASURES, Comparison
 from tabletwin.auditing.judging import condensed
 from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Severity, Sheet
-from tabletwin.auditing.wording import cell_names, listed
+from tabletwin.auditing.wording import cell_names
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.stats.divergences import ks_and_wasserstein
 from tabletwin.tables.bins import Cells
+from tabletwin.wording import listed
 
 TITLE = "Columns"
 ABOUT = "Compares each column's values, gaps, range and labels with the real column's."

@@ -5,11 +5,11 @@ import numpy as np
 from tabletwin.auditing.evidence import Evidence, clumping
 from tabletwin.auditing.judging import Size
 from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding
-from tabletwin.auditing.wording import listed
 from tabletwin.stats import boosting
 from tabletwin.stats.scores import auc
 from tabletwin.stats.significance import Z95, auc_error, normal_above
 from tabletwin.stats.targets import Target
+from tabletwin.wording import listed
 
 TITLE = "Detection"
 ABOUT = (

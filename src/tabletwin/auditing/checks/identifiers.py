@@ -9,12 +9,13 @@ import polars as pl
 from tabletwin.auditing.evidence import Evidence, Side
 from tabletwin.auditing.judging import ALPHA, Size, condensed
 from tabletwin.auditing.results import Area, CheckResult, Figure, Finding, Severity, Sheet
-from tabletwin.auditing.wording import listed, rows_of
+from tabletwin.auditing.wording import rows_of
 from tabletwin.privacy.holders import FEW_PEOPLE, has_repeats, is_shared, label_holders
 from tabletwin.stats.significance import Rate
 from tabletwin.stats.sorted_keys import is_among
 from tabletwin.tables.encode import OTHER
 from tabletwin.tables.schema import Column, Kind, Role
+from tabletwin.wording import listed
 
 TITLE = "Identifiers and rare values"
 ABOUT = f"Looks for real identifiers, free text, labels and extremes that {FEW_PEOPLE} hold."

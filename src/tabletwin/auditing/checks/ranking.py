@@ -17,7 +17,6 @@ from tabletwin.auditing.results import (
     Sheet,
     Status,
 )
-from tabletwin.auditing.wording import listed
 from tabletwin.ranking.agreement import top_overlap, weighted_tau
 from tabletwin.ranking.order import order_of, ranks_of
 from tabletwin.ranking.problem import Problem
@@ -29,6 +28,7 @@ from tabletwin.stats.significance import normal_above
 from tabletwin.stats.targets import Task
 from tabletwin.tables.encode import Encoded
 from tabletwin.tables.table import hold_out
+from tabletwin.wording import listed
 
 TITLE = "Feature ranking"
 ABOUT = "Ranks the columns by their mutual information with the target, in each table."

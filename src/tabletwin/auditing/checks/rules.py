@@ -59,7 +59,7 @@ def run(evidence: Evidence) -> CheckResult:
         "synthetic rows",
     )
     rows = tuple(
-        (one.rule.text, one.rule.code, one.shown_share, one.synthetic.share, one.synthetic.hits)
+        (one.rule.text, one.rule.tag, one.shown_share, one.synthetic.share, one.synthetic.hits)
         for one in found[:_MOST_SHOWN]
     )
     faults = [one for one in found if one.severity]
@@ -96,7 +96,7 @@ def breaches(evidence: Evidence) -> list[Breach]:
             severity = None
         else:
             p = synthetic.above(
-                known._replace(hits=known.hits + _LUCK * (rule.code in ("lookup", "bands", "gap")))
+                known._replace(hits=known.hits + _LUCK * (rule.tag in ("lookup", "bands", "gap")))
             )
             severity = _BROKEN.judge(
                 excess, p, len(counter.rules), ALPHA if known.hits else NEVER_ALPHA

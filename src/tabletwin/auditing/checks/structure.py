@@ -9,8 +9,9 @@ from tabletwin.auditing.embedding import TOO_PLAIN, Embedding, principal
 from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.judging import Size
 from tabletwin.auditing.results import Area, Chart, CheckResult, Figure, Finding
-from tabletwin.auditing.wording import listed, rows_of
+from tabletwin.auditing.wording import rows_of
 from tabletwin.stats.autoencoder import Autoencoder
+from tabletwin.wording import listed
 
 TITLE = "Structure"
 ABOUT = "Passes both tables through an autoencoder and PCA that have seen only real rows."

@@ -6,10 +6,11 @@ from tabletwin.auditing.evidence import Evidence, Side
 from tabletwin.auditing.halves import Halves
 from tabletwin.auditing.judging import Size
 from tabletwin.auditing.results import Area, CheckResult, Figure, Finding, Status
-from tabletwin.auditing.wording import listed, percent, rows_of
+from tabletwin.auditing.wording import percent, rows_of
 from tabletwin.stats.divergences import total_variation
 from tabletwin.stats.neighbours import Index
 from tabletwin.stats.significance import Rate, normal_above
+from tabletwin.wording import listed
 
 TITLE = "Precision and recall"
 ABOUT = (

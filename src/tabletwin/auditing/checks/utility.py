@@ -9,11 +9,11 @@ from tabletwin import threads
 from tabletwin.auditing.evidence import Evidence, Side, clumping
 from tabletwin.auditing.judging import Size, joined
 from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Status
-from tabletwin.auditing.wording import listed
 from tabletwin.stats import boosting, scores
 from tabletwin.stats.significance import Z95, normal_above
 from tabletwin.stats.targets import Target, Task
 from tabletwin.tables.table import hold_out
+from tabletwin.wording import listed
 
 TITLE = "Prediction"
 ABOUT = (

@@ -2,17 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tabletwin.generators.standins.serials import serial_numbers
-from tabletwin.tables.records import from_data, to_data
+from tabletwin.records import Tagged
 
 
 @dataclass(frozen=True)
-class Standin(ABC):
+class Standin(Tagged, ABC):
     name: str
     # Each seed is given its serial numbers this many at a time.
     lap: int = field(default=1000, kw_only=True)
@@ -32,18 +31,11 @@ class Standin(ABC):
         numbers = np.arange(first_row, first_row + rows, dtype=np.uint64)
         return self._values(serial_numbers(numbers, seed, self.lap)).alias(self.name)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"type": type(self).__name__, **to_data(self)}
-
-    @staticmethod
-    def from_dict(data: Any) -> "Standin":
-        """Rebuild from a model file. Damage raises ValueError."""
-        kinds = {kind.__name__: kind for kind in Standin.__subclasses__()}
+    def loaded(self) -> "Standin":
+        """Try out what a model file held, and upgrade it. Damage raises ValueError."""
         try:
-            fields = dict(data)
-            standin = from_data(kinds[fields.pop("type")], fields, "a surrogate")
             with np.errstate(divide="raise"):
-                standin.draw(0, 8, 0)
-                return standin.upgraded()
-        except (ArithmeticError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError):
+                self.draw(0, 8, 0)
+                return self.upgraded()
+        except (ArithmeticError, LookupError, TypeError, pl.exceptions.PolarsError):
             raise ValueError("the description of an identifier or text column is damaged") from None

@@ -36,6 +36,8 @@ _LEAST_PERIOD = 1009
 
 @dataclass(frozen=True)
 class Keys(Standin):
+    tag = "keys"
+
     alphabets: tuple[str, ...]
     # The first `room` keys are `first + stride * n + offset`, for each n and offset.
     room: int

@@ -54,6 +54,8 @@ class Names:
 
 @dataclass(frozen=True)
 class Personal(Standin):
+    tag = "personal"
+
     role: Role
     names: Names
     # A name then reads "Family, Given", and an address gets a town.

@@ -17,6 +17,8 @@ _PASSAGES = 4096
 
 @dataclass(frozen=True)
 class Text(Standin):
+    tag = "text"
+
     # The deciles of the lengths of one text a person, rounded and without the extremes.
     lengths: tuple[int, ...]
 

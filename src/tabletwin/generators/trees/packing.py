@@ -1,10 +1,11 @@
 """Column models to named arrays, and back."""
 
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
+from tabletwin.records import stored_keys
 from tabletwin.tables.encode import Feature
 
 
@@ -13,7 +14,8 @@ def pack(part: Any, name: str) -> dict[str, np.ndarray]:
         return {name: part}
     if part is None or isinstance(part, Feature):
         return {}
-    parts = (pack(getattr(part, field.name), f"{name}.{field.name}") for field in fields(part))
+    keys = stored_keys(part).items()
+    parts = (pack(getattr(part, field), f"{name}.{key}") for key, field in keys)
     return {key: array for packed in parts for key, array in packed.items()}
 
 
@@ -28,5 +30,5 @@ def unpack(kind: Any, name: str, arrays: dict[str, np.ndarray], feature: Feature
     if not is_dataclass(kind):
         is_there = any(key.startswith(f"{name}.") for key in arrays)
         return unpack(get_args(kind)[0], name, arrays, feature) if is_there else None
-    hints = get_type_hints(kind)
-    return kind(*(unpack(hint, f"{name}.{key}", arrays, feature) for key, hint in hints.items()))  # type: ignore[operator]
+    hints, keys = get_type_hints(kind), stored_keys(kind).items()
+    return kind(*(unpack(hints[field], f"{name}.{key}", arrays, feature) for key, field in keys))  # type: ignore[operator]

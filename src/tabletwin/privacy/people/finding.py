@@ -18,10 +18,10 @@ from tabletwin.privacy.people.numbering import coded_columns, number_people
 from tabletwin.privacy.people.profiles import Profile, find_profile
 from tabletwin.privacy.people.sparse_keys import weigh_sparse_key
 from tabletwin.privacy.people.traits import Verdict
-from tabletwin.tables.alignment import listed
 from tabletwin.tables.loading import Draft
 from tabletwin.tables.schema import Kind
 from tabletwin.tables.table import Unit
+from tabletwin.wording import quoted
 
 _REMEDY = (
     "Give --entity COLUMN to name the column that says whose a row is, "
@@ -157,7 +157,7 @@ def _notes(unit: Unit, people: np.ndarray, is_key_given: bool) -> tuple[str, ...
         below = ", and those left blank below it," * unit.is_key_sparse
         ties.append(f"rows with the same {unit.key!r}{below}")
     if unit.profile:
-        ties.append(f"rows that agree in {listed(list(unit.profile))}")
+        ties.append(f"rows that agree in {quoted(list(unit.profile))}")
     if not ties and unit.joins_copies and count < len(people):
         ties.append("copies of a detailed row")
     if not ties:
@@ -170,7 +170,7 @@ def _notes(unit: Unit, people: np.ndarray, is_key_given: bool) -> tuple[str, ...
 
 
 def _doubted(found: Found, draft: Draft, names: list[str]) -> Found:
-    question = f"rows with the same {listed(names)} may be one person's, or may share a category"
+    question = f"rows with the same {quoted(names)} may be one person's, or may share a category"
     note = f"It is unclear who the people are: {question}. `synth` and `fit` need --entity."
     doubt = f"{draft.stored.name}: {question}. {_REMEDY}"
     return replace(found, notes=(*found.notes, note), doubt=doubt)

@@ -15,6 +15,7 @@ from tabletwin.tables.dates import looks_like_date
 from tabletwin.tables.formats.first_row import Reading, read_first_row
 from tabletwin.tables.options import check_names, usable_name
 from tabletwin.tables.origin import Form
+from tabletwin.wording import counted
 
 # The rows that a layout is judged by.
 HEAD_ROWS = 120
@@ -63,7 +64,7 @@ def find_layout(head: list[Row], has_header: bool | None, table: str) -> Layout:
     is_header = _is_surely_header(rows[top], body, table) if has_header is None else has_header
     notes = []
     if titles := used.index(top):
-        notes.append(f"Skipped {_count(titles, 'line')} above the table.")
+        notes.append(f"Skipped {counted(titles, 'line')} above the table.")
     width = max(len(rows[top]), Counter(map(len, body)).most_common(1)[0][0] if body else 0)
     if not is_header:
         if has_header is None:
@@ -136,7 +137,7 @@ def _without_footer(chunk: pl.DataFrame, layout: Layout, notes: list[str]) -> pl
     while end and (not any(rows[end - 1]) or _is_footer(rows[end - 1], rows[: end - 1])):
         end -= 1
     if dropped := sum(map(any, rows[end:])):
-        note = f"Skipped {_count(dropped, 'line')} of totals or notes under the table."
+        note = f"Skipped {counted(dropped, 'line')} of totals or notes under the table."
         notes += [note] * (note not in notes)
         return chunk.head(chunk.height - len(rows) + end)
     return chunk
@@ -314,7 +315,3 @@ def _trimmed_cell(cell: str) -> str:
     if not cell.isascii():
         cell = unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
     return cell.strip()
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
