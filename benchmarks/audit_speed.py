@@ -11,7 +11,7 @@ from tabletwin.privacy.intake import load_like, load_table
 from tabletwin.ranking.posing import features_held_by
 from tabletwin.stats import associations
 from tabletwin.stats.neighbours import Index
-from tabletwin.tables.encode import Encoded, encode
+from tabletwin.tables.encoded import Encoded, encode
 
 QA = """
 import sys
@@ -34,7 +34,7 @@ PEER_QUERIES = 1000
 
 
 def gower_distances(real: Encoded, synthetic: Encoded) -> np.ndarray:
-    scale = np.where(real.is_label, 1, np.ptp(real.values, axis=0))
+    scale = np.where(real.is_categorical, 1, np.ptp(real.values, axis=0))
     return Index(real.values / scale).search(synthetic.values / scale, 1).nearest / len(scale)
 
 

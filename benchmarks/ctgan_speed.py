@@ -42,7 +42,7 @@ def fit(epochs):
 fit(1)
 """
 WITHOUT_BFLOAT16 = """
-from tabletwin.generators.neural import hardware
+from tabletwin.synthesis.generators.neural import hardware
 hardware.has_fast_bfloat16 = lambda device: False
 """
 CALL = "result = (seconds(1 + inputs['epochs']) - seconds(1)) / inputs['epochs']"

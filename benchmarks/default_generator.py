@@ -30,7 +30,7 @@ rows.to_csv(inputs["out"], index=False)
 """
 _OURS = """
 from tabletwin.api import fitting
-from tabletwin.generators.trees import generator
+from tabletwin.synthesis.generators.trees import generator
 def fit():
     model = fitting.fit(table, seed=inputs["seed"])
     return lambda rows: model.sample(rows, inputs["seed"])

@@ -17,7 +17,7 @@ from tabletwin.privacy.intake import load_table
 from tabletwin.ranking import registry
 from tabletwin.ranking.consensus import COMBINERS, Panel
 from tabletwin.ranking.evaluator import evaluate
-from tabletwin.ranking.posing import pose
+from tabletwin.ranking.posing import build_problem
 from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.validation import fold_score
 
@@ -62,13 +62,13 @@ def orders(problem: Problem) -> list[np.ndarray]:
 
 
 def found(source: object, target: str, relevant: set[str]) -> list[float]:
-    problem = pose(load_table(source), target, 0).problem
+    problem = build_problem(load_table(source), target, 0).problem
     is_relevant = np.array([name in relevant for name in problem.table.names])
     return [is_relevant[order[: len(relevant)]].mean() for order in orders(problem)]
 
 
 def held_out_scores(path: Path, target: str) -> list[list[float]]:
-    problem = pose(load_table(path), target, 0).problem.at_most(9000)
+    problem = build_problem(load_table(path), target, 0).problem.at_most(9000)
     held = problem.split(2) == 1
     ranked = orders(problem.take(np.flatnonzero(~held)))
     return [[fold_score(problem, order[:top], held) for order in ranked] for top in TOPS]

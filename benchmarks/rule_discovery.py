@@ -9,14 +9,14 @@ from functools import partial
 import numpy as np
 from harness import arguments, print_table, time_call
 
-from tabletwin.generators.base import Training
-from tabletwin.generators.copula import Copula
 from tabletwin.privacy.features import encode_real
 from tabletwin.privacy.intake import load_table
 from tabletwin.privacy.protection import protect
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
-from tabletwin.tables.encode import Encoded, encode
+from tabletwin.synthesis.generators.base import Training
+from tabletwin.synthesis.generators.copula import Copula
+from tabletwin.tables.encoded import Encoded, encode
 from tabletwin.tables.table import Table
 
 TABLES = ("adult", "taxis", "king", "news", "nhanes", "diabetes", "colon")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from tabletwin.auditing.registry import CHECKS
-from tabletwin.generators.registry import GENERATORS
 from tabletwin.ranking.registry import MEASURES
+from tabletwin.synthesis.generators.registry import GENERATORS
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import judge
 from harness import TABLETWIN, arguments, print_table, time_process
 
-from tabletwin.generators.registry import GENERATORS
+from tabletwin.synthesis.generators.registry import GENERATORS
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ from tabletwin.privacy.intake import load_like, load_table
 from tabletwin.stats.associations import matrix
 from tabletwin.stats.counts import joint_counts
 from tabletwin.tables.bins import Grid
-from tabletwin.tables.encode import Encoded, encode
+from tabletwin.tables.encoded import Encoded, encode
 
 
 @dataclass(frozen=True)
@@ -117,8 +117,10 @@ def empty_region_row(study: Study, folder: Path) -> list[str]:
 def association_rows(study: Study, folder: Path) -> list[list[str]]:
     real, *others = encoded(folder)
     gaps = [abs(matrix(other) - matrix(real)) for other in others]
-    is_label = real.is_label.astype(int)
-    pair_types = np.where(np.eye(len(is_label)), -1, np.add.outer(is_label, is_label))
+    is_categorical = real.is_categorical.astype(int)
+    pair_types = np.where(
+        np.eye(len(is_categorical)), -1, np.add.outer(is_categorical, is_categorical)
+    )
     rows = []
     for pair_type, title in enumerate(PAIR_TYPES):
         parts = [gap[pair_types == pair_type] for gap in gaps]

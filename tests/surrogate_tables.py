@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import polars as pl
 
-from tabletwin.generators.standins import learn_standins
 from tabletwin.records import from_data, to_data
-from tabletwin.tables.schema import Column, Kind, Role, Schema
+from tabletwin.synthesis.surrogates import learn_surrogates
+from tabletwin.tables.schema.columns import Column, Kind, Role, Schema
 from tabletwin.tables.table import Table
 
 
@@ -16,5 +16,5 @@ def learned(values, role=Role.KEY, kind=Kind.IDENTIFIER, people=None, rows=None)
     )
     schema = Schema((Column("x", kind, role=role), Column("who", Kind.CATEGORY)), entity="who")
     source = SimpleNamespace(rows=rows) if rows else None
-    (surrogate,) = learn_standins(Table("table", schema, frame, source=source))
+    (surrogate,) = learn_surrogates(Table("table", schema, frame, source=source))
     return from_data(type(surrogate), to_data(surrogate), "a surrogate").loaded()

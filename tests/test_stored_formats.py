@@ -7,7 +7,7 @@ import pytest
 
 import tabletwin
 from tabletwin.demo import hospital
-from tabletwin.generators.archive import read_archive
+from tabletwin.synthesis.model_file import read_archive
 
 FIXTURES = Path(__file__).parent / "fixtures"
 AUDIT = FIXTURES / "audit-format-1.json"

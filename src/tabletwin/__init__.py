@@ -9,7 +9,7 @@ from tabletwin.version import __version__ as __version__
 _HOMES = {
     "AuditResult": "api.auditing",
     "InputError": "errors",
-    "Model": "generators.model",
+    "Model": "synthesis.model",
     "RankingSelector": "ranking.transformer",
     "audit": "api.auditing",
     "clean": "api.auditing",
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from tabletwin.api.ranking import rank as rank
     from tabletwin.api.reading import read as read
     from tabletwin.errors import InputError as InputError
-    from tabletwin.generators.model import Model as Model
     from tabletwin.ranking.transformer import RankingSelector as RankingSelector
+    from tabletwin.synthesis.model import Model as Model
 
 
 def __getattr__(name: str) -> Any:

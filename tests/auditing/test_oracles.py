@@ -21,7 +21,7 @@ from tabletwin.privacy.intake import load_table
 from tabletwin.stats import associations, divergences, significance
 from tabletwin.stats.autoencoder import Autoencoder
 from tabletwin.stats.neighbours import Index, interpolate
-from tabletwin.tables.encode import encode
+from tabletwin.tables.encoded import encode
 
 PEERS = json.loads(Path(__file__).with_name("peer_values.json").read_text())
 FRAMES = [pl.DataFrame(peer_values.table(seed)) for seed in (0, 1)]
@@ -53,7 +53,7 @@ def test_column_and_pair_measures_equal_sdmetrics():
 
 
 def test_nearest_rows_equal_sdmetrics_dcr():
-    scale = np.where(REAL.is_label, 1, np.ptp(REAL.values, axis=0))
+    scale = np.where(REAL.is_categorical, 1, np.ptp(REAL.values, axis=0))
     nearest = Index(REAL.values / scale).search(OTHER.values[:12] / scale, 1).nearest
     assert nearest / 4 == pytest.approx(PEERS["DCR"], abs=1e-6)
 

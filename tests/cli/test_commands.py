@@ -12,7 +12,7 @@ from made_up_results import AREAS, HOSTILE, audit
 
 from tabletwin import __version__
 from tabletwin.cli.gate import Gate, objections
-from tabletwin.generators.registry import GENERATORS
+from tabletwin.synthesis.generators.registry import GENERATORS
 
 
 def test_synth_writes_three_files_and_prints_four_verdicts(tabletwin):

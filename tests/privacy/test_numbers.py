@@ -10,8 +10,8 @@ from tabletwin.privacy.histogram import Histogram, Quantiles
 from tabletwin.privacy.holders import capped_rows, count_holders, shown_shares
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.privacy.rounding import round_cut, roundest
-from tabletwin.tables.encode import Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Feature
+from tabletwin.tables.schema.columns import Kind
 
 DAY = 86_400.0
 

@@ -24,7 +24,7 @@ import tabletwin
 from tabletwin.auditing.chunks import bounded
 from tabletwin.privacy.intake import load_holdout, load_like, load_table
 from tabletwin.tables import stored
-from tabletwin.tables.schema_file import schema_to_dict
+from tabletwin.tables.schema.file import schema_to_dict
 
 PROFILE = ("born", "sex", "postcode")
 PATTERNS = ["twice", "fifty", "poisson", "geometric", "one often"]
@@ -332,7 +332,7 @@ def test_levels_that_few_people_hold_are_dropped(library):
 def test_one_persons_word_for_a_missing_value_is_not_kept(tmp_path):
     doses = ["ask Ada"] * 8 + [f"{n}.5" for n in range(192)]
     pl.DataFrame({"patient_id": np.arange(200) // 10, "dose": doses}).write_csv(tmp_path / "t.csv")
-    assert load_table(tmp_path / "t.csv").origin.by_name["dose"].gap is None
+    assert load_table(tmp_path / "t.csv").origin.by_name["dose"].missing_marker is None
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from sklearn import metrics
 from tabletwin.stats import boosting, scores
 from tabletwin.stats.lightgbm_library import Trees
 from tabletwin.stats.targets import MOST_CLASSES, Target, Task
-from tabletwin.tables.encode import Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Feature
+from tabletwin.tables.schema.columns import Kind
 
 NUMBER, LABEL = Feature("x", Kind.NUMBER), Feature("x", Kind.CATEGORY)
 

@@ -8,7 +8,7 @@ from ranking.rank_tables import labels, scores, with_gaps
 import tabletwin
 from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.counting import count, count_every_row
-from tabletwin.ranking.posing import pose
+from tabletwin.ranking.posing import build_problem
 from tabletwin.tables import stored
 
 ROWS = 6000
@@ -39,7 +39,7 @@ def test_counts_cover_every_row_and_other_measures_say_their_sample(frame, large
 
 
 def test_counts_over_chunks_equal_those_of_the_whole(frame, large_file):
-    posed = pose(table := load_table(large_file), "y", 0)
+    posed = build_problem(table := load_table(large_file), "y", 0)
     joint = count_every_row(table, posed.problem, posed.target, posed.task)[1]
     expected = frame.drop_nulls("y").group_by("ward", "y").len()["len"]
     assert sorted(joint[joint > 0]) == sorted(expected)
@@ -57,7 +57,7 @@ def test_the_work_on_a_chunk_survives_pickling(large_file, monkeypatch):
 
 def test_a_sample_keeps_a_rare_class(frame):
     rare = frame.with_columns(y=pl.int_range(ROWS) % 300 == 0)
-    sample = pose(load_table(rare), "y", 0).problem.at_most(600)
+    sample = build_problem(load_table(rare), "y", 0).problem.at_most(600)
     assert np.bincount(sample.target.values).tolist() == [580, 20]
 
 

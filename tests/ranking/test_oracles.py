@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tabletwin.api.ranking import inconsistency
 from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.measures import tree
-from tabletwin.ranking.posing import pose
+from tabletwin.ranking.posing import build_problem
 from tabletwin.stats.information import net_information
 
 RNG = np.random.default_rng(0)
@@ -26,7 +26,7 @@ TWO, THREE = (LEVEL > 0).astype(int), np.digitize(LEVEL, [-1, 0.5])
 
 
 def folds_of(frame):
-    return PredefinedSplit(pose(load_table(frame), "y", 0).problem.folds)
+    return PredefinedSplit(build_problem(load_table(frame), "y", 0).problem.folds)
 
 
 def from_counts(joint):

@@ -9,7 +9,7 @@ from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
 from tabletwin.rules.expressions import declared
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 
 DAY = 86_400
 START = np.datetime64("2021-01-01")
@@ -52,7 +52,7 @@ def shuffled(reduced, seed=0):
     """Keep each column's distribution, less its extremes, and lose every dependence."""
     values = np.random.default_rng(seed).permuted(reduced.values, axis=0)
     for feature, column in zip(reduced.features, values.T, strict=True):
-        if not feature.is_label:
+        if not feature.is_categorical:
             np.clip(column, *RealNumbers.of(feature, column, reduced.people).bounds, out=column)
     return Encoded(reduced.features, values)
 

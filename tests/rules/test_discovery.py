@@ -9,7 +9,7 @@ from rules.rule_tables import START, encoded, noise, with_gaps
 from tabletwin import demo
 from tabletwin.privacy.intake import load_table
 from tabletwin.rules.discovery import discover
-from tabletwin.tables.encode import encode
+from tabletwin.tables.encoded import encode
 
 ROWS = 2000
 

@@ -14,8 +14,8 @@ from tabletwin import demo
 from tabletwin.errors import InputError
 from tabletwin.privacy.intake import load_table
 from tabletwin.rules.enforcement import Enforcer
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
 
 ROWS = 3000
 HOSPITAL = encoded(demo.hospital(ROWS))

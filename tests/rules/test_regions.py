@@ -4,7 +4,7 @@ import numpy as np
 from rules.rule_tables import encoded, noise
 
 from tabletwin.rules.enforcement import Enforcer
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 
 ROWS = 6000
 

@@ -10,7 +10,7 @@ from tabletwin.demo import hospital
 from tabletwin.errors import InputError
 from tabletwin.privacy.intake import load_table
 from tabletwin.tables.origin import Origin
-from tabletwin.tables.schema_file import schema_from_dict, schema_to_dict
+from tabletwin.tables.schema.file import schema_from_dict, schema_to_dict
 
 FIXTURE = Path(__file__).parent / "fixtures" / "schema-format-1.json"
 FRAME = pl.DataFrame(

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tabletwin.errors import InputError
 from tabletwin.privacy.features import learn_features
 from tabletwin.privacy.intake import load_table
-from tabletwin.tables.precision import number_step
+from tabletwin.tables.values.precision import number_step
 
 
 def column(cells, separator="\t", name="x"):
@@ -140,7 +140,7 @@ def test_day_numbers_under_a_date_heading(from_text, written):
 )
 def test_labels_survive_as_typed(from_text, written, cells):
     table = from_text(column(cells * 9))
-    assert table.schema["x"].kind.is_label
+    assert table.schema["x"].kind.is_categorical
     assert written(table).read_text() == column(cells * 9)
 
 

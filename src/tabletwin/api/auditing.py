@@ -17,7 +17,7 @@ from tabletwin.errors import InputError
 from tabletwin.files import PathLike, refuse_overwriting
 from tabletwin.privacy.intake import load_holdout, load_like, load_table
 from tabletwin.tables.options import ReadOptions
-from tabletwin.tables.schema_file import SchemaLike
+from tabletwin.tables.schema.file import SchemaLike
 from tabletwin.tables.table import Table
 from tabletwin.tables.writing import output_format, write_kept
 
@@ -31,7 +31,7 @@ class AuditResult(Result):
             is_newer = data["format"] > FORMAT
             result = cls(data)
             if not is_newer:
-                # Drawing the report touches every part, so damage shows now.
+                # Sampler the report touches every part, so damage shows now.
                 result._page()
         except Exception:
             raise InputError(f"{path}: this is no whole audit JSON. Check the path.") from None

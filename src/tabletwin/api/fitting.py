@@ -4,9 +4,9 @@ from typing import Any
 
 from tabletwin.errors import checked_seed
 from tabletwin.files import PathLike
-from tabletwin.generators.model import Model
 from tabletwin.privacy.intake import load_table
-from tabletwin.tables.schema_file import SchemaLike
+from tabletwin.synthesis.model import Model
+from tabletwin.tables.schema.file import SchemaLike
 
 
 def fit(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tabletwin.errors import InputError
 from tabletwin.files import atomic
-from tabletwin.generators.archive import is_archive
+from tabletwin.synthesis.model_file import is_archive
 
 
 def move_models_out(out: Path, new_model: Path | None) -> list[str]:

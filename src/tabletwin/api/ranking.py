@@ -7,9 +7,9 @@ from tabletwin.api.results import Result
 from tabletwin.errors import unknown
 from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.measures.consistency import subset_rate
-from tabletwin.ranking.posing import pose
+from tabletwin.ranking.posing import build_problem
 from tabletwin.ranking.run import Request, run_ranking
-from tabletwin.tables.schema_file import SchemaLike
+from tabletwin.tables.schema.file import SchemaLike
 
 _NAMES_SHOWN = 5
 
@@ -73,7 +73,7 @@ def inconsistency(
 ) -> float:
     """Return the share of rows whose class is not the commonest among rows alike in `features`."""
     loaded = load_table(table, schema=schema)
-    problem = pose(loaded, str(target), seed=0).problem
+    problem = build_problem(loaded, str(target), seed=0).problem
     names, known = list(map(str, features)), problem.table.names
     for name in names:
         if name not in known:

@@ -6,12 +6,12 @@ from warnings import warn
 import polars as pl
 
 from tabletwin.files import PathLike
-from tabletwin.tables.cells import natural, strays
 from tabletwin.tables.formats.frames import polars_frame
-from tabletwin.tables.inference import learn_columns
-from tabletwin.tables.opening import open_source
+from tabletwin.tables.formats.opening import open_source
 from tabletwin.tables.options import ReadOptions
-from tabletwin.tables.schema_file import SchemaLike, declare
+from tabletwin.tables.schema.file import SchemaLike, declare
+from tabletwin.tables.schema.inference import learn_columns
+from tabletwin.tables.values.cells import natural, strays
 from tabletwin.wording import quoted
 
 

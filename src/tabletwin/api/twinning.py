@@ -14,9 +14,9 @@ from tabletwin.api.leftovers import earlier_tables, move_models_out
 from tabletwin.api.staging import staging
 from tabletwin.auditing.run import run_audit
 from tabletwin.errors import InputError
-from tabletwin.generators.blueprint import MIN_ROWS, affordable, refuse_small
-from tabletwin.generators.model import Model, checked_rows
-from tabletwin.generators.registry import make_options, option_names
+from tabletwin.synthesis.blueprint import MIN_ROWS, affordable, refuse_small
+from tabletwin.synthesis.generators.registry import make_options, option_names
+from tabletwin.synthesis.model import Model, checked_rows
 from tabletwin.tables.stored import sample_rows
 from tabletwin.tables.table import Table
 from tabletwin.tables.writing import write_table

@@ -7,8 +7,8 @@ from tabletwin.auditing.results import Bars, Box, Heatmaps
 from tabletwin.auditing.wording import cell_names
 from tabletwin.privacy.holders import shown_shares
 from tabletwin.privacy.numbers import RealNumbers
-from tabletwin.tables.encode import Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Feature
+from tabletwin.tables.schema.columns import Kind
 
 _MAP_CELLS = 24
 # Something of the real rows, and the same of the synthetic rows.

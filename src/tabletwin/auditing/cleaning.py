@@ -17,7 +17,7 @@ from tabletwin.auditing.results import Area
 from tabletwin.auditing.wording import percent, rows_of
 from tabletwin.stats.divergences import total_variation
 from tabletwin.stats.sorted_keys import is_among
-from tabletwin.tables.encode import Encoded, encode
+from tabletwin.tables.encoded import Encoded, encode
 
 
 @dataclass

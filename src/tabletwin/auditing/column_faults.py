@@ -13,10 +13,10 @@ from tabletwin.auditing.histograms import Comparison
 from tabletwin.auditing.judging import ALPHA, NEVER_ALPHA, Size
 from tabletwin.auditing.results import Area, Finding
 from tabletwin.auditing.wording import condition, percent, real_rows_that_do, rows_of
-from tabletwin.privacy.holders import label_holders
+from tabletwin.privacy.holders import category_holders
 from tabletwin.stats.divergences import shares
 from tabletwin.stats.significance import Rate
-from tabletwin.tables.encode import Feature
+from tabletwin.tables.encoded import Feature
 from tabletwin.wording import listed
 
 _MOVED = Size(0.03, 0.15)
@@ -53,7 +53,7 @@ class ColumnCase:
 
     def findings(self) -> list[Finding]:
         found = [*self._gaps(), *self._foreign()]
-        found += self._lost_labels() if self.feature.is_label else self._lost_tails()
+        found += self._lost_labels() if self.feature.is_categorical else self._lost_tails()
         # Findings that account for the difference say it better than a general one.
         explained = sum(one.rows for one in found) / self.evidence.synthetic.rows
         if found and self.comparison.moved - explained < _MOVED.warn:
@@ -62,7 +62,9 @@ class ColumnCase:
 
     def _rates(self, real: float, synthetic: float) -> tuple[Rate, Rate]:
         one, other = self.evidence.real, self.evidence.synthetic
-        return Rate(real, one.rows, one.clumping), Rate(synthetic, other.rows, other.clumping)
+        return Rate(real, one.rows, one.design_effect), Rate(
+            synthetic, other.rows, other.design_effect
+        )
 
     def _real_rows(self, count: float, holds: Callable[[np.ndarray], np.ndarray]) -> str:
         real = self.evidence.real
@@ -129,15 +131,15 @@ class ColumnCase:
         # A fresh row has a new label as often as a real row has one that is its own (Good-Turing).
         own = (
             _rows_with_own_label(self.evidence, name)
-            if self.feature.is_label
-            else 2 * side.clumping
+            if self.feature.is_categorical
+            else 2 * side.design_effect
         )
         real, synthetic = self._rates(own * side.rows / len(side), self.synthetic.foreign)
         real = real._replace(hits=max(real.hits, self.real.foreign))
         if synthetic.share < 2 * real.share:
             return
         p = synthetic.above(real)
-        if self.feature.is_label:
+        if self.feature.is_categorical:
             text = (
                 f"{rows} have a value of {name} that no real row has; map these labels to real "
                 "ones or drop the rows."
@@ -165,7 +167,7 @@ class ColumnCase:
             chances.append(p)
         if lost:
             held, side = self.real.labels[lost].sum(), self.evidence.real
-            labels = listed([self.feature.labels[code] for code in lost])
+            labels = listed([self.feature.categories[code] for code in lost])
             text = (
                 f"No row has {self.feature.name} = {labels}, which {rows_of(held, side.rows)} of "
                 "the real table have; use a generator that keeps small groups."
@@ -178,15 +180,15 @@ class ColumnCase:
         real, synthetic = self.numbers
         if not len(real) or not len(synthetic):
             return
-        clumpings = [
+        design_effects = [
             len(side) / side.effective for side in (self.evidence.real, self.evidence.synthetic)
         ]
         for end, beyond in (
             ("lowest", real < synthetic.min()),
             ("highest", real > synthetic.max()),
         ):
-            lost = Rate(beyond.sum(), len(real), clumpings[0])
-            p = 2 * lost.above(Rate(0, len(synthetic), clumpings[1]))
+            lost = Rate(beyond.sum(), len(real), design_effects[0])
+            p = 2 * lost.above(Rate(0, len(synthetic), design_effects[1]))
             text = (
                 f"{self.feature.name} never reaches the {end} {percent(lost.share)} of its real "
                 f"values ({lost.hits:,} rows); check for clipping or a changed scale."
@@ -245,5 +247,5 @@ class ColumnCase:
 def _rows_with_own_label(evidence: Evidence, name: str) -> int:
     """Count the real rows whose label nobody else has."""
     labels = evidence.real.table.frame[name]
-    own = label_holders(labels, evidence.real.people).filter(pl.col("holders") == 1)["label"]
+    own = category_holders(labels, evidence.real.people).filter(pl.col("holders") == 1)["label"]
     return int(labels.is_in(own.implode()).sum())

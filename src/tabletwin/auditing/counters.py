@@ -11,7 +11,7 @@ from tabletwin.auditing.terms import Terms
 from tabletwin.rules.base import Rule
 from tabletwin.stats.pairs import Pairs
 from tabletwin.tables.bins import Grid
-from tabletwin.tables.encode import OTHER, Encoded, encode
+from tabletwin.tables.encoded import OTHER, Encoded, encode
 
 Counter = Callable[[pl.DataFrame, Encoded], np.ndarray]
 
@@ -38,7 +38,7 @@ class ColumnCounter:
     def learn(cls, terms: Terms, real: pl.DataFrame) -> Self:
         known = (
             real[f.name].unique().drop_nulls().append(pl.Series([OTHER]))
-            if f.is_label
+            if f.is_categorical
             else pl.Series([real[f.name].min(), real[f.name].max()], dtype=pl.Float64)
             for f in terms.features
         )
@@ -51,7 +51,7 @@ class ColumnCounter:
         ):
             values, (low, high) = table.values[:, j], self.terms.safe[j]
             parts.append(np.bincount(cells.of(values), minlength=cells.size))
-            if feature.is_label:
+            if feature.is_categorical:
                 codes = np.fmin(values, feature.other).astype(np.int64)
                 parts.append(np.bincount(codes, minlength=feature.other + 1)[:-1])
             foreign = self.is_foreign(frame, table, j).sum()
@@ -60,7 +60,7 @@ class ColumnCounter:
 
     def is_foreign(self, frame: pl.DataFrame, table: Encoded, place: int) -> np.ndarray:
         feature, values = table.features[place], table.values[:, place]
-        if not feature.is_label:
+        if not feature.is_categorical:
             lowest, highest = self.known[place].to_numpy()
             return (values < lowest) | (values > highest)
         marks = values == feature.other

@@ -55,7 +55,9 @@ class Embedding:
     ) -> Comparison:
         """Compare the cells of the fresh rows with those of the synthetic ones."""
         fresh, synthetic = (np.bincount(one, minlength=size) for one in cells)
-        return Comparison.of(fresh, synthetic, self.halves.clumpings, evidence.rng("embedding"))
+        return Comparison.of(
+            fresh, synthetic, self.halves.design_effects, evidence.rng("embedding")
+        )
 
     def most_shifted(self, evidence: Evidence) -> tuple[str, ...]:
         order = np.argsort(-self.shifts, kind="stable")[:3]

@@ -19,8 +19,8 @@ from tabletwin.stats import associations
 from tabletwin.stats.boosting import Effort
 from tabletwin.stats.pairs import Pairs
 from tabletwin.stats.sorted_keys import is_among, is_repeated
-from tabletwin.tables.encode import Encoded, encode
-from tabletwin.tables.schema import Column
+from tabletwin.tables.encoded import Encoded, encode
+from tabletwin.tables.schema.columns import Column
 from tabletwin.tables.table import Table
 
 Value = TypeVar("Value")
@@ -70,14 +70,14 @@ class Side:
         return self.table.people()
 
     @cached_property
-    def clumping(self) -> float:
+    def design_effect(self) -> float:
         """How many of all rows say as much as one, if a person's rows are all alike (Kish)."""
-        return 1 + (clumping(self.people) - 1) * self.rows / len(self)
+        return 1 + (design_effect(self.people) - 1) * self.rows / len(self)
 
     @property
     def effective(self) -> float:
         """The independent rows that `table.frame` is worth."""
-        return len(self) / clumping(self.people)
+        return len(self) / design_effect(self.people)
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         return rng.permutation(len(self))[:rows]
@@ -244,7 +244,7 @@ class Evidence:
         return _remembered(self._cache, key, compute)
 
 
-def clumping(groups: np.ndarray) -> float:
+def design_effect(groups: np.ndarray) -> float:
     """The size of the group that the average row is in."""
     sizes = np.unique(groups, return_counts=True)[1].astype(float)
     return float(sizes @ sizes / sizes.sum()) if len(sizes) else 1.0

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.auditing.evidence import Evidence, clumping
+from tabletwin.auditing.evidence import Evidence, design_effect
 from tabletwin.tables.table import hold_out
 
 
@@ -29,8 +29,8 @@ class Halves:
         return cls(fitted, fresh, theirs, (real.people[fresh], synthetic.people[theirs]))
 
     @property
-    def clumpings(self) -> tuple[float, float]:
-        return clumping(self.people[0]), clumping(self.people[1])
+    def design_effects(self) -> tuple[float, float]:
+        return design_effect(self.people[0]), design_effect(self.people[1])
 
     @property
     def are_too_small(self) -> bool:

@@ -29,10 +29,10 @@ class Comparison:
         cls,
         real: np.ndarray,
         synthetic: np.ndarray,
-        clumpings: tuple[float, float],
+        design_effects: tuple[float, float],
         rng: np.random.Generator,
     ) -> Self:
-        worth = real / clumpings[0], synthetic / clumpings[1]
+        worth = real / design_effects[0], synthetic / design_effects[1]
         shares = divergences.shares(real)
         draws = [rng.multinomial(max(round(one.sum()), 1), shares, _RESAMPLES) for one in worth]
         return cls(

@@ -30,8 +30,8 @@ class Links:
     def of(cls, evidence: Evidence) -> Self:
         pairs, counter = evidence.reference.pairs, evidence.reference.pair_counter
         sides = evidence.real, evidence.synthetic
-        real, synthetic = (side.count(counter) / side.clumping for side in sides)
-        rows = [side.rows / side.clumping for side in sides]
+        real, synthetic = (side.count(counter) / side.design_effect for side in sides)
+        rows = [side.rows / side.design_effect for side in sides]
 
         def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             return pairs.total(np.abs(a / rows[0] - b / rows[1])) / 2

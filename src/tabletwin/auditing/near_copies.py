@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.auditing.evidence import Evidence, clumping
+from tabletwin.auditing.evidence import Evidence, design_effect
 from tabletwin.auditing.judging import Size
 from tabletwin.auditing.leaks import is_even_handed
 from tabletwin.auditing.nearness import Found, Queries, search
@@ -32,7 +32,7 @@ class Surroundings:
     held_out: Found | None
     # Held-out rows, and real rows that pass over themselves to make up the number.
     fresh: Found
-    fresh_clumping: float
+    fresh_design_effect: float
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
@@ -55,7 +55,7 @@ class Surroundings:
                 Queries.of(terms, holdout or real, held)
             )
             # Two real rows that are each other's nearest count as one event.
-            clumps = clumping(real.people[own]) * (
+            clumps = design_effect(real.people[own]) * (
                 1 + len(own) ** 2 / (real.rows * len(fresh.points))
             )
             both = search(terms, real, fresh.joined(queries))
@@ -86,7 +86,7 @@ def find_near_copies(evidence: Evidence, around: Surroundings) -> NearCopies:
     # Either sample may show a column to be telling, so that choosing favours neither.
     changed = around.synthetic.but_for[around.synthetic.near.nearest > 0]
     is_rare = (usual.sum(0) <= _RARELY * len(usual)) | (changed.sum(0) <= _RARELY * len(changed))
-    clumps = clumping(evidence.synthetic.people[around.rows])
+    clumps = design_effect(evidence.synthetic.people[around.rows])
     tests = []
     for ratio in (*RATIOS, None):
         flags = _flags(around.synthetic, around.synthetic, ratio, is_rare)
@@ -95,9 +95,9 @@ def find_near_copies(evidence: Evidence, around: Surroundings) -> NearCopies:
         rate = Rate(
             flags.sum(),
             len(flags),
-            max(clumps, min(clumping(around.synthetic.near.rows[flags, 0]), 2)),
+            max(clumps, min(design_effect(around.synthetic.near.rows[flags, 0]), 2)),
         )
-        chance = Rate(fresh_flags.sum(), len(fresh_flags), around.fresh_clumping)
+        chance = Rate(fresh_flags.sum(), len(fresh_flags), around.fresh_design_effect)
         severity = None
         if rate.share >= 2 * chance.share:
             severity = _NEAR.judge(rate.beyond(chance), rate.above(chance), len(RATIOS) + 1)

@@ -12,7 +12,7 @@ from tabletwin.auditing.chunks import each_chunk
 from tabletwin.auditing.evidence import Side
 from tabletwin.auditing.terms import Terms
 from tabletwin.stats.neighbours import Index, Neighbours
-from tabletwin.tables.encode import encode
+from tabletwin.tables.encoded import encode
 
 NEIGHBOURS = 5
 NOBODY = -2

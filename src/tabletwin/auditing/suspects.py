@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.auditing.evidence import Evidence, clumping
+from tabletwin.auditing.evidence import Evidence, design_effect
 
 # The most rows of a table that an attack searches.
 SEARCHED = 100_000
@@ -27,8 +27,10 @@ class Suspects:
         return cls(points, people, np.repeat([True, False], list(map(len, rows))))
 
     @property
-    def clumpings(self) -> tuple[float, float]:
-        return clumping(self.people[self.is_member]), clumping(self.people[~self.is_member])
+    def design_effects(self) -> tuple[float, float]:
+        return design_effect(self.people[self.is_member]), design_effect(
+            self.people[~self.is_member]
+        )
 
 
 def released(evidence: Evidence) -> np.ndarray:

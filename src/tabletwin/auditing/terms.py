@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from tabletwin.privacy.features import encode_real
-from tabletwin.privacy.holders import label_holders
+from tabletwin.privacy.holders import category_holders
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.regions import coarse_bins
 from tabletwin.stats.neighbours import interpolate
 from tabletwin.tables.bins import Cells, Grid
-from tabletwin.tables.encode import OTHER, Encoded, Feature
+from tabletwin.tables.encoded import OTHER, Encoded, Feature
 from tabletwin.tables.table import Table
 
 _FINE_BINS, _FINE_LABELS = 20, 250
@@ -48,7 +48,7 @@ class Terms:
         features, safe, fine, coarse = [], [], [], []
         knots: list[tuple[np.ndarray, np.ndarray] | None] = []
         for feature, values in zip(learned.features, learned.values.T, strict=True):
-            if feature.is_label:
+            if feature.is_categorical:
                 feature, counts = _by_frequency(feature, real)
                 safe.append((np.nan, np.nan))
                 fine.append(Cells(_steady(counts, _FINE_LABELS) + 2))
@@ -89,7 +89,7 @@ class Terms:
                 if knots is None
                 else interpolate(feature.rounded(values) + 0.0, *knots)
             )
-            if feature.is_label and len(rare := np.flatnonzero(values == feature.other)):
+            if feature.is_categorical and len(rare := np.flatnonzero(values == feature.other)):
                 places[rare] += frame[feature.name].gather(rare).hash().to_numpy() % _RARE_PLACES
             points[:, j] = np.where(np.isnan(values), _GAP_PLACE, places)
         return points
@@ -108,9 +108,11 @@ def _departures(frame: pl.DataFrame, commonest: tuple[str | float | None, ...]) 
 
 def _by_frequency(feature: Feature, real: Table) -> tuple[Feature, np.ndarray]:
     """Put the labels that most people hold first. Return their holders, then the next label's."""
-    held = label_holders(real.frame[feature.name], real.people()).filter(pl.col("label") != OTHER)
+    held = category_holders(real.frame[feature.name], real.people()).filter(
+        pl.col("label") != OTHER
+    )
     counts = np.append(held["holders"], 0)[: feature.other + 1]
-    return replace(feature, labels=tuple(held["label"][: feature.other])), counts
+    return replace(feature, categories=tuple(held["label"][: feature.other])), counts
 
 
 def _steady(counts: np.ndarray, most: int) -> int:

@@ -36,12 +36,12 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
         [empty, evidence.holdout] if evidence.holdout and empty is evidence.real else [empty]
     )
     witnessed = np.sum([side.count(counter) for side in witnesses], axis=0)
-    known = Rate(0, sum(side.rows for side in witnesses), empty.clumping)
+    known = Rate(0, sum(side.rows for side in witnesses), empty.design_effect)
     expected = pairs.independent(lacking)
     is_empty = (lacking <= expected * EMPTY) & (expected > 0) & ~_is_pooled(evidence)
-    is_sure = expected >= _CELL_ROWS * empty.clumping
+    is_sure = expected >= _CELL_ROWS * empty.design_effect
     # Fresh rows land in empty cells about as often as rows sit alone in one (Good-Turing).
-    is_lone = is_sure & ~is_empty & (lacking <= np.ceil(empty.clumping))
+    is_lone = is_sure & ~is_empty & (lacking <= np.ceil(empty.design_effect))
     inside = pairs.total(having * is_empty)
     width = len(evidence.terms.features)
     pair_tests = width * (width - 1)
@@ -52,7 +52,7 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
         free, counts, seen, due = (
             pairs.table(one, pair) for one in (is_empty, having, witnessed, expected)
         )
-        boxes = _boxes(free, counts, due / empty.clumping, ordered)
+        boxes = _boxes(free, counts, due / empty.design_effect, ordered)
         steps = [_smooth_steps(evidence, j) for j in columns]
         is_edge = _is_beside(pairs.table(lacking, pair) * ~free > 0, steps)
         sure, lone = free & pairs.table(is_sure, pair), pairs.table(lacking * is_lone, pair)
@@ -63,11 +63,11 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
         for box in boxes[:1]:
             cells = _mask(free.shape, box)
             # Few boxes are vast and reach past the thin tails, so such a box needs less proof.
-            if due[cells & ~is_edge].sum() >= _VAST_ROWS * empty.clumping:
+            if due[cells & ~is_edge].sum() >= _VAST_ROWS * empty.design_effect:
                 candidates.append((cells & ~is_edge, 0, pair_tests / NEVER_ALPHA))
             candidates.append((cells, 0, pair_tests * free.size / ALPHA))
         for cells, chance, strictness in candidates:
-            rate = Rate(counts[cells].sum(), full.rows, full.clumping)
+            rate = Rate(counts[cells].sum(), full.rows, full.design_effect)
             usual = known._replace(hits=seen[cells].sum() + chance * known.rows / empty.rows)
             if rate.share > 3 * usual.share and rate.above(usual) * strictness < 1:
                 weighted = np.where(is_edge, EDGE_WEIGHT * counts, counts)[cells].sum()

@@ -5,7 +5,7 @@ import numpy as np
 from tabletwin.privacy.holders import are_enough
 from tabletwin.rules import values
 from tabletwin.tables.bins import Cells
-from tabletwin.tables.encode import OTHER, Feature
+from tabletwin.tables.encoded import OTHER, Feature
 
 MISSING = "(missing)"
 
@@ -35,7 +35,7 @@ def value(feature: Feature, number: float) -> str:
 
 def cell_names(feature: Feature, cells: Cells) -> tuple[str, ...]:
     if cells.cuts is None:
-        return (*feature.labels[: cells.size - 2], OTHER, MISSING)
+        return (*feature.categories[: cells.size - 2], OTHER, MISSING)
     return (*(span(feature, cells, cell, cell) for cell in range(cells.size - 1)), MISSING)
 
 

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabletwin.privacy.holders import are_enough, count_holders, is_shared, shared_labels
-from tabletwin.tables.encode import Encoded, Feature, describe_features, encode
-from tabletwin.tables.precision import coarser_steps, is_on_step
-from tabletwin.tables.schema import Kind
+from tabletwin.privacy.holders import are_enough, count_holders, is_shared, shared_categories
+from tabletwin.tables.encoded import Encoded, Feature, describe_features, encode
+from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.table import Table
+from tabletwin.tables.values.precision import coarser_steps, is_on_step
 
 
 def learn_features(table: Table) -> tuple[Feature, ...]:
     """Describe the modelled columns. Categories that too few people hold share one code."""
-    return describe_features(table, lambda labels: shared_labels(labels, table.people()))
+    return describe_features(table, lambda labels: shared_categories(labels, table.people()))
 
 
 def encode_real(table: Table) -> Encoded:
@@ -23,7 +23,7 @@ def encode_real(table: Table) -> Encoded:
 def at_shared_precision(table: Encoded) -> Encoded:
     """Round away the decimals, or the times of day, that too few people's values have."""
     features, values = list(table.features), table.values.copy(order="F")
-    for j in np.flatnonzero(~table.is_label):
+    for j in np.flatnonzero(~table.is_categorical):
         for step in coarser_steps(features[j].step, features[j].kind is Kind.DATETIME):
             is_finer = ~is_on_step(values[:, j], step)
             if are_enough(table.people[is_finer]):

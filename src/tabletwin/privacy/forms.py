@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabletwin.privacy.holders import shared_labels
-from tabletwin.tables.cells import GAP_WORDS, to_labels
-from tabletwin.tables.inference import Learned
+from tabletwin.privacy.holders import shared_categories
 from tabletwin.tables.origin import Form
+from tabletwin.tables.schema.inference import Learned
+from tabletwin.tables.values.cells import MISSING_WORDS, to_strings
 
 
 def shareable_form(one: Learned, cells: pl.Series, people: np.ndarray) -> Form:
     """Return the column's form, with only such levels and spellings as enough people hold."""
-    form = replace(one.reader.form, gap=_missing_spelling(cells, one.canonical, people))
+    form = replace(one.reader.form, missing_marker=_missing_spelling(cells, one.canonical, people))
     if not form.levels:
         return form
     if not one.column.kind.is_modelled:
         return replace(form, levels=(), captions=())
-    shared = set(shared_labels(to_labels(one.canonical, Form("")), people))
+    shared = set(shared_categories(to_strings(one.canonical, Form("")), people))
     kept = [index for index, level in enumerate(form.levels) if level in shared]
     captions = tuple(form.captions[index] for index in kept) if form.captions else ()
     return replace(form, levels=tuple(form.levels[index] for index in kept), captions=captions)
@@ -34,8 +34,8 @@ def _missing_spelling(cells: pl.Series, canonical: pl.Series, people: np.ndarray
         is_nan = missing.dtype.is_float() and missing.is_nan().sum() > missing.null_count()
         return "NaN" if is_nan else None
     counts = missing.value_counts().sort(["count", "spelling"], descending=True)
-    shared = set(shared_labels(missing, people[is_missing.to_numpy()]))
+    shared = set(shared_categories(missing, people[is_missing.to_numpy()]))
     for spelling in counts["spelling"]:
-        if spelling is None or spelling in shared or spelling.strip().lower() in GAP_WORDS:
+        if spelling is None or spelling in shared or spelling.strip().lower() in MISSING_WORDS:
             return spelling
     return None

@@ -30,7 +30,7 @@ def are_enough(people: np.ndarray) -> bool:
     return any(len(np.unique(part)) >= MIN_HOLDERS for part in (people[:64], people))
 
 
-def label_holders(labels: pl.Series, people: np.ndarray) -> pl.DataFrame:
+def category_holders(labels: pl.Series, people: np.ndarray) -> pl.DataFrame:
     """Return each `label` with its number of `holders`, most held first."""
     distinct = labels.drop_nulls().unique()
     codes = labels.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(distinct))
@@ -39,9 +39,9 @@ def label_holders(labels: pl.Series, people: np.ndarray) -> pl.DataFrame:
     return counts.sort(["holders", "label"], descending=[True, False])
 
 
-def shared_labels(labels: pl.Series, people: np.ndarray) -> pl.Series:
+def shared_categories(labels: pl.Series, people: np.ndarray) -> pl.Series:
     """Return the strings that may be shown, most held first."""
-    counts = label_holders(labels, people)
+    counts = category_holders(labels, people)
     return counts["label"].filter(is_shared(counts["holders"].to_numpy()))
 
 

@@ -11,7 +11,7 @@ from tabletwin.privacy.people.finding import find_people
 from tabletwin.privacy.people.numbering import coded_columns, number_people
 from tabletwin.tables.loading import Draft, build_table, read_like, read_table
 from tabletwin.tables.options import ReadOptions
-from tabletwin.tables.schema_file import SchemaLike
+from tabletwin.tables.schema.file import SchemaLike
 from tabletwin.tables.table import Table, Unit
 
 

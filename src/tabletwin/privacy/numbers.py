@@ -14,9 +14,9 @@ from tabletwin.privacy.holders import count_holders, has_repeats, is_shared
 from tabletwin.privacy.rounding import just_above, round_value
 from tabletwin.privacy.threshold import MIN_HOLDERS
 from tabletwin.tables.bins import equal_mass_starts
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.precision import DAY
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.values.precision import DAY
 
 # A round number is looked for across at least this many real values to a side.
 _BLUR = 2

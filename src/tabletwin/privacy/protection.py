@@ -7,8 +7,8 @@ import numpy as np
 
 from tabletwin.privacy.holders import FEW_PEOPLE, are_enough
 from tabletwin.privacy.numbers import RealNumbers
-from tabletwin.tables.encode import OTHER, Encoded
-from tabletwin.tables.schema import Schema
+from tabletwin.tables.encoded import OTHER, Encoded
+from tabletwin.tables.schema.columns import Schema
 from tabletwin.wording import quoted
 
 # Below this share of rows, a pooled category would stand out more than it tells.
@@ -26,9 +26,9 @@ def protect(table: Encoded, schema: Schema, rng: np.random.Generator) -> Encoded
         if not are_enough(people[~is_missing]):
             column[:] = np.nan
             continue
-        if not feature.is_label:
+        if not feature.is_categorical:
             np.clip(column, *RealNumbers.of(feature, column, people).bounds, out=column)
-        elif feature.labels:
+        elif feature.categories:
             is_rare = column == feature.other
             is_many = is_rare.mean() >= _POOLED_SHARE and are_enough(people[is_rare])
             is_rare &= not (is_many and feature.name in takes_text)
@@ -45,7 +45,7 @@ def protection_notes(real: Encoded, protected: Encoded) -> list[str]:
         name, values = feature.name, real[feature.name]
         if not are_enough(real.people[~np.isnan(values)]):
             empty.append(name)
-        elif feature.is_label and are_enough(real.people[values == feature.other]):
+        elif feature.is_categorical and are_enough(real.people[values == feature.other]):
             is_pooled = name in protected.names and (protected[name] == feature.other).any()
             (pooled if is_pooled else replaced).append(name)
     return [
@@ -70,6 +70,6 @@ def _donors(
     """Find for each row another much like it, so that taking its value makes no odd pair."""
     donors = rng.choice(np.flatnonzero(may_give), (len(rows), _DONORS))
     likeness = np.zeros(donors.shape, np.int32)
-    for j in np.flatnonzero(table.is_label):
+    for j in np.flatnonzero(table.is_categorical):
         likeness += table.values[donors, j] == table.values[rows, j, None]
     return donors[np.arange(len(rows)), likeness.argmax(axis=1)]

@@ -10,7 +10,7 @@ from tabletwin.ranking.problem import Problem
 from tabletwin.stats.counts import joint_counts
 from tabletwin.stats.targets import Task
 from tabletwin.tables.bins import Cells, Grid
-from tabletwin.tables.encode import Feature
+from tabletwin.tables.encoded import Feature
 from tabletwin.tables.table import Table
 
 Joints = list[np.ndarray]

@@ -11,10 +11,10 @@ import polars as pl
 
 from tabletwin.privacy.intake import load_table
 from tabletwin.tables import stored
-from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.options import check_names
-from tabletwin.tables.schema import Column, Kind, Schema
-from tabletwin.tables.schema_file import SchemaLike
+from tabletwin.tables.schema.columns import Column, Kind, Schema
+from tabletwin.tables.schema.file import SchemaLike
 from tabletwin.tables.table import Table
 
 _NAME = "the table"

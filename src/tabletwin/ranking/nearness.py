@@ -37,7 +37,7 @@ class Space:
         # What a gap differs by from anything: as much as two rows at random do.
         self.typical = np.zeros(problem.width, dtype=np.float32)
         for j, feature in enumerate(problem.table.features):
-            if feature.is_label:
+            if feature.is_categorical:
                 self.columns[j] = problem.groups(j)[0]
                 continue
             values = rescale(problem.table.values[:, j])

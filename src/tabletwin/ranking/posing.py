@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.privacy.holders import has_repeats, label_holders
+from tabletwin.privacy.holders import category_holders, has_repeats
 from tabletwin.ranking.problem import Problem
 from tabletwin.stats.targets import Task
-from tabletwin.tables.encode import Encoded, Feature, describe_features, encode
-from tabletwin.tables.schema import Column, Kind, Schema
+from tabletwin.tables.encoded import Encoded, Feature, describe_features, encode
+from tabletwin.tables.schema.columns import Column, Kind, Schema
 from tabletwin.tables.table import Table
 
 _FEWEST_ROWS = 4
@@ -20,7 +20,7 @@ _SMALL = 100
 
 
 @dataclass(frozen=True)
-class Posed:
+class RankingInput:
     problem: Problem
     target: Feature
     task: Task
@@ -28,7 +28,9 @@ class Posed:
     left_out: dict[str, str]
 
 
-def pose(table: Table, target: str, seed: int, more: Encoded | None = None) -> Posed:
+def build_problem(
+    table: Table, target: str, seed: int, more: Encoded | None = None
+) -> RankingInput:
     """`more` holds further features of the same rows."""
     outcome = _target_feature(table, table.column(target))
     values = outcome.encode(table.frame[target])
@@ -50,7 +52,7 @@ def pose(table: Table, target: str, seed: int, more: Encoded | None = None) -> P
         )
     people = table.people()[rows] if has_repeats(table.people()) else None
     features = features if len(rows) == len(features) else features.take(rows)
-    return Posed(Problem(features, known, people, seed), outcome, task, left_out)
+    return RankingInput(Problem(features, known, people, seed), outcome, task, left_out)
 
 
 def features_of(table: Table, target: str | None = None) -> tuple[Encoded, dict[str, str]]:
@@ -67,7 +69,7 @@ def features_held_by(table: Table, least: int) -> tuple[Feature, ...]:
     """Describe the columns for scoring. No category reaches a ranking's output."""
 
     def categories(labels: pl.Series) -> pl.Series:
-        return label_holders(labels, table.people()).filter(pl.col("holders") >= least)["label"]
+        return category_holders(labels, table.people()).filter(pl.col("holders") >= least)["label"]
 
     return describe_features(table, categories)
 
@@ -86,7 +88,7 @@ def _reason_to_leave(table: Table, column: Column) -> str | None:
         return "an identifier"
     if column.kind is Kind.TEXT:
         return "free text"
-    if column.kind.is_label and 2 < table.frame[column.name].n_unique() == table.frame.height:
+    if column.kind.is_categorical and 2 < table.frame[column.name].n_unique() == table.frame.height:
         return "an identifier"
     return None
 

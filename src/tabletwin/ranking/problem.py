@@ -10,7 +10,7 @@ import numpy as np
 from tabletwin.stats.scores import midranks
 from tabletwin.stats.targets import Target
 from tabletwin.tables.bins import Cells, Grid, cut_points
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 
 FOLDS = 5
 _STREAM = 0x72616E6B
@@ -127,7 +127,7 @@ class Problem:
         A number's gaps take its mean. Two labels are 0 and 1. Among more, a label stands for its
         mean of each of the `outcomes` in the other folds, so that a row never sees its own target.
         """
-        if not self.table.features[j].is_label:
+        if not self.table.features[j].is_categorical:
             return filled(self.table.values[:, j])[:, None]
         groups, count = self.groups(j)
         if count <= 2:

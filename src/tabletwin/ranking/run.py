@@ -13,11 +13,11 @@ from tabletwin.ranking.counting import count_every_row
 from tabletwin.ranking.intake import take_in
 from tabletwin.ranking.measures.base import Takes
 from tabletwin.ranking.order import order_of, ranks_of, rounded
-from tabletwin.ranking.posing import Posed, pose
+from tabletwin.ranking.posing import RankingInput, build_problem
 from tabletwin.ranking.selectors import selector
 from tabletwin.records import plain
 from tabletwin.stats.targets import MOST_CLASSES
-from tabletwin.tables.schema_file import SchemaLike
+from tabletwin.tables.schema.file import SchemaLike
 from tabletwin.tables.table import Table
 from tabletwin.version import __version__
 from tabletwin.wording import quoted
@@ -56,7 +56,7 @@ def run_ranking(
 ) -> dict[str, Any]:
     """Return the ranking in its JSON form."""
     table, measurements = take_in(source, target, schema, request.seed)
-    posed = pose(table, target, request.seed, measurements)
+    posed = build_problem(table, target, request.seed, measurements)
     problem, joints = posed.problem, None
     panel = request.panel(problem.width)
     if table.rows > table.frame.height and any(m.takes is Takes.COUNTS for m in panel.measures):
@@ -111,7 +111,9 @@ def _features(
     ]
 
 
-def _notes(table: Table, posed: Posed, ranking: Ranking, samples: dict[str, int]) -> list[str]:
+def _notes(
+    table: Table, posed: RankingInput, ranking: Ranking, samples: dict[str, int]
+) -> list[str]:
     problem, target, notes = posed.problem, posed.target.name, []
     for reason in sorted(set(posed.left_out.values())):
         names = [name for name, why in posed.left_out.items() if why == reason]

@@ -9,7 +9,7 @@ from tabletwin import progress, threads
 from tabletwin.ranking.evaluator import evaluate
 from tabletwin.ranking.measures.base import Measure
 from tabletwin.ranking.problem import Problem
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 
 # The chance that any feature at all is selected from pure noise.
 FALSE_ALARMS = 0.005
@@ -64,7 +64,7 @@ def _shuffled(problem: Problem, rng: np.random.Generator) -> np.ndarray:
 def _bar(shadows: np.ndarray, chance: float) -> float:
     """The score that a shadow passes with this `chance`, if the scores' tail is exponential.
 
-    Drawing enough shadows to see so rare a score would take hundreds of times longer.
+    Sampler enough shadows to see so rare a score would take hundreds of times longer.
     """
     descending = -np.sort(-shadows[~np.isnan(shadows)])
     count = int(len(descending) * _TAIL)

@@ -25,8 +25,8 @@ from tabletwin.ranking.posing import features_held_by, features_of
 from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.run import Request
 from tabletwin.stats.targets import Task
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
 
 
 class RankingSelector(SelectorMixin, BaseEstimator):
@@ -113,8 +113,8 @@ def _target(values: np.ndarray) -> tuple[Feature, np.ndarray]:
         column, kind = _as_text("y", values), Kind.CATEGORY
     else:
         column = pl.Series("y", values.astype(float), nan_to_null=True)
-        is_label = load_table(column.to_frame(), name="y").schema["y"].kind.is_label
-        kind = Kind.CATEGORY if is_label else Kind.NUMBER
+        is_categorical = load_table(column.to_frame(), name="y").schema["y"].kind.is_categorical
+        kind = Kind.CATEGORY if is_categorical else Kind.NUMBER
     table = load_table(
         column.to_frame(), name="y", schema={"columns": [{"name": "y", "kind": kind}]}
     )

@@ -19,8 +19,13 @@ def fold_score(
     """Train boosted trees, or a scikit-learn `estimator`, on the rows that are not `held`."""
     columns, training = sorted(features), problem.target.take(~held)
     if estimator is None or not columns or not training.varies:
-        values, is_label = problem.table.values[:, columns], problem.table.is_label[columns]
-        model = boosting.fit(values[~held], is_label, training, seed=problem.seed, effort=_EFFORT)
+        values, is_categorical = (
+            problem.table.values[:, columns],
+            problem.table.is_categorical[columns],
+        )
+        model = boosting.fit(
+            values[~held], is_categorical, training, seed=problem.seed, effort=_EFFORT
+        )
         predictions = model.predict(values[held])
     else:
         # Unscaled, a column of timestamps can keep a solver from ever converging.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tabletwin.records import Tagged
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from tabletwin.rules.one_hot import OneHot
 from tabletwin.rules.orders import Order
 from tabletwin.rules.steps import Draft, Step
 from tabletwin.rules.values import feature_of, number_matrix, placed
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,9 @@ class Compute(Step):
     def mend(self, draft: Draft) -> None:
         values, due = draft.table[self.column], self.due(draft.table, draft.rng)
         feature = feature_of(draft.table, self.column)
-        is_wrong = self.rule.broken(draft.table) | (feature.is_label & (values == feature.other))
+        is_wrong = self.rule.broken(draft.table) | (
+            feature.is_categorical & (values == feature.other)
+        )
         np.copyto(values, due, where=draft.held_to(self.rule, is_wrong & ~np.isnan(due)))
 
 
@@ -134,7 +136,7 @@ class Choice(Step):
         codes = np.where((flags == 1).any(axis=0), (flags == 1).argmax(axis=0), len(flags))
         shared = shared_codes(codes, len(labels), table.people)
         codes = np.where(np.isnan(flags).all(axis=0), np.nan, shared)
-        return [(Feature(self.name, Kind.CATEGORY, labels=labels), codes)]
+        return [(Feature(self.name, Kind.CATEGORY, categories=labels), codes)]
 
     def rebuild(self, draft: Draft, reduced: Encoded) -> None:
         if self.name:

@@ -14,7 +14,7 @@ from tabletwin.rules.one_hot import find_one_hots
 from tabletwin.rules.orders import Order, find_orders
 from tabletwin.rules.pairings import find_pairings
 from tabletwin.rules.support import MAX_BROKEN, is_exact
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 
 _MIN_ROWS = 10
 
@@ -38,9 +38,9 @@ def discover(table: Encoded, *, pairings: bool = False) -> tuple[Rule, ...]:
         # Where two rules tie the same columns, the one that says more comes first.
         candidates: list[Rule] = [
             *find_one_hots(table),
-            *(rule for rule in fixings if rule.has_label(table)),
+            *(rule for rule in fixings if rule.has_category(table)),
             *find_identities(table),
-            *(rule for rule in fixings if not rule.has_label(table)),
+            *(rule for rule in fixings if not rule.has_category(table)),
             *find_orders(table),
             *(find_pairings(persons) if pairings else ()),
         ]

@@ -25,7 +25,7 @@ from tabletwin.rules.shapes import shapes
 from tabletwin.rules.steps import Draft, Limits, Step
 from tabletwin.rules.support import MAX_BROKEN_IF_EXACT
 from tabletwin.rules.values import feature_of
-from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.encoded import Encoded, Feature
 
 _PASSES = 6
 
@@ -145,8 +145,8 @@ class Enforcer:
 
 def _limits(table: Encoded, name: str) -> Limits | None:
     feature, is_missing = feature_of(table, name), np.isnan(table[name])
-    if feature.is_label:
-        low, high = 0.0, float(feature.other) if feature.labels else np.nan
+    if feature.is_categorical:
+        low, high = 0.0, float(feature.other) if feature.categories else np.nan
     else:
         low, high = RealNumbers.in_table(table, name).bounds
     return Limits(name, low, high, are_enough(table.people[is_missing])) if low <= high else None

@@ -14,9 +14,9 @@ from tabletwin.errors import InputError, unknown
 from tabletwin.privacy.holders import ENOUGH_PEOPLE
 from tabletwin.rules.syntax import UNITS, parse
 from tabletwin.rules.values import code_numbers, feature_of, is_numeric, known, numbers
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.precision import DAY
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.values.precision import DAY
 
 # Truth is 0 or 1, or this where a gap leaves it open. "And" is then min, and "or" is max.
 UNDECIDED = 0.5
@@ -136,7 +136,7 @@ class Evaluator:
 
     def _column(self, name: str) -> Value:
         feature, values = feature_of(self.table, name), known(self.table, name)
-        if feature.is_label:
+        if feature.is_categorical:
             return Value(Type.LABEL, values, feature=feature)
         if feature.kind is Kind.DATETIME:
             return Value(Type.TIME, values / DAY, feature=feature)
@@ -196,7 +196,7 @@ class Evaluator:
         if left.type is Type.TEXT:
             left, right, sign = right, left, _MIRRORED.get(sign, sign)
         if is_equality and left.type is Type.LABEL and right.type is Type.TEXT and left.feature:
-            difference = left.data - label_code(left.feature, right.data)
+            difference = left.data - category_code(left.feature, right.data)
         elif is_equality and left.type is right.type is Type.LABEL:
             difference = self._label_difference(left, right)
         else:
@@ -208,8 +208,8 @@ class Evaluator:
         assert left.feature and right.feature
         if is_numeric(left.feature) and is_numeric(right.feature):
             return self.number(left).data - self.number(right).data
-        codes = {label: code for code, label in enumerate(left.feature.labels)}
-        as_left = np.array([*(codes.get(label, -1) for label in right.feature.labels), np.nan])
+        codes = {label: code for code, label in enumerate(left.feature.categories)}
+        as_left = np.array([*(codes.get(label, -1) for label in right.feature.categories), np.nan])
         return left.data - as_left[np.fmin(right.data, right.feature.other).astype(np.intp)]
 
     def _among(self, value: Value, nodes: list[ast.expr]) -> np.ndarray:
@@ -218,7 +218,7 @@ class Evaluator:
             raise InputError("the list after 'in' is empty.")
         if value.type is Type.LABEL and value.feature:
             # A list may name labels that are rare or absent, if it names a common one too.
-            labels = {label.casefold() for label in value.feature.labels}
+            labels = {label.casefold() for label in value.feature.categories}
             common = [o for o in options if o.type is not Type.TEXT or o.data.casefold() in labels]
             options = common or options
         return reduce(np.maximum, (self._compare(ast.Eq, value, option) for option in options))
@@ -227,13 +227,13 @@ class Evaluator:
 _MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 
 
-def label_code(feature: Feature, label: str) -> int:
-    labels = feature.labels
+def category_code(feature: Feature, label: str) -> int:
+    labels = feature.categories
     if feature.kind is Kind.BOOLEAN and code_numbers(feature) is not None:
         labels, label = tuple(known.casefold() for known in labels), label.casefold()
     if label not in labels:
         what = f"label held by {ENOUGH_PEOPLE} that reads"
-        raise unknown(what, label[:80], feature.labels, f"in column {feature.name!r}")
+        raise unknown(what, label[:80], feature.categories, f"in column {feature.name!r}")
     return labels.index(label)
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from tabletwin.privacy.holders import count_holders, is_shared
 from tabletwin.rules.base import Rule
 from tabletwin.rules.values import fresh_name
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
 
 _MAX_PATTERNS = 16
 
@@ -44,7 +44,7 @@ class Exceptions:
         for code, pattern in enumerate(self.patterns, start=1):
             codes[(marks == np.isin(places, pattern)).all(axis=1)] = code
         labels = ("none", *(f"pattern {code + 1}" for code in range(len(self.patterns))))
-        return [(Feature(self.name, Kind.CATEGORY, labels=labels), codes)]
+        return [(Feature(self.name, Kind.CATEGORY, categories=labels), codes)]
 
     def excused(self, reduced: Encoded, rules: tuple[Rule, ...]) -> dict[Rule, np.ndarray]:
         found: dict[Rule, np.ndarray] = {}

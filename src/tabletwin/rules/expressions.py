@@ -9,7 +9,7 @@ from tabletwin.errors import InputError
 from tabletwin.rules.base import Rule
 from tabletwin.rules.evaluation import Expression
 from tabletwin.rules.syntax import translate
-from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.encoded import Encoded, Feature
 
 MAX_RULES = 1000
 

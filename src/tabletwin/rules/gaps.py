@@ -12,7 +12,7 @@ from tabletwin.rules.base import Rule
 from tabletwin.rules.evaluation import Expression
 from tabletwin.rules.support import MIN_CONTRAST, evidence_needed, some_rows, split_evidence
 from tabletwin.rules.values import feature_of, shown
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 from tabletwin.wording import listed
 
 # Ranks then fit in 16 bits.
@@ -128,14 +128,14 @@ class _Search:
             missing[place] if cell == -1 else self.everyone & ~missing[place]
             for place, cell in cells
         ]
-        for place in np.flatnonzero(table.is_label):
+        for place in np.flatnonzero(table.is_categorical):
             for code in range(min(table.features[place].other, _MAX_LABELS)):
                 cells.append((place, code))
                 sets.append(_packed(table.values[:, place] == code))
         self.places, self.cells = np.array(cells).T
         self.sets = np.array(sets)
         self.sizes = _sizes(self.sets)
-        self.ordered = np.flatnonzero(~table.is_label)
+        self.ordered = np.flatnonzero(~table.is_categorical)
         self.ranks = _ranks(table.values, self.ordered)
         self.needed = evidence_needed(events * (len(cells) + 2 * len(self.ordered)))
 
@@ -184,7 +184,7 @@ class _Search:
         )
         for other in np.flatnonzero(np.bincount(self.places[clear], strength) >= self.needed / 2):
             feature, own = self.table.features[other], clear[self.places[clear] == other]
-            spelled = listed([feature.labels[code] for code in self.cells[own]], 8, "or")
+            spelled = listed([feature.categories[code] for code in self.cells[own]], 8, "or")
             codes = tuple(self.cells[own].astype(float).tolist())
             rows_held = np.bitwise_or.reduce(self.sets[own])
             yield Condition(feature.name, Test.AMONG, codes, spelled), rows_held

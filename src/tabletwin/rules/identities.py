@@ -6,9 +6,9 @@ import numpy as np
 
 from tabletwin.rules.base import Solvable
 from tabletwin.rules.values import feature_of, number_matrix, placed
-from tabletwin.tables.encode import Encoded
-from tabletwin.tables.precision import DAY
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded
+from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.values.precision import DAY
 
 FLOAT_ERROR = 1e-13
 _TIME_UNITS = {60.0: "minutes", 3600.0: "hours", DAY: "days", 7 * DAY: "weeks"}

@@ -17,8 +17,8 @@ from tabletwin.rules.support import (
     some_rows,
 )
 from tabletwin.rules.values import feature_of, is_numeric, number_matrix
-from tabletwin.tables.encode import Encoded
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded
+from tabletwin.tables.schema.columns import Kind
 
 # From tight to loose: the half steps that a value may be off by, and the share of itself.
 _ALLOWANCES = ((1, 1e-11), (1, 1e-5), (3, 1e-5))

@@ -12,9 +12,9 @@ from tabletwin.rules.base import Solvable
 from tabletwin.rules.graph import Graph
 from tabletwin.rules.support import is_supported, screening_rows
 from tabletwin.rules.values import feature_of, known
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.precision import DAY
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.values.precision import DAY
 
 # A number counts as few-valued if its shared values cover this share of it.
 _MIN_COVERED = 0.9
@@ -38,9 +38,9 @@ class Fixing(Solvable):
     def columns(self) -> tuple[str, ...]:
         return self.source, self.target
 
-    def has_label(self, table: Encoded) -> bool:
+    def has_category(self, table: Encoded) -> bool:
         """Between two numbers, an identity would say more: it covers values never seen."""
-        return any(feature_of(table, name).is_label for name in self.columns)
+        return any(feature_of(table, name).is_categorical for name in self.columns)
 
     def broken(self, table: Encoded) -> np.ndarray:
         feature, due = feature_of(table, self.target), self.solve(table, self.target)
@@ -114,7 +114,7 @@ def find_fixings(table: Encoded) -> list[Fixing]:
         for target in screen.alike(source.feature, source.codes[rows], same_key=True):
             found_rules.append(_lookup(source, target, tests))
     for feature in table.features:
-        if not feature.is_label:
+        if not feature.is_categorical:
             values = table[feature.name]
             for target in screen.alike(feature, values[rows], same_key=False):
                 found_rules.append(_bands(feature, values, target, tests))
@@ -165,7 +165,7 @@ def _keys(table: Encoded, name: str, part: str) -> np.ndarray:
 
 def _coded(table: Encoded, feature: Feature, part: str = "") -> _Coded | None:
     keys = _keys(table, feature.name, part)
-    if feature.is_label:
+    if feature.is_categorical:
         values = np.arange(float(feature.other))
         codes = np.where(keys < feature.other, keys, -1)
     else:
@@ -246,7 +246,7 @@ def _essential(rules: list[Fixing], table: Encoded, coded: list[_Coded]) -> list
             sizes.get(rule.source, len(table)),
             -sizes[rule.target],
             rule.source in gappy,
-            not source.is_label,
+            not source.is_categorical,
             not isinstance(rule, Bands),
         )
 

@@ -13,7 +13,7 @@ from tabletwin.rules.support import (
     split_evidence,
 )
 from tabletwin.rules.values import is_numeric, number_matrix, numbers
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 from tabletwin.wording import listed
 
 # Two members may be set together this share of the times that chance would have it.

@@ -19,8 +19,8 @@ from tabletwin.rules.support import (
     some_rows,
 )
 from tabletwin.rules.values import is_numeric, number_matrix, numbers
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
 
 _HIGHER = {
     **dict.fromkeys(("lo", "low"), ("hi", "high")),
@@ -171,6 +171,6 @@ class _Pair:
 
     def _is_alike(self) -> bool:
         """Columns in one unit have about the same precision and size."""
-        steps = [max(f.step or float(f.is_label), 1e-4) for f in (self.low, self.high)]
+        steps = [max(f.step or float(f.is_categorical), 1e-4) for f in (self.low, self.high)]
         sizes = [np.abs(values).mean() for values in (self.lows, self.highs)]
         return all(max(pair) <= 10.5 * min(pair) for pair in (steps, sizes))

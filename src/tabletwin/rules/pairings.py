@@ -11,8 +11,8 @@ from tabletwin.rules.base import Rule
 from tabletwin.rules.support import evidence_needed, some_rows, split_evidence
 from tabletwin.rules.values import feature_of
 from tabletwin.stats.counts import joint_counts
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
 
 _MAX_COLUMNS = 80
 _MAX_CELLS = 2_000_000
@@ -58,13 +58,13 @@ class Pairing(Rule):
 
 
 def cell_count(feature: Feature) -> int:
-    return feature.other if feature.is_label else 2
+    return feature.other if feature.is_categorical else 2
 
 
 def cells_of(table: Encoded, name: str) -> np.ndarray:
     """Return each row's cell. Gaps and rare labels share one more cell, after the others."""
     feature, values = feature_of(table, name), table[name]
-    cells = values if feature.is_label else np.abs(np.sign(values))
+    cells = values if feature.is_categorical else np.abs(np.sign(values))
     return np.fmin(cells, cell_count(feature)).astype(np.intp)
 
 
@@ -72,7 +72,7 @@ def find_pairings(table: Encoded) -> list[Pairing]:
     """Each row of `table` should be another person's."""
     table = some_rows(table, 30_000)
     features = [feature for feature in table.features if _has_cells(feature, table[feature.name])]
-    features.sort(key=lambda feature: (-cell_count(feature), not feature.is_label))
+    features.sort(key=lambda feature: (-cell_count(feature), not feature.is_categorical))
     columns = [(f.name, cells_of(table, f.name), cell_count(f)) for f in features[:_MAX_COLUMNS]]
     tests = sum(size for *_, size in columns) ** 2
     found = []
@@ -87,7 +87,7 @@ def find_pairings(table: Encoded) -> list[Pairing]:
 
 
 def _has_cells(feature: Feature, values: np.ndarray) -> bool:
-    if feature.is_label:
+    if feature.is_categorical:
         return feature.other > 1
     return feature.kind is Kind.NUMBER and _MIN_ZEROS <= (values == 0).mean() <= 1 - _MIN_ZEROS
 

@@ -23,8 +23,8 @@ from tabletwin.rules.shares import Rebalance, Remainder
 from tabletwin.rules.steps import Limits, Step, coarse_quantiles
 from tabletwin.rules.support import MAX_BROKEN_IF_EXACT, some_rows
 from tabletwin.rules.values import feature_of, fresh_name, known, number_matrix
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
 
 # Parts of a constant whole are rebalanced if deriving any one of them costs more than this.
 _MAX_DERIVING_COST = 0.05
@@ -69,7 +69,7 @@ class Planner:
     def _turn(self, rule: Rule) -> int:
         """The rules with the least choice of what to compute go first."""
         if isinstance(rule, Lookup) and not rule.part:
-            return 2 if rule.has_label(self.table) else 4
+            return 2 if rule.has_category(self.table) else 4
         return 0 if isinstance(rule, Formula) else 1 if isinstance(rule, Fixing) else 3
 
     def _is_free(self, column: str, rule: Rule) -> bool:
@@ -162,7 +162,7 @@ class Planner:
             is_hidden = self._is_complete(rule, rule.target, rule.solve(self.table, rule.target))
             if isinstance(rule, Lookup):
                 # A generator may draw a number that the lookup has never seen.
-                is_hidden &= feature_of(self.table, rule.source).is_label or bool(rule.part)
+                is_hidden &= feature_of(self.table, rule.source).is_categorical or bool(rule.part)
             self._claim(Compute(rule, rule.target, is_hidden), rule)
         else:
             self.settled_targets.append(rule)
@@ -186,7 +186,7 @@ class Planner:
             is_computed = any(isinstance(self.owners.get(n), ByIdentity) for n in rule.columns)
             if free and not is_computed:
                 # An amount gives way to a label: the tip of a fare paid in cash becomes zero.
-                column = min(free, key=lambda name: feature_of(self.table, name).is_label)
+                column = min(free, key=lambda name: feature_of(self.table, name).is_categorical)
                 by_column.setdefault(column, []).append(rule)
             else:
                 self.given_up.append(rule)
@@ -195,7 +195,7 @@ class Planner:
         for name, own in sorted(by_column.items(), key=lambda item: turns.get(item[0], len(rules))):
             feature, values = feature_of(self.table, name), self.table[name]
             counts = np.bincount(cells_of(self.table, name), minlength=cell_count(feature) + 1)
-            amounts = None if feature.is_label else self._quantiles(name, values != 0)
+            amounts = None if feature.is_categorical else self._quantiles(name, values != 0)
             self.repairs.append(
                 Rematch(tuple(own), name, tuple((counts[:-1] / len(values)).tolist()), amounts)
             )

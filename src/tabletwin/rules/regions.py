@@ -15,7 +15,7 @@ from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.base import Rule
 from tabletwin.rules.support import split_evidence
 from tabletwin.tables.bins import Cells, Grid
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 
 if TYPE_CHECKING:
     from tabletwin.stats.pairs import Pairs
@@ -88,7 +88,7 @@ def find_regions(real: Encoded, drawn: Encoded) -> list[Region]:
     held, shares = pairs.count(cells), pairs.count(grid.of(drawn)) / len(drawn)
     expected = pairs.independent(held)
     # The pool of a column's rarer labels stands for nothing in particular.
-    pool = np.where(real.is_label, grid.sizes - 2, -1)
+    pool = np.where(real.is_categorical, grid.sizes - 2, -1)
     is_open = (expected > 0) & (pairs.places[0] != pool[first][pairs.pair_of])
     is_open &= pairs.places[1] != pool[second][pairs.pair_of]
     # A few people count as none, or the twin would enter a cell only if they are in the table.
@@ -150,16 +150,16 @@ def _is_beside(pairs: "Pairs", is_occupied: np.ndarray, real: Encoded) -> np.nda
     strides = pairs.sizes[across], np.ones_like(across)
     for column, place, stride in zip((down, across), pairs.places, strides, strict=True):
         # The last cell holds the gaps, and is next to nothing.
-        cells = np.flatnonzero(~real.is_label[column] & (place < pairs.sizes[column] - 2))
+        cells = np.flatnonzero(~real.is_categorical[column] & (place < pairs.sizes[column] - 2))
         beside[cells] |= is_occupied[cells + stride[cells]]
         beside[cells + stride[cells]] |= is_occupied[cells]
     return beside
 
 
 def _grid(real: Encoded, bins: int) -> Grid:
-    cells, labels = [], min(_MAX_LABELS, _MAX_LABELS_IN_ALL // max(real.is_label.sum(), 1))
+    cells, labels = [], min(_MAX_LABELS, _MAX_LABELS_IN_ALL // max(real.is_categorical.sum(), 1))
     for feature in real.features:
-        if feature.is_label:
+        if feature.is_categorical:
             cells.append(Cells(min(feature.other, int(labels)) + 2))
         else:
             cells.append(Cells.cut_at(RealNumbers.in_table(real, feature.name).cut_points(bins)))

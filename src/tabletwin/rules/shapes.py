@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabletwin.rules.base import Rule, Solvable
-from tabletwin.rules.evaluation import Evaluator, Expression, Type, label_code
+from tabletwin.rules.evaluation import Evaluator, Expression, Type, category_code
 from tabletwin.rules.expressions import Declared
 from tabletwin.rules.gaps import Condition, Gap, Test
 from tabletwin.rules.identities import Identity
 from tabletwin.rules.orders import Order
 from tabletwin.rules.syntax import UNITS, parse
 from tabletwin.rules.values import feature_of, is_numeric, placed
-from tabletwin.tables.encode import Encoded
-from tabletwin.tables.precision import DAY
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded
+from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.values.precision import DAY
 
 # A sum of columns by their weights, with its constant under the key None.
 _Sum = dict[str | None, float]
@@ -47,8 +47,8 @@ class Formula(Solvable):
         evaluator, feature = Evaluator(self.columns, table), feature_of(table, column)
         with np.errstate(all="ignore"):
             value = evaluator.value(parse(self.formula))
-            if feature.is_label and value.type is Type.TEXT:
-                due = np.array(label_code(feature, value.data))
+            if feature.is_categorical and value.type is Type.TEXT:
+                due = np.array(category_code(feature, value.data))
             else:
                 unit = DAY if feature.kind is Kind.DATETIME else 1.0
                 due = placed(

@@ -15,8 +15,8 @@ from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.identities import Identity
 from tabletwin.rules.steps import Draft, Step, coarse_quantiles
 from tabletwin.rules.values import feature_of, fresh_name, placed
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Remainder(Rebalance):
 
     def substitutes(self, table: Encoded) -> list[tuple[Feature, np.ndarray]]:
         largest = _largest(self.rule, table)
-        columns = [(Feature(self.label, Kind.CATEGORY, labels=self.writes), 1.0 * largest)]
+        columns = [(Feature(self.label, Kind.CATEGORY, categories=self.writes), 1.0 * largest)]
         for at, (name, alias) in enumerate(zip(self.writes, self.names, strict=True)):
             feature = replace(feature_of(table, name), name=alias)
             columns.append((feature, np.where(largest == at, np.nan, table[name])))

@@ -9,15 +9,15 @@ from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.records import Tagged
 from tabletwin.rules.base import Rule
 from tabletwin.rules.values import feature_of, number_range
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
 
 _QUANTILE_ROWS = 1000
 
 
 def coarse_quantiles(numbers: RealNumbers) -> Quantiles:
     """Learn a distribution for a repair to draw from. It is stored as text, so it stays small."""
-    if numbers.feature.is_label:
+    if numbers.feature.is_categorical:
         numbers = replace(numbers, feature=Feature(numbers.feature.name, Kind.NUMBER, 1.0))
     numbers = numbers.capped()
     every = len(numbers.values) // _QUANTILE_ROWS + 1
@@ -65,7 +65,7 @@ class Draft:
     def draw(self, name: str, spread: Quantiles, rows: int) -> np.ndarray:
         feature, limits = feature_of(self.table, name), self.limits[name]
         values = spread.at(self.rng.random(rows))
-        values = np.rint(values) if feature.is_label else feature.rounded(values)
+        values = np.rint(values) if feature.is_categorical else feature.rounded(values)
         return values.clip(limits.low, limits.high)
 
 

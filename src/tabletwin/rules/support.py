@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tabletwin.privacy.holders import are_enough
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 
 # Real rows may break a rule at up to this rate,
 MAX_BROKEN = 0.04

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from tabletwin.errors import InputError, unknown
-from tabletwin.tables.precision import DAY
+from tabletwin.tables.values.precision import DAY
 
 MAX_LENGTH = 5000
 MAX_DEPTH = 100

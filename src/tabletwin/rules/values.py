@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tabletwin.tables.cells import TRUTH
-from tabletwin.tables.encode import Encoded, Feature
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.values.cells import TRUTH
 
 
 def feature_of(table: Encoded, name: str) -> Feature:
@@ -13,27 +13,27 @@ def feature_of(table: Encoded, name: str) -> Feature:
 
 def code_numbers(feature: Feature) -> np.ndarray | None:
     """What each code stands for, if the labels are numbers or truth values; NaN for `other`."""
-    words = [label.casefold() for label in feature.labels[:3]]
+    words = [label.casefold() for label in feature.categories[:3]]
     if feature.kind is Kind.BOOLEAN and 0 < len(words) <= 2 and set(words) <= set(TRUTH):
         return np.array([*(TRUTH[word] for word in words), np.nan])
-    found = feature.label_numbers
+    found = feature.category_numbers
     return found if found is not None and np.isfinite(found[:-1]).all() else None
 
 
 def is_numeric(feature: Feature) -> bool:
-    return not feature.is_label or code_numbers(feature) is not None
+    return not feature.is_categorical or code_numbers(feature) is not None
 
 
 def known(table: Encoded, name: str) -> np.ndarray:
     """Return a column's encoded values, with NaN for the pooled rare labels too."""
     feature, values = feature_of(table, name), table[name]
-    return np.where(values == feature.other, np.nan, values) if feature.is_label else values
+    return np.where(values == feature.other, np.nan, values) if feature.is_categorical else values
 
 
 def numbers(table: Encoded, name: str) -> np.ndarray:
     """Return the numbers that a numeric column's values stand for."""
     feature, values = feature_of(table, name), table[name]
-    if not feature.is_label:
+    if not feature.is_categorical:
         return values
     meanings = code_numbers(feature)
     if meanings is None:
@@ -49,7 +49,7 @@ def number_matrix(table: Encoded, names: list[str] | tuple[str, ...]) -> np.ndar
 def placed(feature: Feature, wanted: np.ndarray, side: int = 0) -> np.ndarray:
     """Encode numbers as the nearest values a column can hold: not above if `side` is -1, not
     below if it is 1."""
-    meanings = code_numbers(feature) if feature.is_label else None
+    meanings = code_numbers(feature) if feature.is_categorical else None
     if meanings is None:
         return feature.rounded(wanted + side * 0.499_999 * feature.step)
     codes = np.argsort(meanings[:-1])
@@ -63,7 +63,7 @@ def placed(feature: Feature, wanted: np.ndarray, side: int = 0) -> np.ndarray:
 
 def number_range(feature: Feature, low: float, high: float) -> tuple[float, float]:
     """Return the numbers that a range of encoded values spans. For labels it is all of them."""
-    meanings = code_numbers(feature) if feature.is_label else None
+    meanings = code_numbers(feature) if feature.is_categorical else None
     return (low, high) if meanings is None else (np.nanmin(meanings), np.nanmax(meanings))
 
 

@@ -7,7 +7,7 @@ A measure that a constant or empty column makes undefined is NaN.
 import numpy as np
 
 from tabletwin.stats.counts import entropy
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 
 # Variance this small beside the sum of squares is rounding error.
 _ROUNDING = 1e-12
@@ -17,7 +17,7 @@ _DENSE_LABELS = 64
 
 def matrix(table: Encoded) -> np.ndarray:
     """Return every pair's measure. Between labels, [i, j] is how much of i is told by j."""
-    labels, numbers = np.flatnonzero(table.is_label), np.flatnonzero(~table.is_label)
+    labels, numbers = np.flatnonzero(table.is_categorical), np.flatnonzero(~table.is_categorical)
     found = np.empty((len(table.features),) * 2)
     found[np.ix_(numbers, numbers)] = pearson(table.values[:, numbers])
     codes = [_codes(table.values[:, j]) for j in labels]

@@ -50,7 +50,7 @@ class Booster:
 
 def fit(
     values: np.ndarray,
-    is_label: np.ndarray,
+    is_categorical: np.ndarray,
     target: Target,
     *,
     seed: int = 0,
@@ -63,7 +63,7 @@ def fit(
     # LightGBM keeps its target as float32, which would blur timestamps and overflow on 1e39.
     scale = 1.0 if target.classes else float(target.values.std())
     label = target.values if target.classes else (target.values - prior) / scale
-    labels = {"categorical_feature": ",".join(map(str, np.flatnonzero(is_label)))}
+    labels = {"categorical_feature": ",".join(map(str, np.flatnonzero(is_categorical)))}
     trees = Trees(values, label, _settings(target, seed, effort) | labels, effort.rounds)
     gains = trees.gains()
     return Booster(prior, gains / gains.sum() if gains.any() else unused, trees, scale)
@@ -71,7 +71,7 @@ def fit(
 
 def out_of_fold(
     values: np.ndarray,
-    is_label: np.ndarray,
+    is_categorical: np.ndarray,
     target: Target,
     folds: np.ndarray,
     *,
@@ -83,7 +83,7 @@ def out_of_fold(
 
     def predict(fold: int) -> np.ndarray:
         held = folds == fold
-        model = fit(values[~held], is_label, target.take(~held), seed=seed, effort=effort)
+        model = fit(values[~held], is_categorical, target.take(~held), seed=seed, effort=effort)
         predictions[held] = model.predict(values[held])
         return model.gains
 

@@ -23,15 +23,15 @@ def net_information(joints: np.ndarray) -> np.ndarray:
     return ((counted - poisson + narrowing * curvature / 2) / total).sum((-2, -1))
 
 
-def information_variance(joint: np.ndarray, clumping: float = 1.0) -> float:
-    """The sampling variance of a table's information, if `clumping` rows are worth one."""
+def information_variance(joint: np.ndarray, design_effect: float = 1.0) -> float:
+    """The sampling variance of a table's information, if `design_effect` rows are worth one."""
     if not joint.any():
         return np.inf
     rows, columns, total = joint.sum(1), joint.sum(0), joint.sum()
     shares = joint[joint > 0] / total
     pointwise = np.log(shares / np.outer(rows / total, columns / total)[joint > 0])
     freedom = (np.count_nonzero(rows) - 1) * (np.count_nonzero(columns) - 1)
-    worth = total / clumping
+    worth = total / design_effect
     # Repeated rows also leave a bias that `net_information` does not know of.
     bias = freedom / 2 * (1 / worth - 1 / total)
     spread = shares @ (pointwise - shares @ pointwise) ** 2

@@ -9,11 +9,11 @@ Z95 = 1.96
 
 
 class Rate(NamedTuple):
-    """`hits` of `rows`, where `clumping` rows say as much as one independent row would."""
+    """`hits` of `rows`, where `design_effect` rows say as much as one independent row would."""
 
     hits: float
     rows: float
-    clumping: float = 1.0
+    design_effect: float = 1.0
 
     @property
     def share(self) -> float:
@@ -22,20 +22,20 @@ class Rate(NamedTuple):
     @property
     def variance(self) -> float:
         """Of the share. Two more hits and misses keep it above zero (Agresti and Coull)."""
-        rows = self.rows / self.clumping + 4
-        share = (self.hits / self.clumping + 2) / rows
+        rows = self.rows / self.design_effect + 4
+        share = (self.hits / self.design_effect + 2) / rows
         return share * (1 - share) / rows
 
     def pooled(self, other: "Rate") -> "Rate":
-        clumping = max(self.clumping, other.clumping)
-        return Rate(self.hits + other.hits, self.rows + other.rows, clumping)
+        design_effect = max(self.design_effect, other.design_effect)
+        return Rate(self.hits + other.hits, self.rows + other.rows, design_effect)
 
     def above(self, other: "Rate") -> float:
         """The one-sided mid-p of this rate being higher, given the hits of both."""
         if not self.hits or not other.rows:
             return 1.0
-        rows, other_rows = self.rows / self.clumping, other.rows / other.clumping
-        hits, other_hits = self.hits / self.clumping, other.hits / other.clumping
+        rows, other_rows = self.rows / self.design_effect, other.rows / other.design_effect
+        hits, other_hits = self.hits / self.design_effect, other.hits / other.design_effect
         return binomial_above(hits, other_hits, rows / (rows + other_rows))
 
     def beyond(self, chance: "Rate") -> float:

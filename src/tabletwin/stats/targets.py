@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.tables.encode import Feature
+from tabletwin.tables.encoded import Feature
 
 # A model's cost grows with the classes, so the rarest beyond these are pooled into one.
 MOST_CLASSES = 50
@@ -58,7 +58,7 @@ class Task:
     def infer(cls, feature: Feature, values: np.ndarray) -> Self:
         """Labels, and numbers that take two values, are classes; other numbers are regressed."""
         distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        if not feature.is_label and len(distinct) != 2:
+        if not feature.is_categorical and len(distinct) != 2:
             return cls()
         if len(distinct) <= MOST_CLASSES:
             return cls(distinct)

@@ -7,16 +7,16 @@ from dataclasses import replace
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.cells import GAP_WORDS, TRUTH, Reader
-from tabletwin.tables.dates import Dates
 from tabletwin.tables.formats.layout import trimmed
-from tabletwin.tables.inference import Learned, learn_column
-from tabletwin.tables.kinds import Guess
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Form, Origin
-from tabletwin.tables.schema import Column, Kind
-from tabletwin.tables.spelling import Parsed, find_readings, settle
+from tabletwin.tables.schema.columns import Column, Kind
+from tabletwin.tables.schema.inference import Learned, learn_column
+from tabletwin.tables.schema.kinds import Guess
 from tabletwin.tables.table import Table
+from tabletwin.tables.values.cells import MISSING_WORDS, TRUTH, Reader
+from tabletwin.tables.values.dates import Dates
+from tabletwin.tables.values.spelling import Parsed, find_readings, settle
 from tabletwin.wording import quoted
 
 
@@ -38,7 +38,7 @@ def align_columns(
         canonical = one.canonical.alias(column.name)
         extra = {}
         if not column.kind.is_ordered:
-            extra = label_aliases(canonical, real.frame[column.name], column.kind)
+            extra = category_aliases(canonical, real.frame[column.name], column.kind)
         if extra:
             chained = {old: extra.get(new, new) for old, new in reader.aliases.items()}
             reader = replace(reader, aliases=extra | chained)
@@ -58,7 +58,7 @@ def read_value(value: object, column: Column, origin: Origin, labels: Iterable[s
     if not column.kind.is_ordered:
         label = Reader(column.name, column.kind, Form(column.name))(cell.to_frame())
         known = pl.Series(list(labels), dtype=pl.String)
-        return label_aliases(label, known, column.kind).get(label[0]) or label[0]
+        return category_aliases(label, known, column.kind).get(label[0]) or label[0]
     forms = [own] if cell.dtype == pl.String and (own.dates or own.numerals) else []
     forms += [parsed.form for parsed in find_readings(cell, Form(column.name), column.kind)]
     for form in forms:
@@ -67,7 +67,9 @@ def read_value(value: object, column: Column, origin: Origin, labels: Iterable[s
     raise InputError(f"column {column.name!r} holds {column.kind}s, and {value!r} is not one.")
 
 
-def label_aliases(labels: pl.Series, real: pl.Series, kind: Kind) -> dict[str | None, str | None]:
+def category_aliases(
+    labels: pl.Series, real: pl.Series, kind: Kind
+) -> dict[str | None, str | None]:
     """Map labels that `real` lacks to its labels of the same meaning."""
     own, known = labels.unique(), real.unique()
     new = own.filter(~own.is_in(known.implode())).drop_nulls()
@@ -99,7 +101,7 @@ def _meaning(labels: pl.Series, kind: Kind) -> pl.Series:
 
 
 def _gap_words(labels: pl.Series) -> list[str]:
-    words = GAP_WORDS - {"unknown", "missing"}
+    words = MISSING_WORDS - {"unknown", "missing"}
     return labels.filter(labels.str.strip_chars().str.to_lowercase().is_in(list(words))).to_list()
 
 

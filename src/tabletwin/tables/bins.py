@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.tables.encode import Encoded, Feature
+from tabletwin.tables.encoded import Encoded, Feature
 
 # Comparing many values with each of so few cuts is quicker than searching among them.
 _FEW_CUTS = 32
@@ -52,7 +52,7 @@ class Cells:
 
     @classmethod
     def learn(cls, feature: Feature, values: np.ndarray, bins: int, labels: int) -> Self:
-        if feature.is_label:
+        if feature.is_categorical:
             return cls(min(feature.other, labels) + 2)
         return cls.cut_at(cut_points(values, bins))
 

@@ -11,16 +11,16 @@ import polars as pl
 from tabletwin import progress
 from tabletwin.errors import unknown
 from tabletwin.tables.alignment import align_columns
-from tabletwin.tables.cells import Reading, strays
-from tabletwin.tables.dates import SERIAL_DAYS, SERIAL_TIMES
-from tabletwin.tables.inference import Learned, learn_columns, learn_key
-from tabletwin.tables.opening import open_source
+from tabletwin.tables.formats.opening import open_source
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Form
-from tabletwin.tables.schema import Schema
-from tabletwin.tables.schema_file import NO_ENTITY, Declared, SchemaLike, declare
+from tabletwin.tables.schema.columns import Schema
+from tabletwin.tables.schema.file import NO_ENTITY, Declared, SchemaLike, declare
+from tabletwin.tables.schema.inference import Learned, learn_columns, learn_key
 from tabletwin.tables.stored import CHUNK_CELLS, Stored, in_memory
 from tabletwin.tables.table import Table
+from tabletwin.tables.values.cells import Reading, strays
+from tabletwin.tables.values.dates import SERIAL_DAYS, SERIAL_TIMES
 from tabletwin.wording import quoted
 
 Result = TypeVar("Result")

@@ -12,9 +12,9 @@ from typing import Any, Self
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.records import from_data, to_data
-from tabletwin.tables.dates import Dates
-from tabletwin.tables.numbers import Numerals
+from tabletwin.records import from_data, stored_as, to_data
+from tabletwin.tables.values.dates import Dates
+from tabletwin.tables.values.numbers import Numerals
 
 _PLAIN_TYPE = re.compile(r"U?Int(8|16|32|64)|Int128|Float(32|64)|Boolean|String|Date|Time|Null")
 
@@ -57,7 +57,7 @@ class Form:
     numerals: Numerals | None = None
     dates: Dates | None = None
     # How a gap was spelled. None is the container's own gap: null, or an empty cell.
-    gap: str | None = None
+    missing_marker: str | None = stored_as("gap", default=None)
     # The type in the source's own library, where `dtype` does not say it all.
     native: str = ""
     # The labels of a categorical type, in its order, and what SPSS or Stata calls each.

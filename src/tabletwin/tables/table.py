@@ -10,7 +10,7 @@ import polars as pl
 
 from tabletwin.errors import InputError, unknown
 from tabletwin.tables.origin import Origin
-from tabletwin.tables.schema import Column, Schema
+from tabletwin.tables.schema.columns import Column, Schema
 
 Result = TypeVar("Result")
 

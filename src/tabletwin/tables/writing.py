@@ -11,7 +11,6 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike, atomic
-from tabletwin.tables.cells import as_text, as_typed, natural, plain_text, strays
 from tabletwin.tables.formats import (
     delimited,
     frames,
@@ -21,8 +20,9 @@ from tabletwin.tables.formats import (
     workbooks,
 )
 from tabletwin.tables.origin import Container, Dialect, Form, Origin
-from tabletwin.tables.schema import Column, Kind, Schema
+from tabletwin.tables.schema.columns import Column, Kind, Schema
 from tabletwin.tables.table import Table
+from tabletwin.tables.values.cells import as_text, as_typed, natural, plain_text, strays
 
 _TEXT = "text"
 _TYPED_SUFFIXES = (".parquet", ".xlsx", *statistical.WRITTEN)

@@ -49,8 +49,8 @@ def run(evidence: Evidence) -> CheckResult:
     links = Links.of(evidence)
     findings = condensed(_findings(evidence, links))
     plotted = [int(one.chart.removeprefix("pair-")) for one in findings if one.chart]
-    is_label = evidence.real.encoded.is_label.astype(int)
-    types = np.where(np.eye(len(names), dtype=bool), -1, is_label[:, None] + is_label)
+    is_categorical = evidence.real.encoded.is_categorical.astype(int)
+    types = np.where(np.eye(len(names), dtype=bool), -1, is_categorical[:, None] + is_categorical)
     # A link with a column that has become constant is lost, not undefined.
     difference = np.nan_to_num(synthetic) - real
     figures = [

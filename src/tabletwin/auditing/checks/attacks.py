@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabletwin.auditing.evidence import Evidence, Side, clumping
+from tabletwin.auditing.evidence import Evidence, Side, design_effect
 from tabletwin.auditing.judging import Size
 from tabletwin.auditing.leaks import without_control
 from tabletwin.auditing.nearness import column_keys
@@ -128,7 +128,7 @@ def _singling_out(evidence: Evidence) -> _Attack:
         int((rows >= len(ours)).sum()),
         max(tries, 1),
     )
-    clumps, odds = clumping(rows) * evidence.real.clumping, len(ours) / len(held)
+    clumps, odds = design_effect(rows) * evidence.real.design_effect, len(ours) / len(held)
     error = np.sqrt(clumps * (members + 1 + (others + 1) * odds**2)) / tries
     p = binomial_above(members / clumps, others / clumps, odds / (1 + odds))
     deed = "who describes a synthetic row by a few columns singles out one real row"
@@ -189,7 +189,7 @@ def _scored(
     groups = succeeds[suspects.is_member], succeeds[~suspects.is_member]
     success, control = (
         Rate(one.sum(), len(one), clumps)
-        for one, clumps in zip(groups, suspects.clumpings, strict=True)
+        for one, clumps in zip(groups, suspects.design_effects, strict=True)
     )
     error = float(np.sqrt(success.variance + control.variance))
     return _Attack(

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.auditing.evidence import Evidence, Side, clumping
+from tabletwin.auditing.evidence import Evidence, Side, design_effect
 from tabletwin.auditing.judging import Size, joined
 from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Sheet, Status
 from tabletwin.stats.significance import Z95, normal_above
@@ -30,12 +30,12 @@ class Regression:
     errors: np.ndarray
 
     @classmethod
-    def fit(cls, x: np.ndarray, y: np.ndarray, clumping: float = 1.0) -> Self:
+    def fit(cls, x: np.ndarray, y: np.ndarray, design_effect: float = 1.0) -> Self:
         x, y = x - x.mean(0), y - y.mean()
         weights = x @ np.linalg.pinv(x.T @ x)
         coefficients = y @ weights
         variances = (y - x @ coefficients) ** 2 @ weights**2
-        return cls(coefficients, np.sqrt(variances * clumping))
+        return cls(coefficients, np.sqrt(variances * design_effect))
 
     def overlap(self, other: Self) -> np.ndarray:
         """The share of each interval that the other covers, averaged over the two (Karr)."""
@@ -73,7 +73,10 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
         for one, clumps in ((ours, real[1]), (theirs, synthetic[1]))
     )
     overlap = usual.overlap(found)
-    labels = [f"{one.name} = {one.labels[0]}" if one.labels else one.name for one in terms.features]
+    labels = [
+        f"{one.name} = {one.categories[0]}" if one.categories else one.name
+        for one in terms.features
+    ]
     # The terms were chosen on the real rows, from among all columns.
     tests = len(labels) * len(evidence.targets) * _CAUTION
     # On few rows a close fit may be luck, and then its own errors are far too small.
@@ -151,12 +154,12 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
 
 
 def _design(evidence: Evidence, side: Side, target: int) -> tuple[np.ndarray, float]:
-    """Return rows with a target, a label being 1 where it is the commonest, and their clumping."""
+    """Return rows with a target, a category being 1 if commonest, and their design effect."""
     table = side.protected
     rows = side.sample(min(_ROWS, 2_000_000 // len(table.features)), evidence.rng("coefficients"))
     rows = rows[~np.isnan(table.values[rows, target])]
     values = table.values[rows]
-    return np.where(table.is_label, values == 0, values), clumping(side.people[rows])
+    return np.where(table.is_categorical, values == 0, values), design_effect(side.people[rows])
 
 
 def _strongest(values: np.ndarray, target: int, most: int) -> list[int]:

@@ -76,9 +76,11 @@ def column_cases(evidence: Evidence) -> list[ColumnCase]:
     real, synthetic = (
         counter.split(side.count(counter)) for side in (evidence.real, evidence.synthetic)
     )
-    clumpings = evidence.real.clumping, evidence.synthetic.clumping
+    design_effects = evidence.real.design_effect, evidence.synthetic.design_effect
     return [
-        ColumnCase(evidence, place, a, b, Comparison.of(a.histogram, b.histogram, clumpings, rng))
+        ColumnCase(
+            evidence, place, a, b, Comparison.of(a.histogram, b.histogram, design_effects, rng)
+        )
         for place, (a, b) in enumerate(zip(real, synthetic, strict=True))
     ]
 
@@ -98,7 +100,7 @@ def _absent(evidence: Evidence) -> list[Finding]:
 
 
 def _is_flat(case: ColumnCase) -> bool:
-    if case.feature.is_label:
+    if case.feature.is_categorical:
         return bool(np.count_nonzero(case.real.histogram) < 2)
     low, high = case.evidence.terms.safe[case.place]
     return not low < high
@@ -109,7 +111,7 @@ def _measures(case: ColumnCase) -> tuple[str | float | None, ...]:
     totals = case.evidence.real.rows, case.evidence.synthetic.rows
     ks = wasserstein = coverage = np.nan
     bounds = [np.nan, np.nan]
-    if case.feature.is_label:
+    if case.feature.is_categorical:
         coverage = float(np.mean(synthetic.labels > 0)) if len(synthetic.labels) else np.nan
     elif not _is_flat(case) and len(case.numbers[1]):
         ours, theirs = case.numbers
@@ -125,18 +127,20 @@ def _measures(case: ColumnCase) -> tuple[str | float | None, ...]:
 
 def _chart(case: ColumnCase) -> Bars:
     feature, sides = case.feature, (case.evidence.real, case.evidence.synthetic)
-    if feature.is_label:
+    if feature.is_categorical:
         cells = Cells(min(case.evidence.terms.fine.cells[case.place].size, _MOST_BARS + 2))
     else:
         cells = Cells.cut_at(
             RealNumbers.in_table(sides[0].encoded, feature.name).even_cuts(_MOST_BARS)
         )
     order = np.arange(cells.size)
-    if feature.label_numbers is not None:
-        order[:-2] = np.argsort(feature.label_numbers[: cells.size - 2])
+    if feature.category_numbers is not None:
+        order[:-2] = np.argsort(feature.category_numbers[: cells.size - 2])
     names = cell_names(feature, cells)
     real, synthetic = (
         np.argsort(order)[cells.of(side.protected.values[:, case.place])] for side in sides
     )
     labels, people = tuple(names[cell] for cell in order), (sides[0].people, sides[1].people)
-    return bars(case.chart, feature.name, labels, (real, synthetic), people, not feature.is_label)
+    return bars(
+        case.chart, feature.name, labels, (real, synthetic), people, not feature.is_categorical
+    )

@@ -54,7 +54,7 @@ class Copies:
         real, synthetic, holdout = evidence.real, evidence.synthetic, evidence.holdout
         suspect = _unusual(real) if only_unusual else real.fingerprints
         hits = int(is_among(synthetic.fingerprints, suspect).sum())
-        matches = Rate(hits, synthetic.rows, synthetic.clumping)
+        matches = Rate(hits, synthetic.rows, synthetic.design_effect)
         chance = evidence.shared(
             ("chance matches", only_unusual), lambda: _chance(evidence, suspect)
         )
@@ -132,8 +132,10 @@ def _chance(evidence: Evidence, suspect: np.ndarray) -> Rate:
         holders = count_holders(which, len(distinct), real.people)
         repeated = float(is_among(suspect, distinct[holders > 1]).sum())
     # Matches within one table come in pairs.
-    own = Rate(repeated / 2, real.rows / 2, real.clumping)
+    own = Rate(repeated / 2, real.rows / 2, real.design_effect)
     if not holdout:
         return own
-    held = Rate(int(is_among(holdout.fingerprints, suspect).sum()), holdout.rows, holdout.clumping)
+    held = Rate(
+        int(is_among(holdout.fingerprints, suspect).sum()), holdout.rows, holdout.design_effect
+    )
     return own.pooled(held)

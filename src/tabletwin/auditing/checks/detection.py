@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabletwin.auditing.evidence import Evidence, clumping
+from tabletwin.auditing.evidence import Evidence, design_effect
 from tabletwin.auditing.judging import Size
 from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding
 from tabletwin.stats import boosting
@@ -37,14 +37,14 @@ def run(evidence: Evidence) -> CheckResult:
     folds = target.folds(_FOLDS, rng, np.concatenate(people))
     predictions, gains = boosting.out_of_fold(
         values,
-        real.encoded.is_label,
+        real.encoded.is_categorical,
         target,
         folds,
         seed=evidence.reference.seed,
         effort=evidence.affordable(_EFFORT),
     )
     score = auc(target.values, predictions[:, 1])
-    error = _FOLD_INFLATION * auc_error(*(count / clumping(one) for one in people))
+    error = _FOLD_INFLATION * auc_error(*(count / design_effect(one) for one in people))
     order = np.argsort(-gains, kind="stable")[:_MOST_BARS]
     findings = []
     if severity := _AUC.judge(score, normal_above(score - 0.5, error)):

@@ -10,11 +10,11 @@ from tabletwin.auditing.evidence import Evidence, Side
 from tabletwin.auditing.judging import ALPHA, Size, condensed
 from tabletwin.auditing.results import Area, CheckResult, Figure, Finding, Severity, Sheet
 from tabletwin.auditing.wording import rows_of
-from tabletwin.privacy.holders import FEW_PEOPLE, has_repeats, is_shared, label_holders
+from tabletwin.privacy.holders import FEW_PEOPLE, category_holders, has_repeats, is_shared
 from tabletwin.stats.significance import Rate
 from tabletwin.stats.sorted_keys import is_among
-from tabletwin.tables.encode import OTHER
-from tabletwin.tables.schema import Column, Kind, Role
+from tabletwin.tables.encoded import OTHER
+from tabletwin.tables.schema.columns import Column, Kind, Role
 from tabletwin.wording import listed
 
 TITLE = "Identifiers and rare values"
@@ -51,16 +51,16 @@ def run(evidence: Evidence) -> CheckResult:
     kinds |= {
         feature.name: "rare label"
         for feature in real.features
-        if feature.is_label and (real[feature.name] == feature.other).any()
+        if feature.is_categorical and (real[feature.name] == feature.other).any()
     }
     frequent = {name: _frequent_labels(evidence.real, name) for name in kinds}
     known = evidence.shared("rare values", lambda: _rare_values(evidence, frequent))
     theirs = _hashes(evidence.synthetic, frequent)
-    carried = [_extremes(evidence, int(j)) for j in np.flatnonzero(~real.is_label)]
+    carried = [_extremes(evidence, int(j)) for j in np.flatnonzero(~real.is_categorical)]
     for name, what in kinds.items():
         rare, chance = known[name]
         hits = theirs[name][is_among(theirs[name], rare)]
-        rate = Rate(len(hits), evidence.synthetic.rows, chance.clumping)
+        rate = Rate(len(hits), evidence.synthetic.rows, chance.design_effect)
         carried.append(_Carried(schema[name], what, rate, chance, len(np.unique(hits))))
     findings = [found for one in carried if (found := _judge(evidence, one, len(carried)))]
     figures = []
@@ -147,7 +147,7 @@ def _frequent_labels(real: Side, name: str) -> list[str]:
     if name not in real.encoded.names:
         return []
     counts = real.table.frame[name].alias("label").value_counts()
-    common = set(real.encoded.features[real.encoded.names.index(name)].labels)
+    common = set(real.encoded.feature(name).categories)
     return list(common & set(counts.filter(pl.col("count") > _FREQUENT)["label"]))
 
 
@@ -162,13 +162,13 @@ def _rare_values(
         if name == entity:
             holders = np.ones_like(holders)
         elif has_repeats(real.people) and not real.table.source:
-            held = label_holders(real.table.frame[name], real.people)
+            held = category_holders(real.table.frame[name], real.people)
             held = held.filter(held["label"].hash().is_in(pl.Series(values).implode()))
             holders = held.sort(pl.col("label").hash())["holders"].to_numpy()
         rare = values[~is_shared(holders)]
         # Left out in turn, a row has a rare value if others hold it, but too few (Good-Turing).
         shared = holders[(holders > 1) & ~is_shared(holders - 1)]
-        clumps = real.clumping * (shared @ shared / shared.sum() if len(shared) else 1)
+        clumps = real.design_effect * (shared @ shared / shared.sum() if len(shared) else 1)
         rates = [Rate(shared.sum() * len(hashes) / max(holders.sum(), 1), real.rows, clumps)]
         if holdout and name in held_out:
             rates.append(Rate(is_among(held_out[name], rare).sum(), holdout.rows, clumps))
@@ -199,7 +199,9 @@ def _extremes(evidence: Evidence, place: int) -> _Carried:
     hits = theirs[np.isin(theirs, lone)]
     # Whole numbers near the ends meet by chance, about as often as there are such real values.
     is_coarse = real.encoded.features[place].step > 0
-    chance = Rate(len(lone) if is_coarse else repeats[repeats > 1].sum(), len(real), real.clumping)
+    chance = Rate(
+        len(lone) if is_coarse else repeats[repeats > 1].sum(), len(real), real.design_effect
+    )
     column = real.table.schema[evidence.terms.names[place]]
-    rate = Rate(len(hits), len(synthetic), synthetic.clumping)
+    rate = Rate(len(hits), len(synthetic), synthetic.design_effect)
     return _Carried(column, "lone extreme", rate, chance, len(np.unique(hits)))

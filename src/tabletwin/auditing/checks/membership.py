@@ -37,8 +37,8 @@ def run(evidence: Evidence) -> CheckResult:
         "density ratio": usual_logs.mean(1) - logs.mean(1),
         "neighbour counts": (near <= usual[:, [1]]).sum(1),
     }
-    is_member, clumpings = suspects.is_member, suspects.clumpings
-    error = auc_error(is_member.sum() / clumpings[0], (~is_member).sum() / clumpings[1])
+    is_member, design_effects = suspects.is_member, suspects.design_effects
+    error = auc_error(is_member.sum() / design_effects[0], (~is_member).sum() / design_effects[1])
     aucs = {name: auc(is_member, scores) for name, scores in attacks.items()}
     caught = {name: _caught(suspects, scores, _FALSE_ALARMS) for name, scores in attacks.items()}
     worst, sharpest = (
@@ -47,7 +47,7 @@ def run(evidence: Evidence) -> CheckResult:
     )
     score, hits = aucs[worst], caught[sharpest]
     # The threshold comes from the held-out rows, and one more of them might have passed it.
-    alarms = Rate(_FALSE_ALARMS * (~is_member).sum() + 1, (~is_member).sum(), clumpings[1])
+    alarms = Rate(_FALSE_ALARMS * (~is_member).sum() + 1, (~is_member).sum(), design_effects[1])
     tests = 2 * len(attacks)
     severities = {
         _AUC.judge(score, normal_above(score - 0.5, error), tests),
@@ -126,4 +126,4 @@ def _caught(suspects: Suspects, scores: np.ndarray, false_alarms: float) -> Rate
     threshold = (
         np.quantile(others, 1 - false_alarms, method="higher") if false_alarms < 1 else -np.inf
     )
-    return Rate(int((members > threshold).sum()), len(members), suspects.clumpings[0])
+    return Rate(int((members > threshold).sum()), len(members), suspects.design_effects[0])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabletwin.auditing.evidence import Evidence, clumping
+from tabletwin.auditing.evidence import Evidence, design_effect
 from tabletwin.auditing.judging import Size
 from tabletwin.auditing.leaks import training_share
 from tabletwin.auditing.near_copies import NearCopies, Surroundings, find_near_copies
@@ -139,7 +139,7 @@ def _closer(evidence: Evidence, around: Surroundings, held_out: Found) -> tuple[
     credit = np.where(training + held < NEIGHBOURS, training / (training + held), chance)
     nearest = np.where(training > 0, ours.rows[:, 0], theirs.rows[:, 0])
     # Queries with the same nearest row, or of the same person, win or lose together.
-    clumps = clumping(nearest) + clumping(evidence.synthetic.people[around.rows]) - 1
+    clumps = design_effect(nearest) + design_effect(evidence.synthetic.people[around.rows]) - 1
     error = np.sqrt(chance * (1 - chance) * clumps / len(credit))
     share = 0.5 + (credit.mean() - chance) / (1 - chance) / 2
     return max(float(share), 0.0), float(error / (1 - chance) / 2)

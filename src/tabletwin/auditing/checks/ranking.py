@@ -26,7 +26,7 @@ from tabletwin.stats.information import information_variance, net_information
 from tabletwin.stats.scores import main_score_name
 from tabletwin.stats.significance import normal_above
 from tabletwin.stats.targets import Task
-from tabletwin.tables.encode import Encoded
+from tabletwin.tables.encoded import Encoded
 from tabletwin.tables.table import hold_out
 from tabletwin.wording import listed
 
@@ -138,8 +138,8 @@ def _standing(
         for j in map(places.__getitem__, names)
     ]
     information = np.maximum([net_information(joint) for joint in joints], 0)
-    clumping = len(side) / side.effective
-    variances = np.array([information_variance(joint, clumping) for joint in joints])
+    design_effect = len(side) / side.effective
+    variances = np.array([information_variance(joint, design_effect) for joint in joints])
     # On a few dozen rows the estimated variance can collapse, as when a table is perfectly split.
     return _Standing(information, variances + (3 / side.effective) ** 2)
 

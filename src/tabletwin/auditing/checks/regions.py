@@ -140,8 +140,8 @@ def _lost(evidence: Evidence, void: Void) -> Finding:
 
 def _telling_pairs(evidence: Evidence) -> list[int]:
     """Return the most closely tied pairs of two numbers, of a number and a label, and of labels."""
-    pairs, is_label = evidence.reference.pairs, evidence.real.encoded.is_label
+    pairs, is_categorical = evidence.reference.pairs, evidence.real.encoded.is_categorical
     counts = evidence.real.count(evidence.reference.pair_counter)
     order = np.argsort(-pairs.total(np.abs(counts - pairs.independent(counts))), kind="stable")
-    labels = (is_label[pairs.first].astype(int) + is_label[pairs.second])[order]
+    labels = (is_categorical[pairs.first].astype(int) + is_categorical[pairs.second])[order]
     return [int(pair) for count in range(3) for pair in order[labels == count][:_PLAIN_PLOTS]]

@@ -83,7 +83,7 @@ def breaches(evidence: Evidence) -> list[Breach]:
     counter = evidence.reference.rule_counter
 
     def rate(side: Side, place: int) -> Rate:
-        return Rate(int(side.count(counter)[place]), side.rows, side.clumping)
+        return Rate(int(side.count(counter)[place]), side.rows, side.design_effect)
 
     found = []
     for place, rule in enumerate(counter.rules):

@@ -48,8 +48,8 @@ def run(evidence: Evidence) -> CheckResult:
     inside, covered = measure(evidence.synthetic.points[halves.synthetic])
     usual_inside, usual_covered = measure(real.points[halves.fresh])
     findings = []
-    clumping = _CLUMPING * max(halves.clumpings)
-    if severity := _SHORTFALL.judge(*_shortfall(covered, usual_covered, clumping), tests=2):
+    design_effect = _CLUMPING * max(halves.design_effects)
+    if severity := _SHORTFALL.judge(*_shortfall(covered, usual_covered, design_effect), tests=2):
         columns = _marking(evidence, real.cells[halves.fitted], covered)
         rows = round((usual_covered.mean() - covered.mean()) * real.rows)
         text = (
@@ -58,7 +58,7 @@ def run(evidence: Evidence) -> CheckResult:
             "collapsed onto part of the data, so refit it."
         )
         findings.append(Finding("mode-collapse", Area.FIDELITY, severity, columns, rows, text))
-    if severity := _SHORTFALL.judge(*_shortfall(inside, usual_inside, clumping), tests=2):
+    if severity := _SHORTFALL.judge(*_shortfall(inside, usual_inside, design_effect), tests=2):
         columns = _marking(evidence, evidence.synthetic.cells[halves.synthetic], inside)
         rows = round((usual_inside.mean() - inside.mean()) * total)
         text = (
@@ -111,8 +111,8 @@ def run(evidence: Evidence) -> CheckResult:
     )
 
 
-def _shortfall(found: np.ndarray, usual: np.ndarray, clumping: float) -> tuple[float, float]:
-    rates = [Rate(one.sum(), len(one), clumping) for one in (found, usual)]
+def _shortfall(found: np.ndarray, usual: np.ndarray, design_effect: float) -> tuple[float, float]:
+    rates = [Rate(one.sum(), len(one), design_effect) for one in (found, usual)]
     shortfall = rates[1].share - rates[0].share
     return shortfall, normal_above(shortfall, np.sqrt(sum(rate.variance for rate in rates)))
 

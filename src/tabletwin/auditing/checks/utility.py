@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tabletwin import threads
-from tabletwin.auditing.evidence import Evidence, Side, clumping
+from tabletwin.auditing.evidence import Evidence, Side, design_effect
 from tabletwin.auditing.judging import Size, joined
 from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Status
 from tabletwin.stats import boosting, scores
@@ -69,7 +69,7 @@ def run(evidence: Evidence) -> CheckResult:
 def _assess(evidence: Evidence, name: str) -> CheckResult | None:
     real, place = evidence.real, evidence.terms.names.index(name)
     task = Task.infer(real.encoded.features[place], real.protected[name])
-    is_label = np.delete(real.encoded.is_label, place)
+    is_categorical = np.delete(real.encoded.is_categorical, place)
     rows_of = partial(_rows, evidence, task, place)
     if evidence.holdout:
         ours, test = rows_of(real), rows_of(evidence.holdout)
@@ -77,9 +77,9 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
         is_test = hold_out(real.people, 0.25, evidence.rng("test rows"))
         ours, test = rows_of(real, ~is_test), rows_of(real, is_test)
     theirs, test = rows_of(evidence.synthetic), test.first(_TEST_ROWS)
-    if not (len(is_label) and ours.target.varies and test.target.varies):
+    if not (len(is_categorical) and ours.target.varies and test.target.varies):
         return None
-    budget = min(_ROWS, _CELLS // len(is_label)) // max(task.classes // 2, 1)
+    budget = min(_ROWS, _CELLS // len(is_categorical)) // max(task.classes // 2, 1)
     budget = max(budget // (1 if evidence.reference.target else 2), 1000)
     count = min(len(ours.target), len(theirs.target) or budget, budget)
 
@@ -87,7 +87,7 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
         rows = rows.first(count)
         model = boosting.fit(
             rows.values,
-            is_label,
+            is_categorical,
             rows.target,
             seed=evidence.reference.seed,
             effort=evidence.affordable(_EFFORT),
@@ -103,7 +103,7 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
     usual, score = (scores.main_score(test.target, one) for one in (by_real, by_synthetic))
     training_noise = _TRAINING_NOISE[metric] ** 2 / _informative(ours.first(count))
     # Among very many columns, a model finds more that fit by luck.
-    training_noise *= max(np.log2(len(is_label)) / 4, 1) ** 2
+    training_noise *= max(np.log2(len(is_categorical)) / 4, 1) ** 2
     error = np.sqrt(_test_variance(test, by_real, by_synthetic) + training_noise)
     interval = score - Z95 * error, min(score + Z95 * error, 1.0)
     meaning = "trained on synthetic rows; the yardstick is trained on real ones"
@@ -144,7 +144,7 @@ def _rows(
 
 def _informative(rows: _Rows) -> float:
     """The rows that a model really learns from: rare classes and heavy tails leave few."""
-    target, worth = rows.target, len(rows.target) / clumping(rows.people)
+    target, worth = rows.target, len(rows.target) / design_effect(rows.people)
     if not target.varies:
         return 1.0
     if target.classes:

@@ -31,7 +31,7 @@ def fit(
     settings = options.assignments("--option", option)
     check_outputs([real, reading.schema], [out])
     with showing_progress("Learning the table"):
-        from tabletwin.generators.model import Model
+        from tabletwin.synthesis.model import Model
 
         table = reading.load(real, seed)
         model = Model.fit(table, generator, settings, target, seed, whole=table)

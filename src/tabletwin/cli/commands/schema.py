@@ -25,7 +25,7 @@ def schema(
     check_outputs([table, reading.schema], [], json)
     with showing_progress("Reading"):
         from tabletwin.report.terminal import schema_view
-        from tabletwin.tables.schema_file import schema_to_dict
+        from tabletwin.tables.schema.file import schema_to_dict
 
         loaded = reading.load(table, seed)
     data = schema_to_dict(loaded.schema)

@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from tabletwin.tables.headers import Header
-from tabletwin.tables.schema import Column, Kind
+from tabletwin.tables.schema.columns import Column, Kind
+from tabletwin.tables.schema.headings import Heading
 
 # A column is fixed from this kappa up, which allows for a slip in one cell of ten.
 _FIXED = 0.75
@@ -36,8 +36,8 @@ class Coded:
         return self.column.name
 
     @cached_property
-    def header(self) -> Header:
-        return Header.of(self.name)
+    def header(self) -> Heading:
+        return Heading.of(self.name)
 
     @cached_property
     def distinct(self) -> pl.Series:

@@ -7,7 +7,7 @@ import polars as pl
 
 from tabletwin.privacy.people.agreement import Coded, grouped_by, one_row_each, sizes_of
 from tabletwin.privacy.people.traits import MANY_GROUPS, is_words, names_a_category
-from tabletwin.tables.schema import Role
+from tabletwin.tables.schema.columns import Role
 
 _COLUMNS = 8
 # A row singles out a person if the table is expected to hold at most this many others like it.
@@ -48,7 +48,7 @@ def _is_catalogue(columns: Sequence[Coded], sizes: np.ndarray) -> bool:
         return False
     finest = [one for one in columns if len(one.distinct) >= 0.9 * len(sizes)]
     is_named = any(is_words(one) or names_a_category(one.header) for one in finest)
-    return is_named or len(columns) < 3 + any(one.column.kind.is_label for one in finest)
+    return is_named or len(columns) < 3 + any(one.column.kind.is_categorical for one in finest)
 
 
 def _expected_namesakes(

@@ -19,7 +19,7 @@ from tabletwin.privacy.people.profiles import Profile, find_profile
 from tabletwin.privacy.people.sparse_keys import weigh_sparse_key
 from tabletwin.privacy.people.traits import Verdict
 from tabletwin.tables.loading import Draft
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.table import Unit
 from tabletwin.wording import quoted
 

@@ -26,8 +26,8 @@ from tabletwin.privacy.people.traits import (
     names_a_category,
     spelled,
 )
-from tabletwin.tables.headers import STAFF
-from tabletwin.tables.schema import Kind, Role
+from tabletwin.tables.schema.columns import Kind, Role
+from tabletwin.tables.schema.headings import STAFF
 
 # A person has a few admissions or policies. A doctor has many patients.
 _MOST_EPISODES = 8

@@ -26,7 +26,7 @@ from tabletwin.privacy.people.traits import (
     is_dense,
     names_a_category,
 )
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.schema.columns import Kind
 
 _ANCHORS = 6
 _MOST_SPLITS = 4

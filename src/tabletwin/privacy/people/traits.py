@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from tabletwin.privacy.people.agreement import Agreement, Coded, one_row_each
-from tabletwin.tables.headers import Header
-from tabletwin.tables.schema import Kind
+from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.schema.headings import Heading
 
 # Fewer groups than this are more often sites or staff than a table's subjects.
 MANY_GROUPS = 20
@@ -140,9 +140,9 @@ def spelled(one: Coded) -> pl.Series:
     return sample.cast(pl.String).str.strip_suffix(".0")
 
 
-def names_a_category(header: Header) -> bool:
+def names_a_category(header: Heading) -> bool:
     """Whether the heading is like "zipcode" or "product_id", and not like "patient_code"."""
-    stem = Header(header.words[:-1]) if header.is_numbered else header
+    stem = Heading(header.words[:-1]) if header.is_numbered else header
     return stem.is_code and not stem.is_key and not header.is_person
 
 

@@ -13,10 +13,12 @@ _COLUMNS_A_TREE = 50
 _COLUMNS_A_LABEL = 4
 
 
-def _fit(values: np.ndarray, is_label: np.ndarray, target: Target, seed: int) -> boosting.Booster:
-    share = float(np.clip(_COLUMNS_A_TREE / max(len(is_label), 1), 0.3, 1))
+def _fit(
+    values: np.ndarray, is_categorical: np.ndarray, target: Target, seed: int
+) -> boosting.Booster:
+    share = float(np.clip(_COLUMNS_A_TREE / max(len(is_categorical), 1), 0.3, 1))
     effort = boosting.Effort(rounds=40, leaves=16, rate=0.2, bins=31, column_share=share)
-    return boosting.fit(values, is_label, target, seed=seed, effort=effort)
+    return boosting.fit(values, is_categorical, target, seed=seed, effort=effort)
 
 
 def gains(problem: Problem) -> np.ndarray:
@@ -26,12 +28,12 @@ def gains(problem: Problem) -> np.ndarray:
     target in the other folds.
     """
     blocks = [
-        _condensed(problem.numbers(j)) if is_label else problem.table.values[:, j, None]
-        for j, is_label in enumerate(problem.table.is_label)
+        _condensed(problem.numbers(j)) if is_categorical else problem.table.values[:, j, None]
+        for j, is_categorical in enumerate(problem.table.is_categorical)
     ]
     values, owners = side_by_side(blocks)
-    is_label = np.zeros(len(owners), dtype=bool)
-    model = _fit(values, is_label, _without_outliers(problem.target), problem.seed)
+    is_categorical = np.zeros(len(owners), dtype=bool)
+    model = _fit(values, is_categorical, _without_outliers(problem.target), problem.seed)
     if model.trees is None or not model.gains.any():
         return np.zeros(problem.width)
     columns, split_gains = model.trees.splits()
@@ -61,7 +63,9 @@ def _permutation(problem: Problem) -> np.ndarray:
 
     def rises(fold: int) -> np.ndarray:
         training, held = (problem.take(np.flatnonzero(r)) for r in (folds != fold, folds == fold))
-        model = _fit(training.table.values, training.table.is_label, training.target, problem.seed)
+        model = _fit(
+            training.table.values, training.table.is_categorical, training.target, problem.seed
+        )
         values = np.array(held.table.values, order="C")
         shuffled = problem.rng(fold).permutation(len(held))
 
@@ -76,7 +80,7 @@ def _permutation(problem: Problem) -> np.ndarray:
         return found
 
     nothing = problem.keep([]).table
-    prior = _fit(nothing.values, nothing.is_label, problem.target, problem.seed)
+    prior = _fit(nothing.values, nothing.is_categorical, problem.target, problem.seed)
     constant = scores.losses(problem.target, prior.predict(nothing.values)).sum()
     return np.sum(threads.each(rises, np.unique(folds)), axis=0) / constant
 

@@ -89,7 +89,7 @@ def _mutual_information(problem: Problem) -> np.ndarray:
     estimator = _Estimator.of(problem)
 
     def score(j: int) -> float:
-        if problem.table.features[j].is_label:
+        if problem.table.features[j].is_categorical:
             return max(estimator.shared(_Labels(*problem.groups(j))), 0.0)
         values = problem.table.values[:, j]
         gaps = np.isnan(values)

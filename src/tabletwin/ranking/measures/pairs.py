@@ -16,7 +16,7 @@ _TERMS_A_BLOCK = 1_000
 
 def _terms(problem: Problem, j: int) -> np.ndarray:
     """A number's ranks, or the indicators of the commonest labels."""
-    if not problem.table.features[j].is_label:
+    if not problem.table.features[j].is_categorical:
         return filled(ranked(problem.table.values[:, j]))[:, None]
     groups, count = problem.groups(j)
     commonest = np.argsort(-np.bincount(groups), kind="stable")

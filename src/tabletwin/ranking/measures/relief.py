@@ -20,7 +20,7 @@ _SETTLED = 0.2
 
 def _relieff(problem: Problem) -> np.ndarray:
     """ReliefF (Kononenko, 1994); RReliefF for numbers (Robnik-Sikonja and Kononenko, 1997)."""
-    space, is_label = Space(problem, np.asarray), problem.table.is_label
+    space, is_categorical = Space(problem, np.asarray), problem.table.is_categorical
 
     def contrast(target: Target) -> Contrast:
         groups = target.values if target.classes else np.zeros(len(target), dtype=np.int64)
@@ -28,12 +28,12 @@ def _relieff(problem: Problem) -> np.ndarray:
         return space.near_contrast(groups, _RELIEFF_NEIGHBOURS, weigh)
 
     near = contrast(problem.target)
-    if not is_label.any():
+    if not is_categorical.any():
         return near.score
     # A small class's neighbours are farther away, which alone would favour columns of labels.
     by_chance = contrast(problem.target.take(problem.rng().permutation(len(problem)))).score
     for_labels = np.maximum(near.score - by_chance, _where_settled(near, space, problem))
-    return np.where(is_label, for_labels, near.score)
+    return np.where(is_categorical, for_labels, near.score)
 
 
 def _neighbours(problem: Problem) -> np.ndarray:

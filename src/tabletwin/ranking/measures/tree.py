@@ -23,7 +23,7 @@ def _score(problem: Problem, j: int) -> float:
     sums -= rows[..., None] * (sums.sum((0, 1)) / len(problem))
     training_rows, training_sums = rows.sum(0) - rows, sums.sum(0) - sums
     order = np.tile(np.arange(cells.size), (len(rows), 1))
-    if feature.is_label:
+    if feature.is_categorical:
         # Labels line up by their mean of the outcome that they tell most about.
         means = training_sums / np.maximum(training_rows, 1)[..., None]
         telling = (means * training_sums).sum(1).argmax(1)

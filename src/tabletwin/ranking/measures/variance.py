@@ -36,7 +36,7 @@ def _fit(problem: Problem, j: int, in_ranks: bool = False) -> _Fit:
     target = problem.target
     if in_ranks and not target.classes:
         target = Target(ranked(target.values))
-    if problem.table.features[j].is_label:
+    if problem.table.features[j].is_categorical:
         return _fit_groups(problem.groups(j)[0], target)
     values = problem.table.values[:, j]
     values = standardised(filled(ranked(values) if in_ranks else values))
@@ -72,7 +72,7 @@ def _anova_f(problem: Problem, j: int) -> float:
 
 def _correlation_ratio(problem: Problem, j: int) -> float:
     """Between two numbers, the feature's bins are the groups, so a curve is seen too."""
-    if problem.target.classes or problem.table.features[j].is_label:
+    if problem.target.classes or problem.table.features[j].is_categorical:
         return _fit(problem, j).fair_share ** 0.5
     bins = problem.grid.cells[j].of(problem.table.values[:, j])
     return _fit_groups(bins.astype(np.int64), problem.target).fair_share ** 0.5

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from enum import Enum, auto
 
-from tabletwin.tables.addresses import are_addresses, is_address_shaped
-from tabletwin.tables.headers import Header
-from tabletwin.tables.lexicon import SYLLABIC
-from tabletwin.tables.names import (
+from tabletwin.tables.schema.headings import Heading
+from tabletwin.tables.schema.personal.addresses import are_addresses, is_address_shaped
+from tabletwin.tables.schema.personal.lexicon import SYLLABIC
+from tabletwin.tables.schema.personal.names import (
     Case,
     case_of,
     holds_listed_name,
@@ -16,7 +16,7 @@ from tabletwin.tables.names import (
     may_be_names,
     name_role,
 )
-from tabletwin.tables.personal import are_dialled, patterned_role
+from tabletwin.tables.schema.personal.roles import are_dialled, patterned_role
 
 _SENTENCE_WORDS = 4
 
@@ -73,7 +73,7 @@ def _personal_sign(cell: str, below: list[str]) -> _Sign | None:
         return _Sign.PERSON if are_dialled(distinct) else None
     if is_address_shaped(cell):
         return _Sign.PERSON if are_addresses([cell, *distinct]) else None
-    if not is_name_shaped(cell) or Header.of(cell).says_name:
+    if not is_name_shaped(cell) or Heading.of(cell).says_name:
         return None
     if _is_unlike(cell, below):
         # One person may have been typed in capitals, or with more names than the others.
@@ -102,7 +102,7 @@ def _sign(cell: str, below: list[str]) -> _Sign | None:
     if sum(count == 1 for count in counts.values()) + 1 <= 0.15 * len(below):
         return _Sign.ABSENT
     is_heading = is_everyday(cell) and sum(map(is_everyday, below)) <= 0.05 * len(below)
-    return _Sign.UNLIKE if is_heading or Header.of(cell).says_name else None
+    return _Sign.UNLIKE if is_heading or Heading.of(cell).says_name else None
 
 
 def _is_unlike(cell: str, below: list[str]) -> bool:

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.cells import to_labels
 from tabletwin.tables.options import MAX_CELL_BYTES, check_names, usable_name
 from tabletwin.tables.origin import Form, parse_type, type_name
+from tabletwin.tables.values.cells import to_strings
 
 _PLAINER = {pl.Categorical: pl.String, pl.Enum: pl.String, pl.Float16: pl.Float32}
 
@@ -54,7 +54,7 @@ def _categorical(column: pl.Series, form: Form) -> pl.Series:
 
 def all_levels(column: pl.Series, form: Form) -> list[str]:
     """Return the form's levels, then any other labels that the column holds."""
-    held = to_labels(column.drop_nulls().unique().sort(), Form(form.name))
+    held = to_strings(column.drop_nulls().unique().sort(), Form(form.name))
     return list(dict.fromkeys([*(form.levels or ()), *held]))
 
 
@@ -69,7 +69,7 @@ def from_arrow(data: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
             form = replace(form, native=str(field.type))
         if pa.types.is_dictionary(field.type) and form.native != "Enum":
             parts = [pl.Series(part.dictionary) for part in getattr(column, "chunks", [column])]
-            levels = dict.fromkeys(level for part in parts for level in to_labels(part, form))
+            levels = dict.fromkeys(level for part in parts for level in to_strings(part, form))
             levels.pop(None, None)
             form = replace(form, levels=tuple(levels), ordered=field.type.ordered)
         described.append(form)
@@ -112,7 +112,7 @@ def arrow_array(column: pl.Series, form: Form) -> Any:
     coded = re.fullmatch(r"dictionary<values=(.+), indices=(\w+), ordered=.>", form.native)
     if coded:
         levels = all_levels(column, form)
-        codes = to_labels(column, Form(form.name)).cast(pl.Enum(levels)).to_physical()
+        codes = to_strings(column, Form(form.name)).cast(pl.Enum(levels)).to_physical()
         values = pl.Series(levels, dtype=pl.String).cast(column.dtype, strict=False)
         return pa.DictionaryArray.from_arrays(
             _cast(codes.cast(pl.Int32).to_arrow(), coded[2]),

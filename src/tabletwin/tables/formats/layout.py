@@ -10,11 +10,11 @@ from itertools import pairwise
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.cells import GAP_WORDS
-from tabletwin.tables.dates import looks_like_date
 from tabletwin.tables.formats.first_row import Reading, read_first_row
 from tabletwin.tables.options import check_names, usable_name
 from tabletwin.tables.origin import Form
+from tabletwin.tables.values.cells import MISSING_WORDS
+from tabletwin.tables.values.dates import looks_like_date
 from tabletwin.wording import counted
 
 # The rows that a layout is judged by.
@@ -299,7 +299,7 @@ def _columns(row: Row, body: list[Row]) -> list[tuple[str, Row]]:
 
 
 def _holds_values(cells: Row) -> bool:
-    present = [cell for cell in cells[:30] if cell.lower() not in GAP_WORDS]
+    present = [cell for cell in cells[:30] if cell.lower() not in MISSING_WORDS]
     return bool(present) and sum(map(_is_value, present)) >= 0.8 * len(present)
 
 
@@ -308,7 +308,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _is_word(cell: str) -> bool:
-    return cell.lower() not in GAP_WORDS and not _is_value(cell)
+    return cell.lower() not in MISSING_WORDS and not _is_value(cell)
 
 
 def _trimmed_cell(cell: str) -> str:

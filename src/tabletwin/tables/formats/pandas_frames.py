@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.cells import as_typed, to_labels
 from tabletwin.tables.formats.frames import all_levels, arrow_array, arrow_rows, from_polars
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import Form
+from tabletwin.tables.values.cells import as_typed, to_strings
 
 # Marks an object column in which numbers and strings are mixed.
 _MIXED = "mixed"
@@ -35,7 +35,7 @@ def from_pandas(frame: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]
         if isinstance(series.dtype, pd.CategoricalDtype):
             values, native = _plain(series.cat.categories.to_series(), name, table)
             column = values.gather(pl.Series(series.cat.codes.to_numpy()).replace(-1, None))
-            levels = tuple(to_labels(values, Form(name)))
+            levels = tuple(to_strings(values, Form(name)))
             detail |= {"levels": levels, "ordered": bool(series.cat.ordered)}
         else:
             column, native = _plain(series, name, table)
@@ -54,7 +54,7 @@ def to_pandas(frame: pl.DataFrame, forms: list[Form]) -> Any:
             columns[form.heading] = _series(column, form)
             continue
         levels = all_levels(column, form)
-        codes = to_labels(column, Form(form.name)).cast(pl.Enum(levels)).to_physical()
+        codes = to_strings(column, Form(form.name)).cast(pl.Enum(levels)).to_physical()
         values = pl.Series(levels, dtype=pl.String)
         if column.dtype != pl.String:
             values = as_typed(values, form)

@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from tabletwin.errors import InputError, missing_extra
-from tabletwin.tables.cells import to_labels
 from tabletwin.tables.formats.frames import from_polars
-from tabletwin.tables.kinds import guess_by_value_labels
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Form, Origin
+from tabletwin.tables.schema.kinds import guess_by_value_labels
 from tabletwin.tables.stored import Stored, in_memory
+from tabletwin.tables.values.cells import to_strings
 
 # Each suffix, and pyreadstat's name for the format.
 READ = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".xpt": "xport", ".sas7bdat": "sas7bdat"}
@@ -72,7 +72,7 @@ def _captioned(column: pl.Series, form: Form, captions: dict[Any, str] | None) -
     if not named or column.dtype.is_temporal():
         return form
     captioned = replace(form, levels=tuple(named), captions=tuple(named.values()))
-    codes = set(to_labels(column.unique(), form).drop_nulls())
+    codes = set(to_strings(column.unique(), form).drop_nulls())
     is_covered = column.dtype.is_numeric() and codes <= set(named)
     return captioned if is_covered or guess_by_value_labels(column, captioned) else form
 

@@ -13,11 +13,11 @@ from typing import Any
 import polars as pl
 
 from tabletwin.errors import InputError, unknown
-from tabletwin.tables.cells import plain_text
 from tabletwin.tables.formats.layout import HEAD_ROWS, find_layout, tidy, trimmed
 from tabletwin.tables.options import MAX_WORKBOOK_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Form, Origin, type_name
 from tabletwin.tables.stored import Stored, in_memory
+from tabletwin.tables.values.cells import plain_text
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_576, 16_384, 32_767
 _DATE_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt.time: "hh:mm:ss"}
@@ -75,7 +75,7 @@ def write_workbook(
         styles = {kind: book.add_format({"num_format": how}) for kind, how in _DATE_FORMATS.items()}
         for place, form in enumerate(forms):
             sheet.set_column(place, place, 19 if form.dtype.startswith("Date") else 12)
-        gaps = [form.gap if form.is_text else None for form in forms]
+        gaps = [form.missing_marker if form.is_text else None for form in forms]
         has_header = origin.dialect is None or origin.dialect.header
         header = [[None if form.heading == "" else form.heading for form in forms]] * has_header
         try:

@@ -1,1 +1,0 @@
-"""Models that learn a table and draw new rows."""

@@ -1,0 +1,1 @@
+"""The generators. Each learns encoded, protected rows, and draws more."""

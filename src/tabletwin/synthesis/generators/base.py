@@ -1,0 +1,86 @@
+"""What a generator is: it learns encoded rows and draws more.
+
+Everything else (protection, rules, identifiers, precision, files) is `Model`'s job, and so is
+the same for all generators.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from tabletwin.tables.encoded import Encoded, Feature
+
+_NEAR_SHARE = 0.005
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows to learn from: at least one column, none constant, no lone extreme left."""
+
+    table: Encoded
+    target: str | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    """All that a fitted generator knows, as JSON and named arrays."""
+
+    settings: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+class Generator(ABC):
+    # A frozen dataclass of the options that users may set, each with a default.
+    Options: ClassVar[type]
+    # Whether `sample` keeps to one core, so that chunks are best drawn side by side.
+    draws_in_one_thread: ClassVar[bool] = False
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, training: Training, options: Any, rng: np.random.Generator) -> Self: ...
+
+    @abstractmethod
+    def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw encoded rows, with no gap or label code that the training rows lack."""
+
+    def propose(
+        self,
+        rows: int,
+        given: dict[int, float],
+        features: tuple[Feature, ...],
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """Draw `rows` rows and return those that hold the `given` values, by feature number.
+
+        A number that is seldom hit exactly counts as hit by the rows nearest to it.
+        """
+        values = self.sample(rows, rng)
+        is_kept = np.ones(rows, dtype=bool)
+        for column, value in given.items():
+            is_hit = matches(values[:, column], value)
+            if not features[column].is_categorical and not np.isnan(value):
+                distances = np.nan_to_num(np.abs(values[:, column] - value), nan=np.inf)
+                reach = np.quantile(distances, _NEAR_SHARE, method="lower")
+                is_hit = distances <= max(reach, features[column].step / 2)
+            is_kept &= is_hit
+            values[:, column] = value
+        return values[is_kept]
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, features: tuple[Feature, ...], state: State) -> Self:
+        """Rebuild from a file's state, which may be damaged: raise ValueError if it is."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know about how fitting went."""
+        return ()
+
+
+def matches(values: np.ndarray, value: float) -> np.ndarray:
+    return np.isnan(values) if np.isnan(value) else values == value

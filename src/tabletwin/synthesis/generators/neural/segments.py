@@ -1,0 +1,71 @@
+"""One-hot vectors and softmaxes for many columns at once."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tabletwin.synthesis.generators.neural.hardware import Dice
+
+
+class Segments:
+    """Lays out every column's classes as slots of one matrix: a row a slot, a column a record.
+
+    Columns with equally many classes lie together and are handled as one block, so the number of
+    operations depends on how many different sizes there are, not on how many columns.
+    """
+
+    def __init__(self, sizes: list[int], device: torch.device) -> None:
+        self._order = np.argsort(sizes, kind="stable")
+        laid_out = np.array(sizes, dtype=np.int64)[self._order]
+        places = np.argsort(self._order)
+        distinct, columns = np.unique(laid_out, return_counts=True)
+        self._block_sizes, self._block_widths = distinct.tolist(), (distinct * columns).tolist()
+        self._places = torch.as_tensor(places, device=device)
+        self.device = device
+        self.width = sum(sizes)
+        self.sizes = torch.tensor(sizes, dtype=torch.int64, device=device)[:, None]
+        self.starts = torch.as_tensor((laid_out.cumsum() - laid_out)[places, None], device=device)
+
+    def by_slot(self, by_column: list[np.ndarray]) -> Tensor:
+        """Lay out a number for each class of each column, ready to broadcast over records."""
+        numbers = np.concatenate([[], *(by_column[column] for column in self._order)])
+        return torch.tensor(numbers[:, None], dtype=torch.float32, device=self.device)
+
+    def one_hot(self, classes: Tensor) -> Tensor:
+        slots = torch.zeros(self.width, classes.shape[1], device=self.device)
+        return slots.scatter_(0, classes + self.starts, 1.0)
+
+    def holders(self, classes: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the records that hold each slot, slot after slot, and how many hold each."""
+        records, counts = [], []
+        for column in self._order.tolist():
+            records.append(classes[column].argsort(stable=True).int())
+            counts.append(classes[column].long().bincount(minlength=int(self.sizes[column])))
+        return torch.cat(records), torch.cat(counts)
+
+    def softmax(self, logits: Tensor) -> Tensor:
+        return _joined([block.softmax(1).flatten(0, 1) for block in self._blocks(logits)], logits)
+
+    def log_softmax(self, logits: Tensor) -> Tensor:
+        blocks = [block.log_softmax(1).flatten(0, 1) for block in self._blocks(logits)]
+        return _joined(blocks, logits)
+
+    def cross_entropy(self, logits: Tensor, classes: Tensor) -> Tensor:
+        """Return the loss for each column and record."""
+        return -self.log_softmax(logits).gather(0, classes + self.starts)
+
+    def draw(self, logits: Tensor, dice: Dice) -> Tensor:
+        """Draw a class for each column and record."""
+        drawn = []
+        for block in self._blocks(logits):
+            levels = dice.uniform(len(block), 1, block.shape[2])
+            drawn.append((block.softmax(1)[:, :-1].cumsum(1) < levels).sum(1))
+        return _joined(drawn, logits[:0].long())[self._places]
+
+    def _blocks(self, slots: Tensor) -> list[Tensor]:
+        blocks = zip(slots.split(self._block_widths), self._block_sizes, strict=True)
+        return [block.unflatten(0, (-1, size)) for block, size in blocks]
+
+
+def _joined(blocks: list[Tensor], empty: Tensor) -> Tensor:
+    return torch.cat(blocks) if blocks else empty

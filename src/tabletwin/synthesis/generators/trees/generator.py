@@ -1,0 +1,114 @@
+"""Columns one after another, each given those before it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from tabletwin.synthesis.generators.base import Generator, State, Training
+from tabletwin.synthesis.generators.trees.column import ColumnModel
+from tabletwin.synthesis.generators.trees.fitting import fit_columns
+from tabletwin.synthesis.generators.trees.inputs import Inputs
+from tabletwin.synthesis.generators.trees.memorisation import BUDGET
+from tabletwin.synthesis.generators.trees.packing import pack, unpack
+from tabletwin.synthesis.generators.trees.planning import column_order
+from tabletwin.tables.encoded import Feature
+
+# A value this much rarer among the rows so far than in the whole table is not looked for further.
+_LEAST_LIFT = 0.01
+
+
+@dataclass(frozen=True)
+class Options:
+    """There are none: the generator measures what it would otherwise have to be told."""
+
+
+@dataclass(frozen=True)
+class Trees(Generator):
+    Options = Options
+    draws_in_one_thread = True
+
+    # The number of the feature that each of `columns` models.
+    order: list[int]
+    columns: list[ColumnModel]
+    exposure: float
+
+    @classmethod
+    def fit(cls, training: Training, options: Any, rng: np.random.Generator) -> Self:
+        table = training.table.select(column_order(training.table, training.target))
+        columns, exposure = fit_columns(table, training.target, rng)
+        return cls([training.table.names.index(name) for name in table.names], columns, exposure)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        return self.propose(rows, {}, (), rng)
+
+    def propose(
+        self,
+        rows: int,
+        given: dict[int, float],
+        features: tuple[Feature, ...],
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """Set each given column, and keep a row in proportion to its chance of that value."""
+        values, inputs, is_whole = (
+            np.empty((rows, len(self.order)), order="F"),
+            list[Inputs](),
+            True,
+        )
+        for j, (number, column) in enumerate(zip(self.order, self.columns, strict=True)):
+            if not len(values):
+                break
+            if number in given:
+                values[:, j] = given[number]
+                found = column.symbols.of(values[:, j], values)
+                kept = _survivors(column, inputs, found, rng)
+                values, found = np.asfortranarray(values[kept]), found[kept]
+                inputs, is_whole = [earlier.take(kept) for earlier in inputs], False
+            else:
+                found = column.draw(inputs, len(values), rng, keep_shares=is_whole)
+                values[:, j] = column.symbols.values(found, values, rng)
+            inputs.append(column.symbols.inputs(values[:, j], found))
+        return values[:, np.argsort(self.order)]
+
+    def state(self) -> State:
+        packed = (pack(column, str(j)) for j, column in enumerate(self.columns))
+        return State(
+            {"order": self.order, "exposure": self.exposure},
+            {k: array for part in packed for k, array in part.items()},
+        )
+
+    @classmethod
+    def restore(cls, features: tuple[Feature, ...], state: State) -> Self:
+        order = state.settings["order"]
+        if sorted(order) != list(range(len(features))):
+            raise ValueError("the order does not match the columns")
+        own: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        for name, array in state.arrays.items():
+            own[name.partition(".")[0]][name] = array
+        columns = [
+            unpack(ColumnModel, str(j), own[str(j)], features[n]) for j, n in enumerate(order)
+        ]
+        return cls(order, columns, float(state.settings["exposure"]))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self.exposure <= BUDGET:
+            return ()
+        return (
+            "Even at its most cautious, the model stays closer to its training rows than it aims "
+            "to. Read an audit's privacy verdict before you share its rows.",
+        )
+
+
+def _survivors(
+    column: ColumnModel, inputs: list[Inputs], found: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    symbols = column.symbols
+    chances = column.chances(inputs, found)
+    usual = symbols.counts[found] / symbols.counts.sum()
+    # Scaling up saves draws, but would also conjure rows for a condition that cannot be met.
+    is_plausible = (chances / usual).mean() >= _LEAST_LIFT
+    # A slice's chance is shared among all its values; an echo's goes to this one alone.
+    chances = chances / symbols.choices(found)
+    return np.flatnonzero(rng.random(len(found)) * (chances.max() if is_plausible else 1) < chances)

@@ -1,0 +1,164 @@
+"""A small network that gives a number's normal score a mixture distribution.
+
+Trees follow a smooth or tight relation poorly and spend many parameters on trying, which is what
+memorises rows. So this goes first, and the trees only correct it.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabletwin.synthesis.generators.trees.lines import apply_line, fit_line
+from tabletwin.synthesis.generators.trees.memorisation import Gain
+from tabletwin.synthesis.generators.trees.mixture import Mixture
+
+_HIDDEN = 48
+_COMPONENTS = 5
+_RATE = 0.015
+_PULL = 0.8
+_EPOCHS = 40
+_STEP_LIMITS = (400, 2000)
+_PATIENCE = 4
+_JUDGED_ROWS = 4000
+_BLOCK = 2048
+_MIN_SPREAD = 0.02
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Each row's normal score, the interval that it stands for, and that interval's share."""
+
+    scores: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+    log_shares: np.ndarray
+
+
+@dataclass(frozen=True)
+class Network:
+    line: np.ndarray  # the linear fit that the layers improve on
+    spread: np.ndarray  # its error
+    shape: np.ndarray  # hidden units, mixture components
+    weights: np.ndarray
+
+    def mixture(self, inputs: np.ndarray) -> Mixture:
+        layers = _layers(self.weights, inputs.shape[1], *self.shape)
+        # Blocks keep the hidden values in the cache.
+        blocks = np.array_split(inputs, len(inputs) // _BLOCK + 1)
+        outputs = np.concatenate([_forward(layers, block)[-1] for block in blocks])
+        return Mixture.of(outputs, apply_line(self.line, inputs), float(self.spread[0]))
+
+    @classmethod
+    def fit(
+        cls,
+        inputs: np.ndarray,
+        targets: Targets,
+        learners: int,
+        caution: float,
+        rng: np.random.Generator,
+    ) -> tuple[Self, Gain]:
+        """Fit on the first `learners` rows, and keep the weights with most merit on the rest."""
+        line, spread, freedom = fit_line(inputs[:learners], targets.scores[:learners], caution)
+        # A frequent value's score hides the spread within its wide interval.
+        hidden = max(1 - float(targets.scores.var()), 0) * min(spread, 1) ** 2
+        spread, centres = max((spread**2 + hidden) ** 0.5, _MIN_SPREAD), apply_line(line, inputs)
+        batch = min(512 if learners > 12_000 else 256, learners)
+        descent = _Descent(inputs.shape[1], (batch / learners) ** 0.5, caution, rng)
+
+        def gain_on(rows: slice) -> float:
+            outputs = _forward(descent.averaged, inputs[rows])[-1]
+            found = Mixture.of(outputs, centres[rows], spread).log_likelihoods(
+                targets.lows[rows], targets.highs[rows]
+            )
+            return float((found - targets.log_shares[rows]).mean())
+
+        seen, unseen = slice(min(learners, _JUDGED_ROWS)), slice(learners, learners + _JUDGED_ROWS)
+        best, kept, kept_step = Gain(gain_on(unseen), freedom / learners), descent.average.copy(), 0
+        # What the two sets of rows differ by before the layers have learned anything is chance.
+        chance = gain_on(seen) - best.unseen - best.memorised
+        steps = int(np.clip(_EPOCHS * learners / batch, *_STEP_LIMITS))
+        every = int(np.clip(2 * learners // batch, 15, 60))
+        for step in range(1, steps + 1):
+            rows = rng.integers(learners, size=batch)
+            passes = _forward(descent.layers, inputs.take(rows, axis=0))
+            mixture = Mixture.of(passes[-1], centres[rows], spread)
+            slopes = mixture.loss_slopes(targets.lows[rows], targets.highs[rows], spread)
+            descent.step(passes, slopes, step, _RATE * min(1, 2 * (1.02 - step / steps)))
+            if step % every == 0:
+                gain = gain_on(unseen)
+                found = Gain(gain, max(gain_on(seen) - gain - chance, freedom / learners))
+                if found.merit(caution) > best.merit(caution) + 0.001:
+                    best, kept, kept_step = found, descent.average.copy(), step
+                if step - kept_step >= _PATIENCE * every:
+                    break
+        return cls(line, np.array([spread]), np.array([_HIDDEN, _COMPONENTS]), kept), best
+
+
+class _Descent:
+    """Adam with a running average of the weights.
+
+    `noise` is how large a useless weight's mean slope is by chance, in units of a batch's slope.
+    Pulling first-layer weights to zero that hard leaves only the inputs that the rows vouch for.
+    """
+
+    def __init__(self, inputs: int, noise: float, caution: float, rng: np.random.Generator) -> None:
+        hidden, components = _HIDDEN, _COMPONENTS
+        size = sum(a * b for a, b in _shapes(inputs, hidden, components))
+        vectors = np.zeros((7, size), np.float32)
+        (
+            self._weights,
+            self.average,
+            self._gradient,
+            self._pulls,
+            self._decays,
+            self._momentum,
+            self._power,
+        ) = vectors
+        self.layers, self.averaged, self._slopes, pulls, decays = (
+            _layers(vector, inputs, hidden, components) for vector in vectors[:5]
+        )
+        for matrix in self.layers[:2]:
+            matrix[:-1] = rng.normal(size=matrix[:-1].shape) * len(matrix) ** -0.5
+        self.layers[2][-1, components:] = np.append(
+            np.linspace(-0.7, 0.7, components), [-0.3] * components
+        )
+        self.average[:] = self._weights
+        pulls[0][:-1] = _PULL * noise * (1 + caution) ** 0.5
+        for matrix in decays:
+            matrix[:-1] = noise
+
+    def step(self, passes: list[np.ndarray], slopes: np.ndarray, step: int, rate: float) -> None:
+        for at in (2, 1, 0):
+            np.matmul(passes[at].T, slopes, out=self._slopes[at][:-1])
+            np.matmul(np.ones(len(slopes), np.float32), slopes, out=self._slopes[at][-1])
+            if at:
+                slopes = slopes @ self.layers[at][:-1].T
+                slopes *= passes[at] > 0
+        weights, gradient = self._weights, self._gradient
+        self._momentum += 0.1 * (gradient - self._momentum)
+        self._power += max(0.01, 1 / step) * (gradient * gradient - self._power)
+        weights -= rate * (self._momentum / (np.sqrt(self._power) + 1e-4) + self._decays * weights)
+        pulls = rate * self._pulls
+        weights -= np.minimum(np.maximum(weights, -pulls), pulls)
+        self.average += max(0.02, 4 / (step + 3)) * (weights - self.average)
+
+
+def _shapes(inputs: int, hidden: int, components: int) -> list[tuple[int, int]]:
+    """Each layer has its biases as a last row."""
+    return [(inputs + 1, hidden), (hidden + 1, hidden), (hidden + 1, 3 * components)]
+
+
+def _layers(weights: np.ndarray, inputs: int, hidden: int, components: int) -> list[np.ndarray]:
+    shapes = _shapes(inputs, hidden, components)
+    parts = np.split(weights, np.cumsum([a * b for a, b in shapes])[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def _forward(layers: list[np.ndarray], inputs: np.ndarray) -> list[np.ndarray]:
+    passes = [inputs]
+    for at in range(3):
+        values = passes[-1] @ layers[at][:-1]
+        values += layers[at][-1]
+        passes.append(np.maximum(values, 0, out=values) if at < 2 else values)
+    return passes

@@ -1,0 +1,55 @@
+"""Which column comes when, and which earlier columns each one is given."""
+
+import numpy as np
+
+from tabletwin.stats.normal_scores import mean_scores
+from tabletwin.tables.encoded import Encoded, Feature
+
+_FEW_VALUES = 30
+_MIN_PARENTS, _MAX_PARENTS = 4, 48
+_ROWS_A_PARENT = 25
+_SKETCHED_ROWS = 3000
+
+
+def column_order(table: Encoded, target: str | None) -> list[str]:
+    """Labels and few-valued numbers first, fewest values first; then numbers in the table's order.
+
+    Tables tend to list a cause before its effect, which is the easier way round to learn. A
+    many-valued target goes last, where all other columns predict it; any other target goes first,
+    where it informs them all.
+    """
+
+    def place(feature: Feature) -> tuple[int, int]:
+        distinct = len(np.unique(table[feature.name]))
+        if feature.is_categorical or distinct < _FEW_VALUES:
+            return 0, 0 if feature.name == target else distinct
+        return 1, feature.name == target
+
+    return [feature.name for feature in sorted(table.features, key=place)]
+
+
+def choose_parents(table: Encoded) -> list[np.ndarray]:
+    """Give each column all earlier ones or, on a wide table, the most closely related of them."""
+    most = int(np.clip(len(table) // _ROWS_A_PARENT, _MIN_PARENTS, _MAX_PARENTS))
+    width = len(table.features)
+    if width <= most + 1:
+        return [np.arange(column) for column in range(width)]
+    rows = table.values[:: len(table) // _SKETCHED_ROWS + 1]
+    sketches = np.array([_sketch(values) for values in rows.T])
+    parents = []
+    for column, sketch in enumerate(sketches):
+        links = sketches[:column].reshape(-1, len(rows)) @ sketch.T
+        strengths = (links**2).reshape(column, len(sketch) ** 2).sum(axis=1)
+        parents.append(np.sort(np.argsort(-strengths, kind="stable")[:most]))
+    return parents
+
+
+def _sketch(values: np.ndarray) -> np.ndarray:
+    """Sum a column up as four unit vectors: its order, its extremes, its gaps and its mode."""
+    scores = mean_scores(values)
+    distinct, counts = np.unique(values, return_counts=True)
+    parts = np.array(
+        [scores, scores**2, np.isnan(values), values == distinct[counts.argmax()]], np.float32
+    )
+    parts -= parts.mean(axis=1, keepdims=True)
+    return parts / (np.linalg.norm(parts, axis=1, keepdims=True) + 1e-3)

@@ -1,0 +1,111 @@
+"""One request for rows, cut into chunks that each depend only on the seed and their number."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tabletwin import progress, threads
+from tabletwin.errors import InputError
+from tabletwin.synthesis.blueprint import Blueprint
+from tabletwin.synthesis.conditions import Condition
+from tabletwin.synthesis.generators.base import Generator, matches
+from tabletwin.tables.encoded import Encoded
+from tabletwin.tables.writing import restore
+
+_CHUNK_ROWS = 65_536
+_CHUNK_CELLS = 3_000_000
+_LEAST_TRIES = 20_000
+# A set of labels that fewer real rows than this would hold is taken for impossible.
+_LEAST_SUPPORT = 2.5
+_LEAST_YIELD = 2e-5
+
+
+@dataclass(frozen=True)
+class Sampler:
+    blueprint: Blueprint
+    generator: Generator | None
+    conditions: list[Condition]
+    rows: int
+    seed: int
+
+    @property
+    def chunk_rows(self) -> int:
+        return min(_CHUNK_ROWS, _CHUNK_CELLS // len(self.blueprint.schema.columns))
+
+    @property
+    def chunks(self) -> int:
+        return max(-(-self.rows // self.chunk_rows), 1)
+
+    def in_order(self) -> Iterator[pl.DataFrame]:
+        width = threads.cores() if self.generator and self.generator.draws_in_one_thread else 1
+        with progress.task("Drawing rows", self.chunks) as advance:
+            for first in range(0, self.chunks, width):
+                numbers = range(first, min(first + width, self.chunks))
+                yield from (
+                    threads.each(self.chunk, numbers) if width > 1 else map(self.chunk, numbers)
+                )
+                advance(len(numbers))
+
+    def chunk(self, number: int) -> pl.DataFrame:
+        first = number * self.chunk_rows
+        count = min(self.chunk_rows, self.rows - first)
+        rng = np.random.default_rng([self.seed, number])
+        turns = np.bincount(np.arange(first, first + count) % len(self.conditions))
+        parts = [self._meeting(c, due, rng) for c, due in zip(self.conditions, turns, strict=False)]
+        values = np.vstack([np.empty((0, len(self.blueprint.features))), *parts])
+        rows = Encoded(self.blueprint.features, values).take(rng.permutation(count))
+        return self.blueprint.decode(rows, first, self.seed)
+
+    def rehearse(self) -> None:
+        """Take a few rows through every step, so that a damaged model fails now and not later."""
+        rows = self.blueprint.complete(self._propose(16, {}, np.random.default_rng(self.seed)))
+        restore(
+            self.blueprint.decode(rows, 0, self.seed), self.blueprint.schema, self.blueprint.origin
+        )
+
+    def _meeting(self, condition: Condition, due: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw until `due` rows meet the condition and every rule."""
+        parts, found, tried = [np.empty((0, len(self.blueprint.features)))], 0, 0
+        while found < due:
+            if tried:
+                self._refuse_hopeless(condition, found, tried)
+            share = (found + 1) / (tried + 1)
+            wanted = int((due - found) / share * (1.2 if tried else 1))
+            batch = min(max(wanted, 2_000 if condition else 64 if tried else 1), self.chunk_rows)
+            rows = self.blueprint.complete(self._propose(batch, condition, rng))
+            is_met = np.ones(len(rows), dtype=bool)
+            for name, value in condition.items():
+                is_met &= matches(rows[name], value)
+            parts.append(rows.values[is_met])
+            found, tried = found + len(parts[-1]), tried + batch
+        return np.vstack(parts)[:due]
+
+    def _propose(self, rows: int, condition: Condition, rng: np.random.Generator) -> np.ndarray:
+        if self.generator is None:
+            return np.empty((rows, 0))
+        features, own = self.blueprint.varying, self.blueprint.features
+        given = {
+            j: condition[f.name] for j, f in enumerate(features) if f.name in condition and f in own
+        }
+        if given:
+            return self.generator.propose(rows, given, features, rng)
+        return self.generator.sample(rows, rng)
+
+    def _refuse_hopeless(self, condition: Condition, found: int, tried: int) -> None:
+        learned = self.blueprint.learned_rows
+        if tried < max(4 * learned, _LEAST_TRIES):
+            return
+        is_of_labels = condition and not condition.keys() & self.blueprint.ranges.keys()
+        if found / tried >= (_LEAST_SUPPORT / learned if is_of_labels else _LEAST_YIELD):
+            return
+        if not condition:
+            raise InputError(
+                "next to no drawn row obeys all the rules. Drop a rule from the schema file, "
+                "or fit another generator."
+            )
+        raise InputError(
+            f"next to no real row has these values of {', '.join(map(repr, condition))}, "
+            "so none can be drawn. Drop or change a condition."
+        )

@@ -1,0 +1,50 @@
+"""Free text is replaced by plainly made-up words, of about the same length."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tabletwin.privacy.held import Held
+from tabletwin.synthesis.surrogates.base import Surrogate
+from tabletwin.synthesis.surrogates.hashing import key_of, mixed, picked
+
+SYLLABLES = [start + vowel for start in "bdfgklmnprstvz" for vowel in "aeiou"]
+# Anything shorter could be a real word by chance.
+_SHORTEST, _LONGEST = 12, 2000
+_PASSAGES = 4096
+
+
+@dataclass(frozen=True)
+class Text(Surrogate):
+    tag = "text"
+
+    # The deciles of the lengths of one text a person, rounded and without the extremes.
+    lengths: tuple[int, ...]
+
+    def _values(self, serials: np.ndarray) -> pl.Series:
+        key = key_of(self.name)
+        luck, deciles = mixed(serials, key), np.clip(self.lengths, _SHORTEST, _LONGEST)
+        lengths = np.interp((luck >> 32) / 2**32, np.linspace(0, 1, len(deciles)), deciles)
+        rng = np.random.default_rng(key)
+        words = rng.permutation([w for size in (2, 3, 4) for w in made_up_words(rng, 2000, size)])
+        prose = " ".join(words)
+        starts = np.cumsum(np.strings.str_len(words) + 1)[:_PASSAGES].tolist()
+        passages = [prose[start : start + deciles.max()] for start in starts]
+        # The opening word is drawn apart, so that few rows share a text.
+        opening = picked([word.title() for word in words.tolist()], mixed(luck, key))
+        rest = picked(passages, luck)
+        rest = rest.str.head(pl.Series(lengths.astype(np.int64) - 2) - opening.str.len_chars())
+        return opening + " " + rest.str.strip_chars_end() + "."
+
+
+def learn_text(name: str, real: Held) -> Text:
+    lengths = replace(real, values=real.values.str.len_chars()).one_each()
+    if not (reached := lengths.shared_range()):
+        return Text(name, (_SHORTEST,))
+    deciles = np.quantile(lengths.values.clip(*reached).to_numpy(), np.linspace(0.05, 0.95, 10))
+    return Text(name, tuple(round(float(f"{length:.2g}")) for length in deciles))
+
+
+def made_up_words(rng: np.random.Generator, count: int, syllables: int) -> list[str]:
+    return ["".join(parts) for parts in rng.choice(SYLLABLES, (count, syllables)).tolist()]

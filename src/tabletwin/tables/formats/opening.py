@@ -1,0 +1,86 @@
+"""Opening whatever a user gives as a table."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tabletwin.errors import InputError
+from tabletwin.tables.formats import (
+    databases,
+    delimited,
+    frames,
+    pandas_frames,
+    parquet,
+    statistical,
+    workbooks,
+)
+from tabletwin.tables.options import ReadOptions
+from tabletwin.tables.origin import Container, Origin
+from tabletwin.tables.stored import Stored, in_memory
+
+_OTHER_FORMATS = {".json", ".jsonl", ".ndjson", ".xml", ".html", ".pdf", ".pkl", ".rds", ".twin"}
+_OTHER_FORMATS |= {".arrow", ".feather", ".bz2", ".xz", ".zst", ".7z", ".rar"}
+
+
+def open_source(source: Any, name: str | None, options: ReadOptions) -> Stored:
+    if databases.is_url(source):
+        return databases.open_database(source, name, options)
+    if isinstance(source, str | os.PathLike):
+        return _open_file(Path(source).expanduser(), name, options)
+    name = name or "the table"
+    if isinstance(source, pl.LazyFrame):
+        source = source.collect()
+    if isinstance(source, pl.DataFrame):
+        container, (frame, forms) = Container.POLARS, frames.from_polars(source, name)
+    elif _is_a(source, "pandas", "DataFrame"):
+        container, (frame, forms) = Container.PANDAS, pandas_frames.from_pandas(source, name)
+    elif _is_a(source, "pyarrow", "Table") or _is_a(source, "pyarrow", "RecordBatch"):
+        container, (frame, forms) = Container.ARROW, frames.from_arrow(source, name)
+    elif _is_a(source, "pyspark.sql", "DataFrame"):
+        from tabletwin.tables.formats.spark import open_spark
+
+        return open_spark(source, name)
+    else:
+        raise InputError(
+            f"{name} is a {type(source).__name__}. "
+            "Give a path, or a pandas, Polars, Arrow or Spark table."
+        )
+    return in_memory(name, Origin(container, forms=forms), frame, [])
+
+
+def _open_file(path: Path, name: str | None, options: ReadOptions) -> Stored:
+    """Go by the first bytes: a name may lie."""
+    name = name or path.name
+    try:
+        if path.exists() and not path.is_file():
+            what = "a folder" if path.is_dir() else "a pipe or a device"
+            raise InputError(f"{path}: this is {what}. Give the path of one file.")
+        with path.open("rb") as file:
+            start = file.read(16)
+    except FileNotFoundError:
+        raise InputError(f"{path}: there is no such file. Check the path.") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    suffix = path.suffix.lower()
+    if not start:
+        raise InputError(f"{name}: the file is empty. Check that it was saved whole.")
+    if start.startswith(b"PAR1\x15") or suffix == ".parquet":
+        return parquet.open_parquet(path, name)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return workbooks.open_workbook(path, name, options)
+    if start == b"SQLite format 3\0":
+        address = path.resolve().as_uri().replace("file", "sqlite", 1)
+        return databases.open_database(address, name, options)
+    if suffix in statistical.READ:
+        return statistical.open_statistical(path, name, options)
+    if suffix in _OTHER_FORMATS:
+        raise InputError(f"{name}: {suffix} files are not read. Use CSV, Parquet or Excel.")
+    return delimited.open_delimited(path, name, options)
+
+
+def _is_a(source: object, module: str, kind: str) -> bool:
+    """Whoever holds such a frame has imported its library, so this imports nothing."""
+    return module in sys.modules and isinstance(source, getattr(sys.modules[module], kind))

@@ -1,0 +1,1 @@
+"""What each column is: its kind, how that is inferred, and the schema file."""

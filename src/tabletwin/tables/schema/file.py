@@ -1,0 +1,141 @@
+"""The schema as JSON: written for users to edit, and read back as their word on a table."""
+
+import json
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from tabletwin.errors import InputError
+from tabletwin.records import from_data, to_data
+from tabletwin.tables.options import check_names
+from tabletwin.tables.origin import parse_type
+from tabletwin.tables.schema.columns import Column, Schema
+from tabletwin.tables.schema.sdv import from_sdv, is_sdv
+
+FORMAT = 1
+NO_ENTITY = "none"
+MAX_SCHEMA_BYTES = 32 * 2**20
+SchemaLike = Schema | dict[str, Any] | str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a user says about a table. What they leave out is guessed."""
+
+    columns: dict[str, Column]
+    # Each column's strftime format, where one is given.
+    formats: dict[str, str]
+    sets_entity: bool = False
+    entity: str | None = None
+    independent_rows: bool = False
+    rules: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    name: str = "the schema"
+
+    def with_entity(self, entity: str) -> Self:
+        """Put `--entity COLUMN|none` in the place of what the schema says."""
+        is_none = entity == NO_ENTITY
+        key = None if is_none else entity
+        return replace(self, sets_entity=True, entity=key, independent_rows=is_none)
+
+
+def schema_to_dict(schema: Schema) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "rows": schema.rows,
+        "entity": schema.entity,
+        **({"independent_rows": True} if schema.independent_rows else {}),
+        "rules": list(schema.rules),
+        "columns": [
+            {"name": column.name, "kind": column.kind.value, "missing": column.missing}
+            | to_data(column, with_defaults=False)
+            for column in schema.columns
+        ],
+    }
+
+
+def schema_from_dict(data: object, where: str = "the schema") -> Schema:
+    if not isinstance(data, dict):
+        raise InputError(f"{where} must be a JSON object, as `tabletwin schema --json` writes.")
+    if data.get("format", FORMAT) != FORMAT:
+        raise InputError(f"{where}: this version reads only format {FORMAT}. Upgrade tabletwin.")
+    schema = from_data(Schema, {"columns": []} | _without(data, "format", "notes"), where)
+    return checked_schema(schema, where)
+
+
+def checked_schema(schema: Schema, where: str) -> Schema:
+    if schema.independent_rows and schema.entity is not None:
+        raise InputError(f"{where}: 'entity' and 'independent_rows' disagree. Remove one.")
+    if schema.columns:
+        check_names(schema.names, where)
+    for column in schema.columns:
+        if column.step and not 1e-15 <= column.step <= 1e15:
+            raise InputError(
+                f"{where}: column {column.name!r}: 'step' is 0, or from 1e-15 to 1e15."
+            )
+        try:
+            parse_type(f"Datetime us {column.zone}" if column.zone != "UTC" else "Date")
+        except Exception:
+            raise InputError(
+                f"{where}: column {column.name!r}: 'zone' is a name such as Europe/Paris."
+            ) from None
+    return schema
+
+
+def declare(given: SchemaLike | None, table: str, names: list[str]) -> Declared:
+    """Read a schema, its JSON data or its file, in our form or as SDV's metadata."""
+    if given is None:
+        return Declared({}, {})
+    where = "the schema"
+    data: Any = schema_to_dict(given) if isinstance(given, Schema) else given
+    if isinstance(given, str | os.PathLike):
+        where, data = Path(given).name, _read_json(Path(given))
+    notes: list[str] = []
+    if is_sdv(data):
+        data, notes = from_sdv(data, where, table, names)
+    formats = {}
+    if isinstance(data, dict) and isinstance(data.get("columns"), dict):
+        entries = data["columns"].items()
+        described = ((key, how if isinstance(how, dict) else {"kind": how}) for key, how in entries)
+        data = data | {"columns": [{"name": str(key)} | how for key, how in described]}
+    if isinstance(data, dict) and isinstance(data.get("columns"), list):
+        entries = [entry for entry in data["columns"] if isinstance(entry, dict)]
+        formats = {
+            str(entry.get("name")): entry["format"] for entry in entries if "format" in entry
+        }
+        data = data | {"columns": [_without(entry, "format") for entry in data["columns"]]}
+    schema = schema_from_dict(data, where)
+    for name, form in formats.items():
+        if not isinstance(form, str) or "%" not in form or not form.isprintable():
+            raise InputError(f"{where}: column {name!r}: 'format' is like \"%d/%m/%Y\".")
+    declared = Declared({column.name: column for column in schema.columns}, formats, name=where)
+    return replace(
+        declared,
+        sets_entity="entity" in data,
+        entity=schema.entity,
+        independent_rows=schema.independent_rows,
+        rules=schema.rules,
+        notes=tuple(notes),
+    )
+
+
+def _without(data: Any, *keys: str) -> Any:
+    if not isinstance(data, dict):
+        return data
+    return {key: value for key, value in data.items() if key not in keys}
+
+
+def _read_json(path: Path) -> object:
+    try:
+        if path.stat().st_size > MAX_SCHEMA_BYTES:
+            raise InputError(f"{path}: a schema file has at most {MAX_SCHEMA_BYTES >> 20} MiB.")
+        return json.loads(path.read_bytes())
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check --schema.") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: line {error.lineno} is not JSON ({error.msg}).") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}: this is not a JSON schema file. Check --schema.") from None

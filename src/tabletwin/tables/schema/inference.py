@@ -1,0 +1,176 @@
+"""Learning a table's schema and forms from its stored rows and the user's word."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from tabletwin.errors import InputError, unknown
+from tabletwin.tables.options import ReadOptions
+from tabletwin.tables.origin import Form, Origin, parse_type
+from tabletwin.tables.schema.columns import Column, Kind, Role
+from tabletwin.tables.schema.file import Declared
+from tabletwin.tables.schema.kinds import Guess, guess_kind
+from tabletwin.tables.values.cells import SURE_MISSING, Reader, strays, to_strings
+from tabletwin.tables.values.dates import Dates
+from tabletwin.tables.values.precision import find_period, number_step, time_step
+from tabletwin.tables.values.spelling import Parsed, find_readings, settle
+
+
+@dataclass(frozen=True)
+class Learned:
+    """One column: what it is, how it is read, and the rows at hand in canonical form."""
+
+    column: Column
+    reader: Reader
+    canonical: pl.Series
+
+
+def learn_columns(
+    stored: pl.DataFrame, origin: Origin, declared: Declared, options: ReadOptions, table: str
+) -> list[Learned]:
+    for name in [*declared.columns, *filter(None, [declared.entity])]:
+        if name not in origin.by_name:
+            raise unknown("column", name, stored.columns, f"{declared.name} against {table}")
+    readings = [
+        _find_declared(cells, form, declared)
+        for cells, form in zip(stored, origin.forms, strict=True)
+    ]
+    learned = []
+    for cells, parsed in zip(stored, settle(readings, origin, options, table), strict=True):
+        given = declared.columns.get(cells.name)
+        guess = guess_kind(cells, parsed)
+        if given:
+            _check_declared(cells, parsed, given.kind, declared.name)
+            role = given.role or guess.role or Role.KEY
+            guess = Guess(given.kind, "set in the schema", role)
+        if cells.name == declared.entity and guess.kind is not Kind.IDENTIFIER:
+            guess = Guess(Kind.IDENTIFIER, "set as the entity", Role.KEY)
+        one = learn_column(cells, parsed, guess)
+        if given and given.step and guess.kind.is_ordered:
+            one = replace(one, column=replace(one.column, step=given.step))
+        learned.append(one)
+    return learned
+
+
+def learn_column(cells: pl.Series, parsed: Parsed, guess: Guess) -> Learned:
+    kind, form, values = guess.kind, parsed.form, parsed.values
+    column = Column(form.name, kind, guess.reason)
+    aliases: dict[str | None, str | None] = {}
+    if kind.is_ordered:
+        canonical = (
+            pl.repeat(None, len(cells), dtype=pl.Float64, eager=True) if values is None else values
+        )
+        column = _with_precision(column, canonical, form)
+    else:
+        if values is None or form.dates or not _are_plain_codes(cells, values):
+            form = replace(form, numerals=None, dates=None)
+        canonical = to_strings(cells, form)
+        aliases = _aliases(canonical, kind)
+        if aliases:
+            canonical = canonical.replace(list(aliases), list(aliases.values()))
+    if form.is_text:
+        form = replace(form, dtype=_natural_type(column, form, canonical))
+    takes_text = form.dtype == "String" and kind is not Kind.BOOLEAN
+    column = replace(
+        column,
+        missing=canonical.null_count(),
+        role=guess.role if kind is Kind.IDENTIFIER else None,
+        takes_any_text=takes_text and (form.levels is None or not kind.is_categorical),
+    )
+    return Learned(column, Reader(form.name, kind, form, aliases), canonical.alias(form.name))
+
+
+def learn_key(cells: pl.Series, form: Form, reason: str) -> Learned:
+    """Learn a column as a key, just as if a schema had said so."""
+    parsed = find_readings(cells, form, Kind.IDENTIFIER)[0]
+    return learn_column(cells, parsed, Guess(Kind.IDENTIFIER, reason, Role.KEY))
+
+
+def _find_declared(cells: pl.Series, form: Form, declared: Declared) -> list[Parsed]:
+    given = declared.columns.get(form.name)
+    if given is None:
+        return find_readings(cells, form)
+    if given.kind is Kind.DATETIME and form.name in declared.formats:
+        if cells.dtype.is_temporal():
+            return find_readings(cells, form)
+        try:
+            dates = Dates((declared.formats[form.name],))
+            dates.spell(pl.Series([0.0]))
+            return find_readings(cells, replace(form, dates=dates))
+        except pl.exceptions.PolarsError:
+            raise InputError(
+                f"{declared.name}: column {form.name!r}: 'format' is no strftime format of dates."
+            ) from None
+    found = find_readings(cells, form, given.kind)
+    return found if given.kind.is_ordered else found[:1]
+
+
+def _check_declared(cells: pl.Series, parsed: Parsed, kind: Kind, where: str) -> None:
+    problem = None
+    if kind is Kind.BOOLEAN:
+        labels = to_strings(cells, parsed.form).drop_nulls().unique()
+        if len({label.lower() for label in labels.head(100) if label not in SURE_MISSING}) > 2:
+            problem = "has more than two values"
+    elif kind.is_ordered:
+        is_right = parsed.values is not None and parsed.is_datetime == (kind is Kind.DATETIME)
+        values = parsed.values if is_right else None
+        if values is None:
+            values = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+        if len(strays(cells, values)) > values.count():
+            problem = f"mostly holds no {kind}s"
+    if problem:
+        hint = "its kind, or give a 'format'" if kind is Kind.DATETIME else "its kind"
+        raise InputError(f"{where}: column {cells.name!r} {problem}. Change {hint}.")
+
+
+def _are_plain_codes(cells: pl.Series, values: pl.Series) -> bool:
+    """Whether labels can go by their numbers. "250.10" and "250.1" may be different codes."""
+    return bool((values == values.round()).all()) and strays(cells, values).is_empty()
+
+
+def _aliases(labels: pl.Series, kind: Kind) -> dict[str | None, str | None]:
+    if kind is Kind.CATEGORY:
+        return {}
+    gaps = labels.filter(labels.is_in(SURE_MISSING)).unique()
+    aliases: dict[str | None, str | None] = dict.fromkeys(gaps.sort())
+    if kind is Kind.BOOLEAN:
+        counts = labels.drop_nulls().alias("label").value_counts()
+        usual: dict[str, str] = {}
+        for label in counts.sort(["count", "label"], descending=True)["label"]:
+            if label not in aliases and usual.setdefault(label.strip().lower(), label) != label:
+                aliases[label] = usual[label.strip().lower()]
+    return aliases
+
+
+def _with_precision(column: Column, canonical: pl.Series, form: Form) -> Column:
+    values = canonical.drop_nulls().to_numpy()
+    if not len(values):
+        return column
+    if column.kind is Kind.NUMBER:
+        return replace(column, step=number_step(values))
+    step = time_step(values)
+    zone = getattr(parse_type(form.dtype), "time_zone", None) or "UTC"
+    if form.dates and form.dates.shift and form.dates.shift % 3600 == 0:
+        zone = f"Etc/GMT{-form.dates.shift // 3600:+d}" if abs(form.dates.shift) < 46800 else zone
+    period = find_period(values, step, zone)
+    return replace(column, step=step, period=period, zone=zone if period else "UTC")
+
+
+def _natural_type(column: Column, form: Form, canonical: pl.Series) -> str:
+    """Choose the type for values that were spelled as text."""
+    if form.dates:
+        if not form.dates.has_time:
+            return "Date"
+        zone = " UTC" if form.dates.offset else ""
+        return f"Datetime us{zone}" if form.dates.has_date else "Time"
+    if column.kind is Kind.NUMBER:
+        is_whole = column.step >= 1 and not (form.numerals and form.numerals.decimals)
+        return "Int64" if is_whole and (canonical.abs() < 2**63).all() else "Float64"
+    if column.kind is Kind.DATETIME:
+        return "Datetime us"
+    if form.numerals:
+        return "Float64" if form.numerals.decimals else "Int64"
+    if column.kind is Kind.BOOLEAN:
+        words = {label.lower() for label in canonical.drop_nulls().unique()}
+        return "Boolean" if words <= {"true", "false"} else "String"
+    return "String"

@@ -1,0 +1,1 @@
+"""Recognising the columns that identify a person, by their values."""

@@ -1,0 +1,207 @@
+"""Converting a column between the way it is stored and its canonical form."""
+
+import math
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from tabletwin.tables.origin import Form, parse_type
+from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.values.numbers import number_strings
+from tabletwin.tables.values.precision import from_seconds, to_seconds
+
+# Compared in lower case. These are gaps among numbers and dates, and labels among labels.
+MISSING_WORDS = frozenset(
+    {"", "?", "-", "--", "\u2013", "\u2014", ".", "..", "...", "na", "n/a", "n.a.", "#n/a", "<na>"}
+    | {"nan", "nat", "null", "(null)", "\\n", "none", "nil", "missing", "unknown", "0000-00-00"}
+    | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+# Those that are nobody's name and no answer to a question.
+SURE_MISSING = (
+    "",
+    "?",
+    "-",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NULL",
+    "null",
+    "\\N",
+)
+# No, then yes.
+TRUTHS = (
+    ("false", "true"),
+    ("no", "yes"),
+    ("0", "1"),
+    ("n", "y"),
+    ("f", "t"),
+    ("falsch", "wahr"),
+    ("nein", "ja"),
+    ("faux", "vrai"),
+    ("non", "oui"),
+    ("falso", "verdadero"),
+)
+TRUTH = {word: bool(place) for pair in TRUTHS for place, word in enumerate(pair)}
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Turns one stored column into the canonical column `name`."""
+
+    name: str
+    kind: Kind
+    form: Form
+    # Labels that stand for other labels. None, on either side, is a gap.
+    aliases: dict[str | None, str | None] = field(default_factory=dict)
+
+    def __call__(self, stored: pl.DataFrame) -> pl.Series:
+        cells = stored[self.form.name]
+        if self.kind.is_ordered:
+            return to_values(cells, self.form).alias(self.name)
+        labels = to_strings(cells, self.form)
+        if self.aliases:
+            labels = labels.replace(list(self.aliases), list(self.aliases.values()))
+        return labels.alias(self.name)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Turns stored rows into canonical rows, here or on a Spark executor."""
+
+    readers: tuple[Reader, ...]
+
+    def __call__(self, stored: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame([reader(stored) for reader in self.readers])
+
+
+def to_values(cells: pl.Series, form: Form) -> pl.Series:
+    """Return finite Float64 numbers or seconds, and null for anything else."""
+    if form.dates:
+        return form.dates.parse(to_strings(cells, Form(form.name)))
+    if cells.dtype.is_temporal():
+        return to_seconds(cells)
+    if cells.dtype.is_integer():
+        return cells.cast(pl.Float64)
+    if form.numerals and cells.dtype == pl.String:
+        cells = form.numerals.parse(cells)
+    elif cells.dtype == pl.Float32 or cells.dtype.is_decimal():
+        cells = cells.cast(pl.String)  # by way of its digits, 0.1 stays 0.1
+    return finite(cells.cast(pl.Float64, strict=False))
+
+
+def finite(numbers: pl.Series) -> pl.Series:
+    return numbers if math.isfinite(numbers.sum()) else numbers.set(~numbers.is_finite(), None)
+
+
+def to_strings(cells: pl.Series, form: Form) -> pl.Series:
+    if cells.dtype.is_numeric():
+        return number_strings(cells)
+    if cells.dtype == pl.Binary:
+        return cells.bin.encode("hex")
+    if cells.dtype == pl.Duration:
+        return number_strings(to_seconds(cells))
+    if cells.dtype != pl.String or not form.numerals:
+        return cells.cast(pl.String)
+    labels = cells.cast(pl.Int64, strict=False).cast(pl.String)
+    if form.numerals.mark == "," or labels.null_count() > cells.null_count():
+        labels = number_strings(form.numerals.parse(cells)).fill_null(without_gaps(cells))
+    return labels
+
+
+def without_gaps(text: pl.Series) -> pl.Series:
+    is_gap = text.str.strip_chars().str.to_lowercase().is_in(list(MISSING_WORDS))
+    return text.set(is_gap.fill_null(False), None)
+
+
+def strays(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """Return the cells that gave no value although they are not gaps."""
+    if values.null_count() == cells.null_count():
+        return cells.clear()
+    return without_gaps(cells.filter(values.is_null()).cast(pl.String)).drop_nulls()
+
+
+def as_typed(canonical: pl.Series, form: Form) -> pl.Series:
+    """Give a canonical column its type. A label that the type cannot hold becomes a gap."""
+    dtype = parse_type(form.dtype)
+    if canonical.dtype == pl.String:
+        return _typed_labels(canonical, dtype)
+    if form.dates and dtype.is_numeric():
+        return form.dates.spell(canonical).cast(dtype, strict=False)
+    if dtype == pl.Duration:
+        return from_seconds(canonical).to_physical().cast(pl.Duration("us")).cast(dtype)
+    if dtype.is_temporal():
+        return from_seconds(canonical, getattr(dtype, "time_zone", None)).cast(dtype)
+    typed = (canonical.round() if dtype.is_integer() else canonical).cast(dtype, strict=False)
+    return (
+        typed.fill_null(float("nan"))
+        if form.missing_marker == "NaN" and not form.is_text
+        else typed
+    )
+
+
+def natural(cells: pl.Series, form: Form) -> pl.Series:
+    """Turn stored text into the values that it spells."""
+    if not form.is_text or form.dtype == "String":
+        return cells
+    if form.dtype == "Boolean":
+        return as_typed(cells, form)
+    values = to_values(cells, form)
+    if form.dtype == "Int64" and (values != values.round()).any():
+        return values
+    return as_typed(values, form)
+
+
+def as_text(canonical: pl.Series, form: Form) -> pl.Series:
+    """Spell a canonical column, gaps too, as the source did."""
+    if canonical.dtype == pl.String:
+        text = canonical
+        if form.numerals and (form.numerals.decimals or not form.numerals.is_plain):
+            text = form.numerals.spell(canonical.cast(pl.Float64, strict=False)).fill_null(text)
+    elif form.dates:
+        text = form.dates.spell(canonical)
+    elif form.numerals:
+        text = form.numerals.spell(canonical)
+    else:
+        text = plain_text(as_typed(canonical, form))
+    return (
+        text.fill_null(form.missing_marker)
+        if form.is_text and form.missing_marker is not None
+        else text
+    )
+
+
+def plain_text(typed: pl.Series) -> pl.Series:
+    """Spell a column that was not stored as text."""
+    if isinstance(typed.dtype, pl.Datetime):
+        return typed.dt.to_string("%Y-%m-%d %H:%M:%S%.f" + "%:z" * bool(typed.dtype.time_zone))
+    if typed.dtype.is_float():
+        return typed.fill_nan(None).cast(pl.String)
+    return to_strings(typed, Form(typed.name))
+
+
+def _typed_labels(labels: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if dtype == pl.Boolean:
+        return labels.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=dtype)
+    if dtype == pl.Binary:
+        return labels.str.decode("hex", strict=False).fill_null(labels.cast(dtype))
+    if dtype == pl.Duration:
+        return as_typed(labels.cast(pl.Float64, strict=False), Form("", "Duration us")).cast(dtype)
+    if dtype == pl.Date:
+        return labels.str.to_date("%F", strict=False)
+    if dtype == pl.Time:
+        return labels.str.to_time("%T%.f", strict=False)
+    if isinstance(dtype, pl.Datetime):
+        form = "%F %T%.f" + "%#z" * bool(dtype.time_zone)
+        return labels.str.to_datetime(form, strict=False).cast(dtype)
+    typed = labels.cast(dtype, strict=False)
+    if dtype == pl.Float32 and (typed.abs() >= 2**24).any():
+        return labels.cast(pl.Float64, strict=False)
+    if (dtype.is_integer() or dtype.is_decimal()) and typed.null_count() > labels.null_count():
+        # Fresh keys may outgrow a narrow type.
+        wider = (labels.cast(wide, strict=False) for wide in (pl.Int64, pl.UInt64))
+        return min(typed, *wider, key=pl.Series.null_count)
+    return typed

@@ -1,0 +1,179 @@
+"""Dates and times as people write them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import polars as pl
+
+from tabletwin.tables.values.numbers import number_strings
+from tabletwin.tables.values.precision import DAY, from_seconds, to_seconds
+
+_MOST_FORMATS = 8
+_MONTH = (
+    r"(?P<b>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_WEEKDAY = r"(?:(?P<a>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*),? )?"
+_YEAR, _LONG_YEAR = r"(?P<Y>\d{4}|\d\d)", r"(?P<Y>[12]\d{3}|9999)"
+_ZONE = r"(?: ?(?P<z>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?))?"
+_CLOCK = r"(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?P<f>\.\d{1,9})?)?(?: ?(?P<p>[ap]m))?"
+_TIME = rf"(?:(?:T|,? +){_CLOCK}{_ZONE})?"
+_SHAPES = [
+    re.compile(shape, re.IGNORECASE)
+    for shape in (
+        rf"{_LONG_YEAR}[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?){_TIME}",
+        rf"{_LONG_YEAR}\u5e74(?P<m>\d\d?)\u6708(?P<d>\d\d?)\u65e5{_TIME}",
+        rf"(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/]{_YEAR}{_TIME}",
+        rf"(?P<first>\d\d?)\. ?(?P<second>\d\d?)\. ?{_LONG_YEAR}{_TIME}",
+        rf"(?P<first>\d\d)\.(?P<second>\d\d)\.(?P<Y>\d\d){_TIME}",
+        rf"{_WEEKDAY}(?P<d>\d\d?)[-/ ]?{_MONTH}[-/ ]?{_YEAR}{_TIME}",
+        rf"{_WEEKDAY}{_MONTH}[- ](?P<d>\d\d?)(?:, |[- ]){_YEAR}{_TIME}",
+        r"(?P<Y>(?:19|20)\d\d)(?P<m>[01]\d)(?P<d>[0-3]\d)"
+        rf"(?:T(?P<H>\d\d)(?P<M>\d\d)(?P<S>\d\d){_ZONE})?",
+        r"(?P<Y>(?:19|20)\d\d)[-/](?P<m>0[1-9]|1[0-2])",
+        r"(?P<m>0[1-9]|1[0-2])[-/](?P<Y>(?:19|20)\d\d)",
+        rf"{_MONTH}[- ]{_LONG_YEAR}",
+        _CLOCK,
+    )
+]
+_DOTTED_CLOCK = re.compile(r"(?P<H>\d\d)\.(?P<M>\d\d)\.(?P<S>\d\d)")
+_OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)?")
+
+
+# Formats for a spreadsheet's day numbers, in which 1970 began on day 25,569.
+SERIAL_DAYS, SERIAL_TIMES = "serial days", "serial times"
+_SERIAL_1970 = 25569
+
+
+@dataclass(frozen=True)
+class Dates:
+    """How a column spells its datetimes. All `formats` are read, and the first is written."""
+
+    formats: tuple[str, ...]
+    # What is written in place of %z: "Z" or "+01:00".
+    offset: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.formats:
+            raise ValueError("dates need a format")
+
+    @property
+    def has_date(self) -> bool:
+        return bool(re.search("%[YyFDs]|^serial", self.formats[0]))
+
+    @property
+    def has_time(self) -> bool:
+        return any(re.search("%-?[HITRs]|^serial times", form) for form in self.formats)
+
+    @property
+    def is_day_first(self) -> bool | None:
+        """None where the spelling leaves no doubt."""
+        found = re.search(r"%-?([dm])\W+%-?[dm]\W+%[Yy]", " | ".join(self.formats))
+        return found[1] == "d" if found else None
+
+    def parse(self, text: pl.Series) -> pl.Series:
+        """Return seconds since 1970 in UTC, null where a cell is in none of the formats."""
+        text = text.str.strip_chars()
+        seconds = _parse(text, self.formats[0])
+        for form in self.formats[1:]:
+            seconds = seconds.fill_null(_parse(text, form))
+        return seconds
+
+    def spell(self, seconds: pl.Series) -> pl.Series:
+        if self.formats[0] in (SERIAL_DAYS, SERIAL_TIMES):
+            return number_strings((seconds / DAY + _SERIAL_1970).round(10))
+        form = self.formats[0].replace("%z", self.offset or "+00:00")
+        return from_seconds(seconds + self.shift).dt.to_string(form)
+
+    @property
+    def shift(self) -> int:
+        """The seconds by which the written clock is ahead of UTC."""
+        found = _OFFSET.fullmatch(self.offset)
+        if not found:
+            return 0
+        return int(f"{found[1]}1") * (int(found[2]) * 3600 + int(found[3] or 0) * 60)
+
+
+def spellings(text: pl.Series, sample: list[str]) -> list[Dates]:
+    """Return the ways to read a column as dates: none, one, or day-first and month-first."""
+    matches = [match for cell in sample if (match := _match(cell))]
+    if len(matches) <= len(sample) / 2:
+        return []
+    day_first, month_first = (_learn(text, matches, order) for order in ("dm", "md"))
+    found = [day_first] if day_first == month_first else [day_first, month_first]
+    if all(_DOTTED_CLOCK.fullmatch(match[0]) for match in matches):
+        found.append(Dates(("%H.%M.%S",)))
+    return found
+
+
+def looks_like_date(cell: str) -> bool:
+    return _match(cell) is not None
+
+
+def _match(cell: str) -> re.Match[str] | None:
+    cell = cell.strip()
+    if not 4 <= len(cell) <= 60 or not (cell[-1].isdigit() or cell[:1].isdigit() or ":" in cell):
+        return None
+    return next(filter(None, (shape.fullmatch(cell) for shape in _SHAPES)), None)
+
+
+def _learn(text: pl.Series, matches: list[re.Match[str]], order: str) -> Dates:
+    counts = Counter(_format(match, order) for match in matches)
+    # "12/25" does not show whether the column pads with zeros; "1/5" does.
+    unpadded = set(re.findall("%-(.)", "".join(counts)))
+    merged: Counter[str] = Counter()
+    for form, count in counts.items():
+        form = re.sub("%([dmHI])", lambda code: "%" + "-" * (code[1] in unpadded) + code[1], form)
+        merged[form.replace("%b", "%B") if "%B" in "".join(counts) else form] += count
+    formats = [form for form, _ in merged.most_common(_MOST_FORMATS)]
+    rest = text.filter(Dates(tuple(formats)).parse(text).is_null()).drop_nulls().unique().sort()
+    others = {_format(match, order) for cell in rest.head(500) if (match := _match(cell))}
+    formats += sorted(others - set(formats))
+    offsets = Counter(match.groupdict().get("z") or "" for match in matches)
+    return Dates(tuple(formats[:_MOST_FORMATS]), offsets.most_common(1)[0][0])
+
+
+def _format(match: re.Match[str], order: str) -> str:
+    """Replace each field of a matched cell by its strftime code."""
+    fields = {name: value for name, value in match.groupdict().items() if value}
+    form, end = "", 0
+    for name in sorted(fields, key=match.start):
+        value = fields[name]
+        code = {"first": order[0], "second": order[1]}.get(name, name)
+        if code == "Y" and len(value) == 2:
+            code = "y"
+        elif code in "ab" and len(value) > 3:
+            code = code.upper()
+        elif code == "f":
+            code = f".{(len(value) + 1) // 3 * 3}f"
+        elif code == "p" and value.islower():
+            code = "P"
+        elif code == "H" and "p" in fields:
+            code = "I"
+        if code in "dmHI" and len(value) == 1:
+            code = f"-{code}"
+        form += f"{match.string[end : match.start(name)]}%{code}"
+        end = match.end(name)
+    return form + match.string[end:]
+
+
+def _parse(text: pl.Series, form: str) -> pl.Series:
+    if form in (SERIAL_DAYS, SERIAL_TIMES):
+        days = text.cast(pl.Float64, strict=False)
+        return (
+            (days.set(~days.is_between(0, 1e6).fill_null(True), None) - _SERIAL_1970) * DAY
+        ).round()
+    form = re.sub(r"%\.\df", "%.f", form).replace("%-", "%")
+    if "%z" in form:
+        text, form = text.str.replace("(UTC|GMT)$", "Z"), form.replace("%z", "%#z")
+    if not Dates((form,)).has_date:
+        return to_seconds(text.str.to_time(form, strict=False))
+    if "%Y" in form:
+        # %Y would take "04" for the year 4.
+        text = text.set(~text.str.contains(r"\d{4}").fill_null(True), None)
+    moments = text.str.to_datetime(form, time_unit="us", strict=False)
+    if "%y" in form:
+        # Tables hold more births of the 1950s than plans for the 2050s.
+        moments = moments.dt.offset_by("-100y").zip_with(moments.dt.year() >= 2040, moments)
+    return to_seconds(moments)

@@ -1,0 +1,234 @@
+"""Finding what a column of text holds, and how it spells it, from the whole table's evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from tabletwin.errors import InputError
+from tabletwin.tables.options import DAY_FIRST, ReadOptions
+from tabletwin.tables.origin import Form, Origin
+from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.schema.headings import Heading
+from tabletwin.tables.values import dates, numbers
+from tabletwin.tables.values.cells import MISSING_WORDS, finite, strays, to_values
+from tabletwin.tables.values.precision import from_seconds
+
+Vote = TypeVar("Vote")
+
+_SAMPLE = 200
+# A column with more values than this stays numbers or dates despite a few stray words.
+_MANY_VALUES = 12
+# Zero-padded codes, phone numbers, and integers too long for a float.
+_CODE = r"^(?:0\d+|\+\d{8,}|\d{16,})$"
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """One way to read a column. `values` are its numbers or seconds; labels have none."""
+
+    form: Form
+    values: pl.Series | None = None
+
+    @property
+    def is_datetime(self) -> bool:
+        return bool(self.form.dates) or self.form.dtype.startswith(("Date", "Time"))
+
+
+def find_readings(cells: pl.Series, form: Form, kind: Kind | None = None) -> list[Parsed]:
+    """Return the best ways to read a column: several only where its own cells cannot decide.
+
+    With an ordered `kind`, any cells of that kind are enough.
+    """
+    if form.dates:
+        return [Parsed(form, to_values(cells, form))]
+    if cells.dtype != pl.String:
+        return [_read_typed(cells, form, kind)]
+    if form.levels is not None and not (kind and kind.is_ordered):
+        return [Parsed(form)]
+    present = cells.drop_nulls()
+    if present.is_empty():
+        return [Parsed(form)]
+    plain = cells.cast(pl.Float64, strict=False) if present[0][-1:].isdigit() else None
+    if plain is not None and plain.null_count() == cells.null_count() and finite(plain) is plain:
+        found = _read_plain(cells, form, plain, _sample(present), kind)
+    else:
+        found = _read_spelled(cells, form, kind)
+    if not found or (kind is not Kind.NUMBER and _are_codes(present, found[0])):
+        return [Parsed(form)]
+    return found
+
+
+def settle(
+    readings: Sequence[list[Parsed]],
+    origin: Origin,
+    options: ReadOptions,
+    table: str,
+    like: Origin | None = None,
+) -> list[Parsed]:
+    """Choose for each column, by the options, the table's other columns, or the table `like` it."""
+    if all(len(found) == 1 for found in readings):
+        return [found[0] for found in readings]
+    sure = [found[0] for found in readings if len(found) == 1]
+    liked = like.forms if like else ()
+    mark = options.decimal or _agreed(list(map(_mark_shown, sure)))
+    day_first = options.dates == DAY_FIRST if options.dates else None
+    for forms in ([parsed.form for parsed in sure], liked):
+        if day_first is None:
+            day_first = _agreed([form.dates.is_day_first for form in forms if form.dates])
+    separator = origin.dialect.separator if origin.dialect else ","
+    if mark is None and like and like.dialect and like.dialect.separator == separator:
+        mark = _agreed([form.numerals.mark for form in liked if form.numerals])
+    chosen = []
+    for found in readings:
+        if len(found) == 1:
+            chosen.append(found[0])
+        elif found[0].form.dates:
+            chosen.append(_choose_order(found, day_first, table))
+        else:
+            chosen.append(_choose_mark(found, mark, separator, table))
+    return chosen
+
+
+def _read_typed(cells: pl.Series, form: Form, kind: Kind | None) -> Parsed:
+    if not (cells.dtype.is_numeric() or cells.dtype.is_temporal()):
+        return Parsed(form, to_values(cells, form) if kind is Kind.NUMBER else None)
+    values = to_values(cells, form)
+    if cells.dtype.is_numeric():
+        return _read_numbered_dates(cells, form, values, kind) or Parsed(form, values)
+    return Parsed(form, values)
+
+
+def _read_numbered_dates(
+    cells: pl.Series, form: Form, values: pl.Series, kind: Kind | None
+) -> Parsed | None:
+    """Read 20240131, or a spreadsheet's day number 45322 in a column of dates."""
+    low, high = values.min(), values.max()
+    if kind not in (None, Kind.DATETIME) or not (
+        isinstance(low, float) and isinstance(high, float)
+    ):
+        return None
+    if 19e6 < low <= high < 21e6 and (low < high or kind):
+        spelled = "%Y%m%d"
+    elif low > 0 and 20_000 < high < 80_000 and (kind or Heading.of(form.name).is_date):
+        spelled = dates.SERIAL_DAYS if (values % 1 == 0).all() else dates.SERIAL_TIMES
+    else:
+        return None
+    form = replace(form, dates=dates.Dates((spelled,)), numerals=None)
+    seconds = to_values(cells, form)
+    return Parsed(form, seconds) if seconds.null_count() == values.null_count() else None
+
+
+def _read_plain(
+    cells: pl.Series, form: Form, values: pl.Series, sample: list[str], kind: Kind | None
+) -> list[Parsed]:
+    if dated := _read_numbered_dates(cells, form, values, kind):
+        return [dated]
+    plain, *others = (replace(form, numerals=way) for way in numbers.plain_spellings(sample))
+    return _best([Parsed(plain, values), *(Parsed(way, to_values(cells, way)) for way in others)])
+
+
+def _read_spelled(cells: pl.Series, form: Form, kind: Kind | None) -> list[Parsed]:
+    distinct = cells.unique(maintain_order=True).drop_nulls()
+    sample = [cell for cell in _sample(distinct) if cell.strip().lower() not in MISSING_WORDS]
+    forms = []
+    if kind is not Kind.NUMBER:
+        forms = [replace(form, dates=way) for way in dates.spellings(distinct, sample)]
+    if not forms and kind is not Kind.DATETIME:
+        ways = numbers.spellings(sample) or [numbers.Numerals()] * (kind is Kind.NUMBER)
+        forms = [replace(form, numerals=way) for way in ways]
+    if not forms:
+        return []
+    every = [Parsed(way, to_values(cells, way)) for way in forms]
+    found = _best(every)
+    values = found[0].values
+    assert values is not None
+    words = strays(cells, values)
+    if forms[0].dates and len(every) == 2 and len(words) > 0.02 * len(cells):
+        other = forms[1] if found[0] is every[0] else forms[0]
+        if not to_values(words, other).has_nulls():
+            return every  # day-first and month-first in one column: the user must choose
+    return found if (kind and kind.is_ordered) or _are_few(words, values) else []
+
+
+def _best(found: list[Parsed]) -> list[Parsed]:
+    """Keep the readings that fit the most cells, and only the first of those that agree."""
+    if len(found) == 1:
+        return found
+    gaps = [parsed.values.null_count() if parsed.values is not None else 0 for parsed in found]
+    first, *rest = (parsed for parsed, count in zip(found, gaps, strict=True) if count == min(gaps))
+    assert first.values is not None
+    # Nobody writes month.day.year.
+    if first.form.dates and first.form.dates.formats[0].startswith(("%d.", "%-d.")):
+        return [first]
+    return [first, *(p for p in rest if p.values is not None and not p.values.equals(first.values))]
+
+
+def _are_few(words: pl.Series, values: pl.Series) -> bool:
+    """Whether the cells that gave no value are slips or markers, and not codes such as "V45"."""
+    if words.is_empty():
+        return values.count() > 0
+    if values.n_unique() <= _MANY_VALUES:
+        return False
+    distinct = words.unique()
+    if len(distinct) > 1 and distinct.str.contains(r"^[A-Za-z]+[- ]?\d|^\d+[A-Za-z]$").sum() > 1:
+        return False
+    return len(distinct) <= 2 or len(words) <= 0.02 * values.count()
+
+
+def _are_codes(present: pl.Series, parsed: Parsed) -> bool:
+    numerals = parsed.form.numerals
+    if numerals is None or numerals.decimals or not present.str.contains(_CODE).any():
+        return False
+    # Among decimals, a long integer is only a number.
+    return present.str.contains(r"^0\d").any() or not present.str.contains(r"[.,]\d").any()
+
+
+def _mark_shown(parsed: Parsed) -> str | None:
+    numerals = parsed.form.numerals
+    if numerals is None or parsed.values is None:
+        return None
+    is_shown = numerals.decimals or numerals.group in (".", ",") or (parsed.values % 1 != 0).any()
+    return numerals.mark if is_shown else None
+
+
+def _agreed(votes: list[Vote | None]) -> Vote | None:
+    cast = set(votes) - {None}
+    return cast.pop() if len(cast) == 1 else None
+
+
+def _choose_mark(found: list[Parsed], mark: str | None, separator: str, table: str) -> Parsed:
+    point, comma = found
+    is_plain = point.form.numerals is not None and point.form.numerals.is_plain
+    if mark is None and (separator == "," or (is_plain and separator != ";")):
+        mark = "."
+    if mark is None:
+        raise InputError(
+            f"{table}: in column {point.form.name!r}, nothing shows whether numbers written like "
+            f"{'1.234' if is_plain else '1,234'} have decimals or thousands. "
+            "Give the decimal mark: --decimal . or --decimal ,"
+        )
+    return point if mark == "." else comma
+
+
+def _choose_order(found: list[Parsed], day_first: bool | None, table: str) -> Parsed:
+    if day_first is not None:
+        return found[0 if day_first else 1]
+    for parsed in found:
+        assert parsed.values is not None
+        days = from_seconds(parsed.values.drop_nulls().unique())
+        # The first of each month, year after year, and not the first twelve days of January.
+        if (days.dt.day() == 1).all() and len(days) > 12:
+            return parsed
+    raise InputError(
+        f"{table}: in column {found[0].form.name!r}, nothing settles whether the day or the month "
+        "comes first. Give --dates day-first or --dates month-first, or a format in the schema."
+    )
+
+
+def _sample(cells: pl.Series) -> list[str]:
+    if len(cells) > _SAMPLE:
+        cells = cells.gather(np.linspace(0, len(cells) - 1, _SAMPLE).astype(np.int64))
+    return cells.to_list()
