@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from tabletwin.privacy.held import Held
 from tabletwin.privacy.holders import are_enough
+from tabletwin.privacy.owned_values import OwnedValues
 from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.synthesis.surrogates.checksums import failing_checks
 from tabletwin.synthesis.surrogates.hashing import key_of, mixed, shuffled
@@ -90,7 +90,7 @@ class Keys(Surrogate):
             return self
         # These span the real range, so they show where real values cannot be.
         own = self.draw(0, min(self.room, 2000), 0)
-        like, rng = Held(own, np.arange(len(own))), np.random.default_rng(0)
+        like, rng = OwnedValues(own, np.arange(len(own))), np.random.default_rng(0)
         safe = learn_keys(self.name, like, len(own), rng, is_phone=False, is_sample=False)
         head = safe.draw(0, 1, 0)[0][: counting_places(safe.alphabets)[0].start]
         is_vast = safe.endings and self.room > 10**12
@@ -99,7 +99,13 @@ class Keys(Surrogate):
 
 
 def learn_keys(
-    name: str, real: Held, rows: int, rng: np.random.Generator, *, is_phone: bool, is_sample: bool
+    name: str,
+    real: OwnedValues,
+    rows: int,
+    rng: np.random.Generator,
+    *,
+    is_phone: bool,
+    is_sample: bool,
 ) -> Keys:
     """With `is_sample`, there are real values beyond those at hand, which must be avoided too."""
     real = real.where(real.values.is_first_distinct())

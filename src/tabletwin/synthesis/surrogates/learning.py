@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from tabletwin.privacy.held import Held
+from tabletwin.privacy.owned_values import OwnedValues
 from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.synthesis.surrogates.hashing import private_rng
 from tabletwin.synthesis.surrogates.keys import learn_keys
@@ -27,7 +27,7 @@ def learn_surrogates(table: Table) -> list[Surrogate]:
     surrogates: list[Surrogate] = []
     for column in columns:
         name, role, values = column.name, column.role, table.frame[column.name]
-        real = Held(values, table.people()).where(values.is_not_null())
+        real = OwnedValues(values, table.people()).where(values.is_not_null())
         if column.kind is Kind.TEXT:
             surrogates.append(learn_text(name, real))
         elif names and role and role in _MADE_OF_NAMES:

@@ -2,8 +2,8 @@
 
 import re
 
-from tabletwin.privacy.held import Held
 from tabletwin.privacy.holders import are_enough
+from tabletwin.privacy.owned_values import OwnedValues
 from tabletwin.synthesis.surrogates.checksums import checks_passed
 from tabletwin.synthesis.surrogates.patterns import DIGITS, Pattern
 
@@ -20,7 +20,9 @@ _FICTION_ROWS = 20_000
 _SHORTEST, _UNDIALLED, _LONGEST_PHONE, _SHORTEST_CARD = 7, 11, 15, 12
 
 
-def unassigned(pattern: Pattern, keys: Held, is_phone: bool, rows: int) -> tuple[Pattern, str]:
+def unassigned(
+    pattern: Pattern, keys: OwnedValues, is_phone: bool, rows: int
+) -> tuple[Pattern, str]:
     """Narrow a pattern to numbers that nobody has. `keys` are the real ones of its layout.
 
     Where a check digit must fail, the last alphabet is returned apart from the pattern.
@@ -56,7 +58,7 @@ def unassigned(pattern: Pattern, keys: Held, is_phone: bool, rows: int) -> tuple
     return tuple(narrowed), ""
 
 
-def _head(layout: str, keys: Held) -> Pattern:
+def _head(layout: str, keys: OwnedValues) -> Pattern:
     """Return first digits that no phone number and no US social security number starts with."""
     if layout.startswith("+"):
         return tuple("999")  # the ITU gives this code to no country
@@ -69,7 +71,7 @@ def _head(layout: str, keys: Held) -> Pattern:
     return (*head[:2], DIGITS, "0", "0") if len(layout) == 9 else head
 
 
-def _count_rows(keys: Held, rows: int) -> bool:
+def _count_rows(keys: OwnedValues, rows: int) -> bool:
     """Whether the keys merely number the rows."""
     return keys.is_usual(keys.values.cast(int, strict=False).le(10 * rows).fill_null(False))
 

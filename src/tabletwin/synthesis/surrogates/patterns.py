@@ -6,8 +6,8 @@ import string
 import numpy as np
 import polars as pl
 
-from tabletwin.privacy.held import Held
 from tabletwin.privacy.holders import are_enough, count_holders, is_shared, shared_categories
+from tabletwin.privacy.owned_values import OwnedValues
 
 Pattern = tuple[str, ...]
 
@@ -19,13 +19,13 @@ _CLASSES = (DIGITS, string.ascii_uppercase, string.ascii_lowercase)
 _HEXES = (DIGITS + "abcdef", DIGITS + "ABCDEF")
 
 
-def learn_pattern(keys: Held, otherwise: Pattern) -> tuple[Pattern, Held]:
+def learn_pattern(keys: OwnedValues, otherwise: Pattern) -> tuple[Pattern, OwnedValues]:
     """Return the pattern of the layout that most people have, and the distinct keys in it."""
     layouts = keys.values.str.replace_all("[0-9A-Za-z]", "0")
     shared = shared_categories(layouts, keys.people)
     shared = shared.filter(shared.str.len_chars().is_between(1, MAX_WIDTH))
     if shared.is_empty():
-        return otherwise, Held(keys.values.clear(), keys.people[:0])
+        return otherwise, OwnedValues(keys.values.clear(), keys.people[:0])
     alike = keys.where(layouts == shared[0])
     voters = alike.one_each()
     seen = [_alphabet(column, voters.people) for column in code_points(voters.values).T]
@@ -51,7 +51,7 @@ def counting_places(pattern: Pattern) -> tuple[range, int]:
     return range(start, len(pattern)), space
 
 
-def numbered(keys: Held, pattern: Pattern) -> Held:
+def numbered(keys: OwnedValues, pattern: Pattern) -> OwnedValues:
     """Return the number of each key that the pattern can spell, however far it is widened."""
     counting, space = counting_places(pattern)
     classes = ["[" + "".join(rf"\x{{{ord(sign):x}}}" for sign in signs) + "]" for signs in pattern]
@@ -65,7 +65,7 @@ def numbered(keys: Held, pattern: Pattern) -> Held:
         numbers = numbers * len(alphabet) + order[np.searchsorted(signs[order], column)]
     leads = keys.values.str.slice(counting.start).str.head(-len(counting))
     wide = leads.cast(pl.Int128, strict=False).fill_null(0) * pl.Series([space], dtype=pl.Int128)
-    return Held(wide + pl.Series(numbers).cast(pl.Int128), keys.people)
+    return OwnedValues(wide + pl.Series(numbers).cast(pl.Int128), keys.people)
 
 
 def runs(pattern: Pattern, boundary: int) -> list[tuple[int, int]]:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from tabletwin.privacy.held import Held
+from tabletwin.privacy.owned_values import OwnedValues
 from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.synthesis.surrogates.hashing import key_of, mixed, picked, shuffled
 from tabletwin.synthesis.surrogates.text import SYLLABLES, made_up_words
@@ -95,7 +95,7 @@ class Personal(Surrogate):
         return values.str.to_lowercase() if self.is_lower else values
 
 
-def learn_personal(name: str, role: Role, real: Held, names: Names) -> Personal:
+def learn_personal(name: str, role: Role, real: OwnedValues, names: Names) -> Personal:
     values = real.values
     has_upper, has_lower = values.str.contains(r"\p{Lu}"), values.str.contains(r"\p{Ll}")
     styles = (values.str.contains("[,\n]"), has_upper & ~has_lower, has_lower & ~has_upper)

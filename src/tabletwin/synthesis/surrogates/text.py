@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from tabletwin.privacy.held import Held
+from tabletwin.privacy.owned_values import OwnedValues
 from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.synthesis.surrogates.hashing import key_of, mixed, picked
 
@@ -38,7 +38,7 @@ class Text(Surrogate):
         return opening + " " + rest.str.strip_chars_end() + "."
 
 
-def learn_text(name: str, real: Held) -> Text:
+def learn_text(name: str, real: OwnedValues) -> Text:
     lengths = replace(real, values=real.values.str.len_chars()).one_each()
     if not (reached := lengths.shared_range()):
         return Text(name, (_SHORTEST,))

@@ -11,7 +11,7 @@ from tabletwin.privacy.holders import are_enough, is_shared
 
 
 @dataclass(frozen=True)
-class Held:
+class OwnedValues:
     values: pl.Series
     people: np.ndarray
 
