@@ -14,7 +14,7 @@ PathLike = str | os.PathLike[str]
 
 @contextmanager
 def atomic(path: PathLike, *, private: bool = False) -> Iterator[Path]:
-    """Give a draft path beside `path`, which takes its place if the block ends well.
+    """Give a draft path beside `path`, which replaces it if the block ends well.
 
     A `private` file is readable by its owner only, from before its first byte.
     """
@@ -38,12 +38,17 @@ def atomic(path: PathLike, *, private: bool = False) -> Iterator[Path]:
     except OSError as error:
         raise InputError(
             f"{final}: cannot be written ({error.strerror or error}). "
-            "Free some space or choose another place."
+            "Free some space or choose another folder."
         ) from None
 
 
-def refuse_overwriting(inputs: Iterable[PathLike], outputs: Iterable[PathLike]) -> None:
+def refuse_overwriting(
+    inputs: Iterable[PathLike], outputs: Iterable[PathLike], option: str = "--out"
+) -> None:
+    """Stop if one of the files that `option` asks for is an input."""
     existing = [Path(path) for path in inputs if Path(path).exists()]
     for output in map(Path, outputs):
         if output.exists() and any(output.samefile(path) for path in existing):
-            raise InputError(f"{output}: this is an input, so it is not overwritten. Change --out.")
+            raise InputError(
+                f"{output}: this is an input, so it is not overwritten. Change {option}."
+            )

@@ -51,7 +51,8 @@ def test_a_model_inside_the_folder_is_refused(tabletwin, place):
 
 
 def test_a_model_never_overwrites_an_input(tabletwin):
-    assert "is an input" in tabletwin(f"{SYNTH} --model real.csv").refusal()
+    refusal = tabletwin(f"{SYNTH} --model real.csv").refusal()
+    assert "is an input, so it is not overwritten. Change --model." in refusal
 
 
 def test_an_earlier_model_is_moved_out_and_other_leftovers_are_named(tabletwin, model):

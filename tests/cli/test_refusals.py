@@ -74,6 +74,7 @@ def test_bad_usage_is_one_line(tabletwin, command, named):
         ("fit real.csv --out ./twin/../real.csv", "is an input"),
         ("fit real.csv --out link.csv", "is an input"),
         ("audit real.csv fresh.csv --holdout holdout.csv --json holdout.csv", "is an input"),
+        ("rank real.csv --target died --json real.csv", "Change --json"),
         ("clean real.csv fresh.csv --out fresh.csv", "is an input"),
         ("rank real.csv --target died --out real.csv", "is an input"),
         ("schema real.csv --schema fresh.csv --json fresh.csv", "is an input"),

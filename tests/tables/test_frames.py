@@ -245,9 +245,9 @@ def test_statistics_packages(written, suffix):
 
 def test_value_labels_make_a_category_and_are_written_back(tmp_path, written):
     pyreadstat = pytest.importorskip("pyreadstat")
-    captions = {"job": {110: "baker", 220: "smith", 330: "astronaut"}}
+    value_labels = {"job": {110: "baker", 220: "smith", 330: "astronaut"}}
     frame = pl.DataFrame({"job": [110.0, 220.0] * 9 + [330.0]})
-    pyreadstat.write_sav(frame, str(tmp_path / "in.sav"), variable_value_labels=captions)
+    pyreadstat.write_sav(frame, str(tmp_path / "in.sav"), variable_value_labels=value_labels)
     table = load_table(tmp_path / "in.sav")
     assert table.schema["job"].kind == "category"
     _, about = pyreadstat.read_sav(str(written(table, ".sav")))

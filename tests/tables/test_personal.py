@@ -129,7 +129,7 @@ def test_names_in_value_labels_reach_no_output(tmp_path, suffix, labelled):
     getattr(pyreadstat, f"write_{suffix}")(frame, str(path), variable_value_labels={"v": names})
     table = load_table(path)
     assert table.schema["v"].kind == "identifier"
-    assert not table.origin.by_name["v"].captions
+    assert not table.origin.by_name["v"].value_labels
     command = ["synth", str(path), "--generator", "copula", "--out", str(tmp_path / "out")]
     run = subprocess.run([sys.executable, "-m", "tabletwin", *command], capture_output=True)
     output = run.stdout + run.stderr + b"".join(map(type(path).read_bytes, tmp_path.glob("out/*")))

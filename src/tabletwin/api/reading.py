@@ -11,7 +11,7 @@ from tabletwin.tables.formats.opening import open_source
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.schema.file import SchemaLike, declare
 from tabletwin.tables.schema.inference import learn_columns
-from tabletwin.tables.values.cells import natural, strays
+from tabletwin.tables.values.cells import typed_cells, unreadable_cells
 from tabletwin.wording import quoted
 
 
@@ -38,10 +38,14 @@ def read(
     declared = declare(schema, stored.name, rows.columns)
     if stored.origin.is_untyped:
         learned = learn_columns(rows, stored.origin, declared, options, stored.name)
-        typed = pl.DataFrame([natural(rows[one.column.name], one.reader.form) for one in learned])
-        if lost := [cells.name for cells in rows if len(strays(cells, typed[cells.name]))]:
+        typed = pl.DataFrame(
+            [typed_cells(rows[one.column.name], one.reader.form) for one in learned]
+        )
+        if lost := [
+            cells.name for cells in rows if len(unreadable_cells(cells, typed[cells.name]))
+        ]:
             warn(
                 f"{stored.name}: cells of another kind became gaps in {quoted(lost)}.", stacklevel=2
             )
         return typed
-    return polars_frame(rows, [replace(form, label=None) for form in stored.origin.forms])
+    return polars_frame(rows, [replace(form, source_name=None) for form in stored.origin.forms])

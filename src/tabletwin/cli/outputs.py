@@ -10,12 +10,22 @@ from tabletwin.files import PathLike, refuse_overwriting
 
 
 def check_outputs(
-    inputs: Iterable[PathLike | None], outputs: Iterable[Path | None], json: Path | None = None
+    inputs: Iterable[PathLike | None],
+    outputs: Iterable[Path | None],
+    json: Path | None = None,
+    model: Path | None = None,
 ) -> None:
-    files = [path for path in (*outputs, None if json == STANDARD_OUTPUT else json) if path]
+    by_option = {
+        "--out": list(outputs),
+        "--json": [None if json == STANDARD_OUTPUT else json],
+        "--model": [model],
+    }
+    files = [path for paths in by_option.values() for path in paths if path]
     if STANDARD_OUTPUT in files:
         raise InputError("only --json can go to standard output. Give --out the name of a file.")
-    refuse_overwriting([_file_behind(source) for source in inputs if source], files)
+    sources = [_file_behind(source) for source in inputs if source]
+    for option, paths in by_option.items():
+        refuse_overwriting(sources, filter(None, paths), option)
     places = [path.resolve() for path in files]
     for path, place in zip(files, places, strict=True):
         if places.count(place) > 1:

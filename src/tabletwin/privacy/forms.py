@@ -7,21 +7,23 @@ import polars as pl
 
 from tabletwin.privacy.holders import shared_categories
 from tabletwin.tables.origin import Form
-from tabletwin.tables.schema.inference import Learned
+from tabletwin.tables.schema.inference import ParsedColumn
 from tabletwin.tables.values.cells import MISSING_WORDS, to_strings
 
 
-def shareable_form(one: Learned, cells: pl.Series, people: np.ndarray) -> Form:
+def shareable_form(one: ParsedColumn, cells: pl.Series, people: np.ndarray) -> Form:
     """Return the column's form, with only such levels and spellings as enough people hold."""
     form = replace(one.reader.form, missing_marker=_missing_spelling(cells, one.canonical, people))
     if not form.levels:
         return form
     if not one.column.kind.is_modelled:
-        return replace(form, levels=(), captions=())
+        return replace(form, levels=(), value_labels=())
     shared = set(shared_categories(to_strings(one.canonical, Form("")), people))
     kept = [index for index, level in enumerate(form.levels) if level in shared]
-    captions = tuple(form.captions[index] for index in kept) if form.captions else ()
-    return replace(form, levels=tuple(form.levels[index] for index in kept), captions=captions)
+    value_labels = tuple(form.value_labels[index] for index in kept) if form.value_labels else ()
+    return replace(
+        form, levels=tuple(form.levels[index] for index in kept), value_labels=value_labels
+    )
 
 
 def _missing_spelling(cells: pl.Series, canonical: pl.Series, people: np.ndarray) -> str | None:

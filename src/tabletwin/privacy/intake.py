@@ -9,7 +9,7 @@ from tabletwin.privacy.forms import shareable_form
 from tabletwin.privacy.holders import has_repeats
 from tabletwin.privacy.people.finding import find_people
 from tabletwin.privacy.people.numbering import coded_columns, number_people
-from tabletwin.tables.loading import Draft, build_table, read_like, read_table
+from tabletwin.tables.loading import ParsedTable, build_table, read_like, read_table
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.schema.file import SchemaLike
 from tabletwin.tables.table import Table, Unit
@@ -65,7 +65,7 @@ def _load_aligned(
     return _build(draft, unit, number_people(coded_columns(draft), unit))
 
 
-def _build(draft: Draft, unit: Unit, people: np.ndarray) -> Table:
+def _build(draft: ParsedTable, unit: Unit, people: np.ndarray) -> Table:
     forms = [shareable_form(one, draft.held[one.reader.form.name], people) for one in draft.learned]
     table = build_table(draft, unit.key, forms)
     return replace(table, unit=unit, owners=people if has_repeats(people) else None)

@@ -11,18 +11,18 @@ from tabletwin.tables.formats.layout import trimmed
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Form, Origin
 from tabletwin.tables.schema.columns import Column, Kind
-from tabletwin.tables.schema.inference import Learned, learn_column
+from tabletwin.tables.schema.inference import ParsedColumn, learn_column
 from tabletwin.tables.schema.kinds import Guess
 from tabletwin.tables.table import Table
-from tabletwin.tables.values.cells import MISSING_WORDS, TRUTH, Reader
-from tabletwin.tables.values.dates import Dates
-from tabletwin.tables.values.spelling import Parsed, find_readings, settle
+from tabletwin.tables.values.cells import MISSING_WORDS, TRUTH, ColumnReader
+from tabletwin.tables.values.dates import DateFormat
+from tabletwin.tables.values.spelling import Candidate, find_candidates, settle
 from tabletwin.wording import quoted
 
 
 def align_columns(
     stored: pl.DataFrame, origin: Origin, real: Table, options: ReadOptions, table: str
-) -> tuple[list[Learned], list[str]]:
+) -> tuple[list[ParsedColumn], list[str]]:
     """Return the columns that `real` also has, in its order, and notes on what was done."""
     sources, notes = _match_names(origin, real, table)
     columns = [column for column in real.schema.columns if column.name in sources]
@@ -45,7 +45,9 @@ def align_columns(
             canonical = reader(stored)
         if extra or _is_respelled(reader.form, real.origin.by_name.get(column.name)):
             respelled.append(column.name)
-        learned.append(Learned(replace(column, missing=canonical.null_count()), reader, canonical))
+        learned.append(
+            ParsedColumn(replace(column, missing=canonical.null_count()), reader, canonical)
+        )
     if respelled:
         notes.append(f"Aligned to the types and spellings of {real.name}: {quoted(respelled)}.")
     return learned, notes
@@ -56,13 +58,13 @@ def read_value(value: object, column: Column, origin: Origin, labels: Iterable[s
     cell = pl.Series(column.name, [value.item() if hasattr(value, "item") else value])
     own = origin.by_name.get(column.name, Form(column.name))
     if not column.kind.is_ordered:
-        label = Reader(column.name, column.kind, Form(column.name))(cell.to_frame())
+        label = ColumnReader(column.name, column.kind, Form(column.name))(cell.to_frame())
         known = pl.Series(list(labels), dtype=pl.String)
         return category_aliases(label, known, column.kind).get(label[0]) or label[0]
     forms = [own] if cell.dtype == pl.String and (own.dates or own.numerals) else []
-    forms += [parsed.form for parsed in find_readings(cell, Form(column.name), column.kind)]
+    forms += [parsed.form for parsed in find_candidates(cell, Form(column.name), column.kind)]
     for form in forms:
-        if (found := Reader(column.name, column.kind, form)(cell.to_frame())[0]) is not None:
+        if (found := ColumnReader(column.name, column.kind, form)(cell.to_frame())[0]) is not None:
             return found
     raise InputError(f"column {column.name!r} holds {column.kind}s, and {value!r} is not one.")
 
@@ -80,9 +82,9 @@ def category_aliases(
         aliases = dict(pairs.sort("own", "real").select("own", "real").iter_rows())
     # pandas reads the label "NA" as a gap, and R writes a gap as "NA".
     if known.has_nulls():
-        aliases |= dict.fromkeys(word for word in _gap_words(new) if word not in aliases)
+        aliases |= dict.fromkeys(word for word in _missing_words(new) if word not in aliases)
     elif own.has_nulls():
-        words = _gap_words(known)
+        words = _missing_words(known)
         if len(words) == 1 and words[0] not in own and words[0] not in aliases.values():
             aliases[None] = words[0]
     return aliases
@@ -100,23 +102,23 @@ def _meaning(labels: pl.Series, kind: Kind) -> pl.Series:
     return text.str.to_lowercase().replace_strict(truths, default=None).fill_null(meaning)
 
 
-def _gap_words(labels: pl.Series) -> list[str]:
+def _missing_words(labels: pl.Series) -> list[str]:
     words = MISSING_WORDS - {"unknown", "missing"}
     return labels.filter(labels.str.strip_chars().str.to_lowercase().is_in(list(words))).to_list()
 
 
-def _find(cells: pl.Series, form: Form, column: Column, real: Table) -> list[Parsed]:
+def _find(cells: pl.Series, form: Form, column: Column, real: Table) -> list[Candidate]:
     own = real.origin.by_name.get(column.name, Form(column.name))
-    found = find_readings(cells, form, column.kind)
+    found = find_candidates(cells, form, column.kind)
     if not column.kind.is_ordered:
         # Where the real labels are text, these are too, and aliases do the rest.
         is_coded = own.numerals is not None or own.dtype != "String"
-        return found[:1] if is_coded else [Parsed(form)]
+        return found[:1] if is_coded else [Candidate(form)]
     first = found[0]
     if first.values is not None and first.is_datetime == (column.kind is Kind.DATETIME):
         return found
     # Cells of another kind are read as dates, which they are not: they count as unreadable.
-    return find_readings(cells, replace(form, dates=own.dates or Dates(("%Y%m%d",))))
+    return find_candidates(cells, replace(form, dates=own.dates or DateFormat(("%Y%m%d",))))
 
 
 def _is_respelled(form: Form, real: Form | None) -> bool:

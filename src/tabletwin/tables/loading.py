@@ -15,11 +15,11 @@ from tabletwin.tables.formats.opening import open_source
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Form
 from tabletwin.tables.schema.columns import Schema
-from tabletwin.tables.schema.file import NO_ENTITY, Declared, SchemaLike, declare
-from tabletwin.tables.schema.inference import Learned, learn_columns, learn_key
-from tabletwin.tables.stored import CHUNK_CELLS, Stored, in_memory
+from tabletwin.tables.schema.file import NO_ENTITY, SchemaLike, UserSchema, declare
+from tabletwin.tables.schema.inference import ParsedColumn, learn_columns, learn_key
+from tabletwin.tables.stored import CHUNK_CELLS, RawTable, in_memory
 from tabletwin.tables.table import Table
-from tabletwin.tables.values.cells import Reading, strays
+from tabletwin.tables.values.cells import TableReader, unreadable_cells
 from tabletwin.tables.values.dates import SERIAL_DAYS, SERIAL_TIMES
 from tabletwin.wording import quoted
 
@@ -27,15 +27,15 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Draft:
+class ParsedTable:
     """A table that has been read, before anybody knows whose its rows are."""
 
-    stored: Stored
+    stored: RawTable
     # The stored rows at hand: all of them, or a sample.
     held: pl.DataFrame
     rows: int
-    learned: list[Learned]
-    declared: Declared
+    learned: list[ParsedColumn]
+    declared: UserSchema
     notes: tuple[str, ...]
 
     @cached_property
@@ -61,7 +61,7 @@ def read_table(
     options: ReadOptions,
     name: str | None,
     seed: int,
-) -> Draft:
+) -> ParsedTable:
     """Read a path, a database URL or a frame, and infer the kinds that `schema` leaves open."""
     stored = open_source(source, name, options)
     names = list(stored.origin.by_name)
@@ -72,26 +72,26 @@ def read_table(
         declared = declared.with_entity(entity)
     held, rows = stored.take(seed)
     learned = learn_columns(held, stored.origin, declared, options, stored.name)
-    return Draft(stored, held, rows, learned, declared, declared.notes)
+    return ParsedTable(stored, held, rows, learned, declared, declared.notes)
 
 
-def read_like(source: Any, real: Table, options: ReadOptions, name: str | None) -> Draft:
+def read_like(source: Any, real: Table, options: ReadOptions, name: str | None) -> ParsedTable:
     """Read a table with the columns, kinds and labels of `real`. Those it lacks are left out."""
     stored = open_source(source, name, options)
     # Another seed than the real table's, or a copy of a large table would give the same sample.
     held, rows = stored.take(seed=2**31 - 1)
     learned, notes = align_columns(held, stored.origin, real, options, stored.name)
-    declared = Declared(
+    declared = UserSchema(
         {}, {}, independent_rows=real.schema.independent_rows, rules=real.schema.rules
     )
-    return Draft(stored, held, rows, learned, declared, tuple(notes))
+    return ParsedTable(stored, held, rows, learned, declared, tuple(notes))
 
 
-def build_table(draft: Draft, entity: str | None, forms: list[Form]) -> Table:
+def build_table(draft: ParsedTable, entity: str | None, forms: list[Form]) -> Table:
     """Finish a draft. `forms` are its columns' forms, less what may not be shown."""
     stored, held, rows, learned = draft.stored, draft.held, draft.rows, draft.learned
     notes = [*_spelling_notes(learned), *draft.notes]
-    reading = Reading(tuple(one.reader for one in learned))
+    reading = TableReader(tuple(one.reader for one in learned))
     is_sample = rows > held.height
     columns = [one.column for one in learned]
     if is_sample:
@@ -129,8 +129,8 @@ def build_table(draft: Draft, entity: str | None, forms: list[Form]) -> Table:
 class _Chunks:
     """The `Source` of a table that is not held whole."""
 
-    stored: Stored
-    reading: Reading
+    stored: RawTable
+    reading: TableReader
     rows: int
 
     def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
@@ -138,16 +138,16 @@ class _Chunks:
 
 
 def _read_then(
-    reading: Reading, work: Callable[[pl.DataFrame], Result], chunk: pl.DataFrame
+    reading: TableReader, work: Callable[[pl.DataFrame], Result], chunk: pl.DataFrame
 ) -> Result:
     return work(reading(chunk))
 
 
-def _reread(stored: Stored, reading: Reading) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+def _reread(stored: RawTable, reading: TableReader) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     return ((chunk, reading(chunk)) for chunk in stored.chunks())
 
 
-def _spelling_notes(learned: list[Learned]) -> list[str]:
+def _spelling_notes(learned: list[ParsedColumn]) -> list[str]:
     """Say what was decided where another reading is common."""
     found = defaultdict(list)
     for one in learned:
@@ -161,24 +161,32 @@ def _spelling_notes(learned: list[Learned]) -> list[str]:
     return [f"Read as {what}: {quoted(names)}." for what, names in found.items()]
 
 
-def _count_all(stored: Stored, reading: Reading, rows: int) -> tuple[Counter[str], Counter[str]]:
+def _count_all(
+    stored: RawTable, reading: TableReader, rows: int
+) -> tuple[Counter[str], Counter[str]]:
     """Count the gaps and the unreadable cells, of which a sample may hold none."""
     gaps: Counter[str] = Counter()
     unreadable: Counter[str] = Counter()
     with progress.task(f"Checking {stored.name}", rows) as advance:
-        for height, more_gaps, more_unreadable in stored.map(partial(_count_chunk, reading)):
-            gaps += more_gaps
+        for height, more_missing, more_unreadable in stored.map(partial(_count_chunk, reading)):
+            gaps += more_missing
             unreadable += more_unreadable
             advance(height)
     return gaps, unreadable
 
 
-def _count_chunk(reading: Reading, chunk: pl.DataFrame) -> tuple[int, Counter[str], Counter[str]]:
+def _count_chunk(
+    reading: TableReader, chunk: pl.DataFrame
+) -> tuple[int, Counter[str], Counter[str]]:
     frame = reading(chunk)
     gaps = Counter({column.name: column.null_count() for column in frame})
     return chunk.height, gaps, _count_unreadable(reading, chunk, frame)
 
 
-def _count_unreadable(reading: Reading, chunk: pl.DataFrame, frame: pl.DataFrame) -> Counter[str]:
+def _count_unreadable(
+    reading: TableReader, chunk: pl.DataFrame, frame: pl.DataFrame
+) -> Counter[str]:
     ordered = (reader for reader in reading.readers if reader.kind.is_ordered)
-    return +Counter({r.name: len(strays(chunk[r.form.name], frame[r.name])) for r in ordered})
+    return +Counter(
+        {r.name: len(unreadable_cells(chunk[r.form.name], frame[r.name])) for r in ordered}
+    )

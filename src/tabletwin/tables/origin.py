@@ -13,8 +13,8 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.records import from_data, stored_as, to_data
-from tabletwin.tables.values.dates import Dates
-from tabletwin.tables.values.numbers import Numerals
+from tabletwin.tables.values.dates import DateFormat
+from tabletwin.tables.values.numbers import NumberFormat
 
 _PLAIN_TYPE = re.compile(r"U?Int(8|16|32|64)|Int128|Float(32|64)|Boolean|String|Date|Time|Null")
 
@@ -54,27 +54,27 @@ class Form:
     dtype: str = "String"
     # Whether the values were spelled out as text.
     is_text: bool = False
-    numerals: Numerals | None = None
-    dates: Dates | None = None
+    numerals: NumberFormat | None = None
+    dates: DateFormat | None = None
     # How a gap was spelled. None is the container's own gap: null, or an empty cell.
     missing_marker: str | None = stored_as("gap", default=None)
     # The type in the source's own library, where `dtype` does not say it all.
     native: str = ""
     # The labels of a categorical type, in its order, and what SPSS or Stata calls each.
     levels: tuple[str, ...] | None = None
-    captions: tuple[str, ...] = ()
+    value_labels: tuple[str, ...] = stored_as("captions", default=())
     ordered: bool = False
     # The source's name for the column, where that is not `name`: an integer, or blank.
-    label: str | int | float | None = None
+    source_name: str | int | float | None = stored_as("label", default=None)
 
     def __post_init__(self) -> None:
         parse_type(self.dtype)
-        if self.captions and len(self.captions) != len(self.levels or ()):
-            raise ValueError("each level has one caption")
+        if self.value_labels and len(self.value_labels) != len(self.levels or ()):
+            raise ValueError("each level has one value label")
 
     @property
     def heading(self) -> str | int | float:
-        return self.name if self.label is None else self.label
+        return self.name if self.source_name is None else self.source_name
 
 
 @dataclass(frozen=True)

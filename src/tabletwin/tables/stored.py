@@ -20,7 +20,7 @@ CHUNK_ROWS, CHUNK_CELLS = 100_000, 4_000_000
 
 
 @dataclass(frozen=True)
-class Stored:
+class RawTable:
     """An opened source. Its chunks have plain Polars types: categories are held as their values."""
 
     name: str
@@ -72,9 +72,9 @@ class Stored:
         return self.joined(held), rows
 
 
-def in_memory(name: str, origin: Origin, frame: pl.DataFrame, notes: list[str]) -> Stored:
+def in_memory(name: str, origin: Origin, frame: pl.DataFrame, notes: list[str]) -> RawTable:
     size = chunk_rows(frame.width)
-    return Stored(name, origin, lambda: frame.iter_slices(size), notes, frame.height)
+    return RawTable(name, origin, lambda: frame.iter_slices(size), notes, frame.height)
 
 
 def sample_rows(width: int) -> int:

@@ -22,7 +22,13 @@ from tabletwin.tables.formats import (
 from tabletwin.tables.origin import Container, Dialect, Form, Origin
 from tabletwin.tables.schema.columns import Column, Kind, Schema
 from tabletwin.tables.table import Table
-from tabletwin.tables.values.cells import as_text, as_typed, natural, plain_text, strays
+from tabletwin.tables.values.cells import (
+    as_text,
+    as_typed,
+    plain_text,
+    typed_cells,
+    unreadable_cells,
+)
 
 _TEXT = "text"
 _TYPED_SUFFIXES = (".parquet", ".xlsx", *statistical.WRITTEN)
@@ -41,7 +47,7 @@ def restore(canonical: pl.DataFrame, schema: Schema, origin: Origin) -> Any:
         return frames.to_arrow(frame, forms)
     if origin.container is Container.POLARS:
         return frames.polars_frame(frame, forms)
-    return frames.polars_frame(frame, [replace(form, label=None) for form in forms])
+    return frames.polars_frame(frame, [replace(form, source_name=None) for form in forms])
 
 
 def write_table(
@@ -77,8 +83,8 @@ def _with_types(stored: pl.DataFrame, table: Table) -> pl.DataFrame:
     """Give types to the text of a file's own rows, wherever that loses no cell."""
     columns = []
     for cells, form in zip(stored, table.origin.forms, strict=True):
-        typed = cells if form.name in table.unreadable else natural(cells, form)
-        if len(strays(cells, typed)):
+        typed = cells if form.name in table.unreadable else typed_cells(cells, form)
+        if len(unreadable_cells(cells, typed)):
             raise InputError(
                 f"{table.name}: column {form.name!r} mixes text with numbers, which only a text "
                 "file can hold. Write .csv instead."

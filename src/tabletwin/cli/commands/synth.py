@@ -46,7 +46,7 @@ def synth(
         from tabletwin.report.terminal import audit_view
 
         table = reading.load(real, seed)
-        check_outputs([real, reading.schema], [*output_paths(table, out).values(), model])
+        check_outputs([real, reading.schema], output_paths(table, out).values(), model=model)
         twin = synthesize(
             table,
             out,

@@ -18,7 +18,7 @@ from tabletwin.privacy.people.numbering import coded_columns, number_people
 from tabletwin.privacy.people.profiles import Profile, find_profile
 from tabletwin.privacy.people.sparse_keys import weigh_sparse_key
 from tabletwin.privacy.people.traits import Verdict
-from tabletwin.tables.loading import Draft
+from tabletwin.tables.loading import ParsedTable
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.table import Unit
 from tabletwin.wording import quoted
@@ -46,7 +46,7 @@ class _Entity:
     is_sparse: bool = False
 
 
-def find_people(draft: Draft) -> Found:
+def find_people(draft: ParsedTable) -> Found:
     """Find the people. Where the evidence leaves doubt, take the reading that protects them."""
     columns, declared = coded_columns(draft), draft.declared
     if declared.independent_rows:
@@ -169,7 +169,7 @@ def _notes(unit: Unit, people: np.ndarray, is_key_given: bool) -> tuple[str, ...
     )
 
 
-def _doubted(found: Found, draft: Draft, names: list[str]) -> Found:
+def _doubted(found: Found, draft: ParsedTable, names: list[str]) -> Found:
     question = f"rows with the same {quoted(names)} may be one person's, or may share a category"
     note = f"It is unclear who the people are: {question}. `synth` and `fit` need --entity."
     doubt = f"{draft.stored.name}: {question}. {_REMEDY}"

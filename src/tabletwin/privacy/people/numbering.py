@@ -7,11 +7,11 @@ import numpy as np
 from tabletwin.privacy.people.agreement import Coded, one_row_each
 from tabletwin.privacy.people.copies import find_copies
 from tabletwin.privacy.people.linkage import link_profiles
-from tabletwin.tables.loading import Draft
+from tabletwin.tables.loading import ParsedTable
 from tabletwin.tables.table import Unit, number_by
 
 
-def coded_columns(draft: Draft) -> list[Coded]:
+def coded_columns(draft: ParsedTable) -> list[Coded]:
     return [Coded(one.column, one.canonical) for one in draft.learned]
 
 

@@ -8,7 +8,7 @@ from tabletwin.errors import InputError, missing_extra
 from tabletwin.tables.formats.frames import from_arrow
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Origin
-from tabletwin.tables.stored import Stored, in_memory
+from tabletwin.tables.stored import RawTable, in_memory
 
 _SCHEMES = ("postgresql", "postgres", "redshift", "mysql", "mssql", "oracle", "sqlite")
 _URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)
@@ -19,7 +19,7 @@ def is_url(source: object) -> bool:
     return isinstance(source, str) and bool(_URL.fullmatch(source))
 
 
-def open_database(url: str, name: str | None, options: ReadOptions) -> Stored:
+def open_database(url: str, name: str | None, options: ReadOptions) -> RawTable:
     scheme, rest = url.split("://", 1)
     scheme = scheme.lower().partition("+")[0]  # SQLAlchemy adds its driver: postgresql+psycopg
     if scheme not in _SCHEMES:

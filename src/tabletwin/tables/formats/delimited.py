@@ -17,10 +17,17 @@ import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats.layout import HEAD_ROWS, UNTIDY, Layout, find_layout, tidy, trimmed
+from tabletwin.tables.formats.layout import (
+    HEAD_ROWS,
+    NEEDS_TRIMMING,
+    Layout,
+    data_rows,
+    find_layout,
+    trimmed,
+)
 from tabletwin.tables.options import MAX_CELL_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Origin
-from tabletwin.tables.stored import Stored, chunk_rows
+from tabletwin.tables.stored import RawTable, chunk_rows
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".psv")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -31,7 +38,7 @@ _SURE = 0.2
 _SHORT_ROWS = "Some rows end early. Their last cells were read as gaps."
 
 
-def open_delimited(path: Path, name: str, options: ReadOptions) -> Stored:
+def open_delimited(path: Path, name: str, options: ReadOptions) -> RawTable:
     with _explained(name), _open(path) as file:
         start = file.read(_HEAD_BYTES)
         encoding = options.encoding or _detect_encoding(start, name)
@@ -77,11 +84,11 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Stored:
     origin = Origin(Container.TEXT, own + packed, tuple(forms.values()), dialect)
 
     def chunks() -> Iterator[pl.DataFrame]:
-        for chunk in tidy(text_file.grid(), layout, notes):
+        for chunk in data_rows(text_file.grid(), layout, notes):
             yield pl.DataFrame([chunk.to_series(n).alias(form.name) for n, form in forms.items()])
 
     unpacked = path.stat().st_size * (3 if _is_packed(path) else 1)
-    return Stored(
+    return RawTable(
         name, origin, chunks, notes, likely_rows=unpacked * len(lines) // len("".join(lines))
     )
 
@@ -217,7 +224,7 @@ class _TextFile:
         cells = pl.concat(chunk.get_columns())
         if (cells.str.len_bytes() > MAX_CELL_BYTES).any():
             raise _too_long(self.name)
-        suspects = cells.str.contains(UNTIDY).arg_true() // max(chunk.height, 1)
+        suspects = cells.str.contains(NEEDS_TRIMMING).arg_true() // max(chunk.height, 1)
         columns = chunk.get_columns()
         for place in suspects.unique():
             column = columns[place]

@@ -23,7 +23,7 @@ _SENTENCE_WORDS = 4
 Columns = list[tuple[str, list[str]]]
 
 
-class Reading(Enum):
+class FirstRow(Enum):
     HEADER = auto()
     DATA = auto()
     UNCLEAR = auto()
@@ -43,26 +43,26 @@ class _Sign(Enum):
     ABSENT = auto()
 
 
-def read_first_row(columns: Columns, heads_values: bool) -> Reading:
+def read_first_row(columns: Columns, heads_values: bool) -> FirstRow:
     """Judge each first cell against its column. `heads_values`: words stand over numbers."""
     columns = [(cell, below) for cell, below in columns if cell and below]
     if heads_values:
         # Only a whole name or address outweighs that: the word may be one person's "refused".
         wholes = ((cell, below) for cell, below in columns if _shape(cell)[0] or "@" in cell)
         is_person = any(_personal_sign(cell, below) is _Sign.PERSON for cell, below in wholes)
-        return Reading.UNCLEAR if is_person else Reading.HEADER
+        return FirstRow.UNCLEAR if is_person else FirstRow.HEADER
     signs = Counter(_personal_sign(cell, below) or _sign(cell, below) for cell, below in columns)
     data = signs[_Sign.PERSON] + signs[_Sign.ALIKE]
     header = signs[_Sign.UNLIKE] + signs[_Sign.ABSENT]
     if data > header:
-        return Reading.DATA
+        return FirstRow.DATA
     if signs[_Sign.PERSON] or (data and header < 2 * data):
-        return Reading.UNCLEAR
+        return FirstRow.UNCLEAR
     if signs[_Sign.PERHAPS_PERSON] and not signs[_Sign.UNLIKE] and header < 2:
-        return Reading.UNCLEAR
+        return FirstRow.UNCLEAR
     # With no sign of a header, a column of names that no list holds is reason enough to ask.
     is_open = not header and any(may_be_names(below) for _, below in columns)
-    return Reading.UNCLEAR if is_open else Reading.HEADER
+    return FirstRow.UNCLEAR if is_open else FirstRow.HEADER
 
 
 def _personal_sign(cell: str, below: list[str]) -> _Sign | None:

@@ -21,7 +21,9 @@ def from_polars(frame: pl.DataFrame, table: str) -> tuple[pl.DataFrame, tuple[Fo
     plain = made_plain(frame)
     forms = []
     for column, (heading, dtype) in zip(plain, frame.schema.items(), strict=True):
-        form = replace(_form(column, table), label=None if heading == column.name else heading)
+        form = replace(
+            _form(column, table), source_name=None if heading == column.name else heading
+        )
         if isinstance(dtype, pl.Enum):
             form = replace(form, native="Enum", levels=tuple(dtype.categories), ordered=True)
         elif dtype == pl.Categorical:

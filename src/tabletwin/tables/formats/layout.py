@@ -10,7 +10,7 @@ from itertools import pairwise
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats.first_row import Reading, read_first_row
+from tabletwin.tables.formats.first_row import FirstRow, read_first_row
 from tabletwin.tables.options import check_names, usable_name
 from tabletwin.tables.origin import Form
 from tabletwin.tables.values.cells import MISSING_WORDS
@@ -20,7 +20,7 @@ from tabletwin.wording import counted
 # The rows that a layout is judged by.
 HEAD_ROWS = 120
 # Cells that `trimmed` may change, or that span lines.
-UNTIDY = r'^ | $|[^ -~]|^$|^="'
+NEEDS_TRIMMING = r'^ | $|[^ -~]|^$|^="'
 _MOST_TITLES = 40
 _JUDGED_COLUMNS = 60
 _NUMBER = re.compile(r"[-+\u2212($\u20ac\u00a3 ]*[.,]?\d[\d.,' \u00a0]*([eE][-+]?\d+)?[%\u20ac) ]*")
@@ -48,7 +48,7 @@ class Layout:
             place: Form(
                 name,
                 is_text=True,
-                label=headings[place] if self.header and headings[place] != name else None,
+                source_name=headings[place] if self.header and headings[place] != name else None,
             )
             for place, name in zip(places, names, strict=True)
         }
@@ -80,7 +80,7 @@ def find_layout(head: list[Row], has_header: bool | None, table: str) -> Layout:
     return Layout(start, width, header, notes)
 
 
-def tidy(
+def data_rows(
     chunks: Iterator[pl.DataFrame], layout: Layout, notes: list[str]
 ) -> Iterator[pl.DataFrame]:
     """Drop empty rows, repeats of the header, and totals or footnotes under the table."""
@@ -204,12 +204,12 @@ def _is_surely_header(row: Row, body: list[Row], table: str) -> bool:
     # Joined files repeat their header, but a row that only repeats may as well be a person's.
     columns = _columns(row, [other for other in body if other != row])
     reading = read_first_row(columns, any(_holds_values(below) for _, below in columns))
-    if reading is Reading.UNCLEAR:
+    if reading is FirstRow.UNCLEAR:
         raise InputError(
             f"{table}: the first row may be headings, or a person's data. "
             "Give --header or --no-header."
         )
-    return reading is Reading.HEADER
+    return reading is FirstRow.HEADER
 
 
 def _is_header(row: Row, body: list[Row]) -> bool:

@@ -19,13 +19,13 @@ from tabletwin.tables.formats import (
 )
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Origin
-from tabletwin.tables.stored import Stored, in_memory
+from tabletwin.tables.stored import RawTable, in_memory
 
 _OTHER_FORMATS = {".json", ".jsonl", ".ndjson", ".xml", ".html", ".pdf", ".pkl", ".rds", ".twin"}
 _OTHER_FORMATS |= {".arrow", ".feather", ".bz2", ".xz", ".zst", ".7z", ".rar"}
 
 
-def open_source(source: Any, name: str | None, options: ReadOptions) -> Stored:
+def open_source(source: Any, name: str | None, options: ReadOptions) -> RawTable:
     if databases.is_url(source):
         return databases.open_database(source, name, options)
     if isinstance(source, str | os.PathLike):
@@ -51,7 +51,7 @@ def open_source(source: Any, name: str | None, options: ReadOptions) -> Stored:
     return in_memory(name, Origin(container, forms=forms), frame, [])
 
 
-def _open_file(path: Path, name: str | None, options: ReadOptions) -> Stored:
+def _open_file(path: Path, name: str | None, options: ReadOptions) -> RawTable:
     """Go by the first bytes: a name may lie."""
     name = name or path.name
     try:

@@ -31,7 +31,7 @@ def from_pandas(frame: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]
     for name, (label, series) in zip(names, frame.items(), strict=True):
         detail: dict[str, Any] = {}
         if isinstance(label, Real) and not isinstance(label, bool):
-            detail["label"] = int(label) if isinstance(label, Integral) else float(label)
+            detail["source_name"] = int(label) if isinstance(label, Integral) else float(label)
         if isinstance(series.dtype, pd.CategoricalDtype):
             values, native = _plain(series.cat.categories.to_series(), name, table)
             column = values.gather(pl.Series(series.cat.codes.to_numpy()).replace(-1, None))
@@ -103,7 +103,8 @@ def _mixed(series: Any, name: str, table: str) -> pl.Series:
         )
     cells = zip(series, series.isna(), strict=True)
     text = [
-        None if is_gap else str(cell).encode(errors="replace").decode() for cell, is_gap in cells
+        None if is_missing else str(cell).encode(errors="replace").decode()
+        for cell, is_missing in cells
     ]
     return pl.Series(text, dtype=pl.String)
 

@@ -11,10 +11,10 @@ from tabletwin.errors import InputError
 from tabletwin.tables.formats.frames import arrow_rows, from_arrow, made_plain
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import Container, Origin
-from tabletwin.tables.stored import Stored, chunk_rows
+from tabletwin.tables.stored import RawTable, chunk_rows
 
 
-def open_parquet(path: Path, name: str) -> Stored:
+def open_parquet(path: Path, name: str) -> RawTable:
     with _opened(path, name) as file:
         # pandas saves an unnamed index as a column, and hides it again on reading.
         names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
@@ -28,7 +28,7 @@ def open_parquet(path: Path, name: str) -> Stored:
             for batch in file.iter_batches(chunk_rows(len(names)), use_threads=False):
                 yield made_plain(arrow_rows(batch.select(names)))
 
-    return Stored(name, Origin(Container.TYPED, ".parquet", forms), chunks, [], rows)
+    return RawTable(name, Origin(Container.TYPED, ".parquet", forms), chunks, [], rows)
 
 
 def write_parquet(tables: Iterable[Any], path: Path) -> None:

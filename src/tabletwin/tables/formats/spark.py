@@ -14,7 +14,7 @@ from tabletwin.tables.formats.frames import arrow_rows, from_arrow, made_plain
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import Container, Origin
 from tabletwin.tables.schema.columns import Kind, Schema
-from tabletwin.tables.stored import Stored, chunk_rows, sample_rows
+from tabletwin.tables.stored import RawTable, chunk_rows, sample_rows
 from tabletwin.tables.writing import restore
 
 Result = TypeVar("Result")
@@ -24,7 +24,7 @@ _SAFE_DIGITS = {"Int8": 2, "Int16": 4, "Int32": 9}
 
 
 @dataclass(frozen=True)
-class _Distributed(Stored):
+class _Distributed(RawTable):
     frame: Any = None
 
     def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
@@ -38,7 +38,7 @@ class _Distributed(Stored):
         return self.joined(chunks), rows
 
 
-def open_spark(frame: Any, name: str) -> Stored:
+def open_spark(frame: Any, name: str) -> RawTable:
     from pyspark.sql.pandas.types import to_arrow_schema
 
     check_names(frame.columns, name)

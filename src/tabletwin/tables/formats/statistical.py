@@ -12,7 +12,7 @@ from tabletwin.tables.formats.frames import from_polars
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Form, Origin
 from tabletwin.tables.schema.kinds import guess_by_value_labels
-from tabletwin.tables.stored import Stored, in_memory
+from tabletwin.tables.stored import RawTable, in_memory
 from tabletwin.tables.values.cells import to_strings
 
 # Each suffix, and pyreadstat's name for the format.
@@ -21,7 +21,7 @@ READ = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".xpt": "xport", ".sas7bda
 WRITTEN = (".sav", ".dta", ".xpt")
 
 
-def open_statistical(path: Path, name: str, options: ReadOptions) -> Stored:
+def open_statistical(path: Path, name: str, options: ReadOptions) -> RawTable:
     library, suffix = _library(name), path.suffix.lower()
     read = getattr(library, f"read_{READ[suffix]}")
     try:
@@ -33,8 +33,10 @@ def open_statistical(path: Path, name: str, options: ReadOptions) -> Stored:
     # These packages have no gap among strings but the empty one.
     frame = pl.DataFrame([c.replace("", None) if c.dtype == pl.String else c for c in frame])
     frame, forms = from_polars(frame, name)
-    captions = about.variable_value_labels
-    forms = tuple(_captioned(frame[form.name], form, captions.get(form.name)) for form in forms)
+    value_labels = about.variable_value_labels
+    forms = tuple(
+        _with_value_labels(frame[form.name], form, value_labels.get(form.name)) for form in forms
+    )
     suffix = {".zsav": ".sav", ".sas7bdat": ".xpt"}.get(suffix, suffix)
     return in_memory(name, Origin(Container.TYPED, suffix, forms), frame, [])
 
@@ -44,15 +46,15 @@ def write_statistical(
 ) -> None:
     library, suffix = _library(name), path.suffix.lower()
     frame = pl.concat(chunks, how="vertical_relaxed")
-    captions = {
+    value_labels = {
         form.name: {
             _code(level, form): caption
-            for level, caption in zip(form.levels or (), form.captions, strict=True)
+            for level, caption in zip(form.levels or (), form.value_labels, strict=True)
         }
         for form in forms
-        if form.captions
+        if form.value_labels
     }
-    extra = {} if suffix == ".xpt" else {"variable_value_labels": captions}
+    extra = {} if suffix == ".xpt" else {"variable_value_labels": value_labels}
     try:
         getattr(library, f"write_{READ[suffix]}")(frame, str(path), **extra)
     except (library.ReadstatError, library.PyreadstatError) as error:
@@ -61,20 +63,20 @@ def write_statistical(
         ) from None
 
 
-def _captioned(column: pl.Series, form: Form, captions: dict[Any, str] | None) -> Form:
+def _with_value_labels(column: pl.Series, form: Form, value_labels: dict[Any, str] | None) -> Form:
     """Keep a column's value labels if each of its codes has one, or if they identify people."""
     named = {
         str(int(code) if isinstance(code, float) and code.is_integer() else code): text
-        for code, text in (captions or {}).items()
+        for code, text in (value_labels or {}).items()
         # Stata's missing values .a to .z have labels too.
         if isinstance(code, str) != column.dtype.is_numeric()
     }
     if not named or column.dtype.is_temporal():
         return form
-    captioned = replace(form, levels=tuple(named), captions=tuple(named.values()))
+    labelled = replace(form, levels=tuple(named), value_labels=tuple(named.values()))
     codes = set(to_strings(column.unique(), form).drop_nulls())
     is_covered = column.dtype.is_numeric() and codes <= set(named)
-    return captioned if is_covered or guess_by_value_labels(column, captioned) else form
+    return labelled if is_covered or guess_by_value_labels(column, labelled) else form
 
 
 def _code(level: str, form: Form) -> str | int | float:

@@ -13,17 +13,17 @@ from typing import Any
 import polars as pl
 
 from tabletwin.errors import InputError, unknown
-from tabletwin.tables.formats.layout import HEAD_ROWS, find_layout, tidy, trimmed
+from tabletwin.tables.formats.layout import HEAD_ROWS, data_rows, find_layout, trimmed
 from tabletwin.tables.options import MAX_WORKBOOK_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Form, Origin, type_name
-from tabletwin.tables.stored import Stored, in_memory
+from tabletwin.tables.stored import RawTable, in_memory
 from tabletwin.tables.values.cells import plain_text
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_576, 16_384, 32_767
 _DATE_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt.time: "hh:mm:ss"}
 
 
-def open_workbook(path: Path, name: str, options: ReadOptions) -> Stored:
+def open_workbook(path: Path, name: str, options: ReadOptions) -> RawTable:
     import fastexcel
 
     try:
@@ -34,7 +34,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> Stored:
         layout = find_layout(head, options.header, name)
         notes = [f"Read the sheet {sheet!r}."] * (len(book.sheet_names) > 1) + layout.notes
         body = pl.DataFrame(list(map(trimmed, text.slice(layout.start))))
-        [body] = tidy(iter([body.with_columns(row=pl.int_range(pl.len()))]), layout, notes)
+        [body] = data_rows(iter([body.with_columns(row=pl.int_range(pl.len()))]), layout, notes)
         # As text, floats lose digits. Where a column's cells are of one type, that is read.
         rows = body["row"]
         span = {"skip_rows": layout.start, "n_rows": rows[-1] + 1 if len(rows) else 0}

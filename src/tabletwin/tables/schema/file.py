@@ -20,7 +20,7 @@ SchemaLike = Schema | dict[str, Any] | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Declared:
+class UserSchema:
     """What a user says about a table. What they leave out is guessed."""
 
     columns: dict[str, Column]
@@ -83,10 +83,10 @@ def checked_schema(schema: Schema, where: str) -> Schema:
     return schema
 
 
-def declare(given: SchemaLike | None, table: str, names: list[str]) -> Declared:
+def declare(given: SchemaLike | None, table: str, names: list[str]) -> UserSchema:
     """Read a schema, its JSON data or its file, in our form or as SDV's metadata."""
     if given is None:
-        return Declared({}, {})
+        return UserSchema({}, {})
     where = "the schema"
     data: Any = schema_to_dict(given) if isinstance(given, Schema) else given
     if isinstance(given, str | os.PathLike):
@@ -109,7 +109,7 @@ def declare(given: SchemaLike | None, table: str, names: list[str]) -> Declared:
     for name, form in formats.items():
         if not isinstance(form, str) or "%" not in form or not form.isprintable():
             raise InputError(f"{where}: column {name!r}: 'format' is like \"%d/%m/%Y\".")
-    declared = Declared({column.name: column for column in schema.columns}, formats, name=where)
+    declared = UserSchema({column.name: column for column in schema.columns}, formats, name=where)
     return replace(
         declared,
         sets_entity="entity" in data,

@@ -8,26 +8,26 @@ from tabletwin.errors import InputError, unknown
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Form, Origin, parse_type
 from tabletwin.tables.schema.columns import Column, Kind, Role
-from tabletwin.tables.schema.file import Declared
+from tabletwin.tables.schema.file import UserSchema
 from tabletwin.tables.schema.kinds import Guess, guess_kind
-from tabletwin.tables.values.cells import SURE_MISSING, Reader, strays, to_strings
-from tabletwin.tables.values.dates import Dates
+from tabletwin.tables.values.cells import SURE_MISSING, ColumnReader, to_strings, unreadable_cells
+from tabletwin.tables.values.dates import DateFormat
 from tabletwin.tables.values.precision import find_period, number_step, time_step
-from tabletwin.tables.values.spelling import Parsed, find_readings, settle
+from tabletwin.tables.values.spelling import Candidate, find_candidates, settle
 
 
 @dataclass(frozen=True)
-class Learned:
+class ParsedColumn:
     """One column: what it is, how it is read, and the rows at hand in canonical form."""
 
     column: Column
-    reader: Reader
+    reader: ColumnReader
     canonical: pl.Series
 
 
 def learn_columns(
-    stored: pl.DataFrame, origin: Origin, declared: Declared, options: ReadOptions, table: str
-) -> list[Learned]:
+    stored: pl.DataFrame, origin: Origin, declared: UserSchema, options: ReadOptions, table: str
+) -> list[ParsedColumn]:
     for name in [*declared.columns, *filter(None, [declared.entity])]:
         if name not in origin.by_name:
             raise unknown("column", name, stored.columns, f"{declared.name} against {table}")
@@ -52,7 +52,7 @@ def learn_columns(
     return learned
 
 
-def learn_column(cells: pl.Series, parsed: Parsed, guess: Guess) -> Learned:
+def learn_column(cells: pl.Series, parsed: Candidate, guess: Guess) -> ParsedColumn:
     kind, form, values = guess.kind, parsed.form, parsed.values
     column = Column(form.name, kind, guess.reason)
     aliases: dict[str | None, str | None] = {}
@@ -69,7 +69,7 @@ def learn_column(cells: pl.Series, parsed: Parsed, guess: Guess) -> Learned:
         if aliases:
             canonical = canonical.replace(list(aliases), list(aliases.values()))
     if form.is_text:
-        form = replace(form, dtype=_natural_type(column, form, canonical))
+        form = replace(form, dtype=_parsed_type(column, form, canonical))
     takes_text = form.dtype == "String" and kind is not Kind.BOOLEAN
     column = replace(
         column,
@@ -77,35 +77,37 @@ def learn_column(cells: pl.Series, parsed: Parsed, guess: Guess) -> Learned:
         role=guess.role if kind is Kind.IDENTIFIER else None,
         takes_any_text=takes_text and (form.levels is None or not kind.is_categorical),
     )
-    return Learned(column, Reader(form.name, kind, form, aliases), canonical.alias(form.name))
+    return ParsedColumn(
+        column, ColumnReader(form.name, kind, form, aliases), canonical.alias(form.name)
+    )
 
 
-def learn_key(cells: pl.Series, form: Form, reason: str) -> Learned:
+def learn_key(cells: pl.Series, form: Form, reason: str) -> ParsedColumn:
     """Learn a column as a key, just as if a schema had said so."""
-    parsed = find_readings(cells, form, Kind.IDENTIFIER)[0]
+    parsed = find_candidates(cells, form, Kind.IDENTIFIER)[0]
     return learn_column(cells, parsed, Guess(Kind.IDENTIFIER, reason, Role.KEY))
 
 
-def _find_declared(cells: pl.Series, form: Form, declared: Declared) -> list[Parsed]:
+def _find_declared(cells: pl.Series, form: Form, declared: UserSchema) -> list[Candidate]:
     given = declared.columns.get(form.name)
     if given is None:
-        return find_readings(cells, form)
+        return find_candidates(cells, form)
     if given.kind is Kind.DATETIME and form.name in declared.formats:
         if cells.dtype.is_temporal():
-            return find_readings(cells, form)
+            return find_candidates(cells, form)
         try:
-            dates = Dates((declared.formats[form.name],))
+            dates = DateFormat((declared.formats[form.name],))
             dates.spell(pl.Series([0.0]))
-            return find_readings(cells, replace(form, dates=dates))
+            return find_candidates(cells, replace(form, dates=dates))
         except pl.exceptions.PolarsError:
             raise InputError(
                 f"{declared.name}: column {form.name!r}: 'format' is no strftime format of dates."
             ) from None
-    found = find_readings(cells, form, given.kind)
+    found = find_candidates(cells, form, given.kind)
     return found if given.kind.is_ordered else found[:1]
 
 
-def _check_declared(cells: pl.Series, parsed: Parsed, kind: Kind, where: str) -> None:
+def _check_declared(cells: pl.Series, parsed: Candidate, kind: Kind, where: str) -> None:
     problem = None
     if kind is Kind.BOOLEAN:
         labels = to_strings(cells, parsed.form).drop_nulls().unique()
@@ -116,7 +118,7 @@ def _check_declared(cells: pl.Series, parsed: Parsed, kind: Kind, where: str) ->
         values = parsed.values if is_right else None
         if values is None:
             values = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
-        if len(strays(cells, values)) > values.count():
+        if len(unreadable_cells(cells, values)) > values.count():
             problem = f"mostly holds no {kind}s"
     if problem:
         hint = "its kind, or give a 'format'" if kind is Kind.DATETIME else "its kind"
@@ -125,7 +127,7 @@ def _check_declared(cells: pl.Series, parsed: Parsed, kind: Kind, where: str) ->
 
 def _are_plain_codes(cells: pl.Series, values: pl.Series) -> bool:
     """Whether labels can go by their numbers. "250.10" and "250.1" may be different codes."""
-    return bool((values == values.round()).all()) and strays(cells, values).is_empty()
+    return bool((values == values.round()).all()) and unreadable_cells(cells, values).is_empty()
 
 
 def _aliases(labels: pl.Series, kind: Kind) -> dict[str | None, str | None]:
@@ -156,7 +158,7 @@ def _with_precision(column: Column, canonical: pl.Series, form: Form) -> Column:
     return replace(column, step=step, period=period, zone=zone if period else "UTC")
 
 
-def _natural_type(column: Column, form: Form, canonical: pl.Series) -> str:
+def _parsed_type(column: Column, form: Form, canonical: pl.Series) -> str:
     """Choose the type for values that were spelled as text."""
     if form.dates:
         if not form.dates.has_time:

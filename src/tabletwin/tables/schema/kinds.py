@@ -11,7 +11,7 @@ from tabletwin.tables.schema.headings import NOTES, Heading
 from tabletwin.tables.schema.personal.roles import may_be_personal, personal_role
 from tabletwin.tables.schema.personal.serials import FEW, has_check_digit, serial_role
 from tabletwin.tables.values.cells import SURE_MISSING, TRUTHS, to_strings
-from tabletwin.tables.values.spelling import Parsed
+from tabletwin.tables.values.spelling import Candidate
 
 _MOST_CODES = 10
 _DECIMAL_CODES = ("code", "icd", "diag", "diagnosis", "dx", "version")
@@ -30,8 +30,8 @@ class Guess(NamedTuple):
     role: Role | None = None
 
 
-def guess_kind(cells: pl.Series, parsed: Parsed) -> Guess:
-    header = Heading.of("unnamed" if parsed.form.label == "" else parsed.form.name)
+def guess_kind(cells: pl.Series, parsed: Candidate) -> Guess:
+    header = Heading.of("unnamed" if parsed.form.source_name == "" else parsed.form.name)
     if (cells if parsed.values is None else parsed.values).count() == 0:
         return Guess(Kind.CATEGORY, "no values")
     if cells.dtype == pl.Boolean:
@@ -39,7 +39,9 @@ def guess_kind(cells: pl.Series, parsed: Parsed) -> Guess:
     if identifier := guess_by_value_labels(cells, parsed.form):
         return identifier
     if parsed.values is None:
-        return _guess_labels(header, to_strings(cells, parsed.form), parsed.form.levels is not None)
+        return _guess_strings(
+            header, to_strings(cells, parsed.form), parsed.form.levels is not None
+        )
     if parsed.is_datetime:
         if parsed.form.levels is not None:
             return Guess(Kind.CATEGORY, "stored as categories")
@@ -51,7 +53,7 @@ def guess_kind(cells: pl.Series, parsed: Parsed) -> Guess:
     if has_decimals and header.last in _DECIMAL_CODES and len(np.unique(values)) < len(values) / 2:
         guess = Guess(Kind.CATEGORY, "named as a code, and the values repeat")
     elif cells.dtype.is_integer() and np.abs(values).max() >= 2**53 and not header.is_measure:
-        guess = _guess_labels(header, to_strings(cells, parsed.form), is_categorical=False)
+        guess = _guess_strings(header, to_strings(cells, parsed.form), is_categorical=False)
     elif has_unit or has_decimals:
         guess = Guess(Kind.NUMBER, "numbers with a unit" if has_unit else "numbers with decimals")
     elif cells.dtype == pl.String and values.min() >= 1e7 and cells.str.starts_with("+").any():
@@ -69,15 +71,16 @@ def guess_kind(cells: pl.Series, parsed: Parsed) -> Guess:
 
 def guess_by_value_labels(cells: pl.Series, form: Form) -> Guess | None:
     """Judge SPSS or Stata codes by their value labels. Return a guess if those identify."""
-    if not form.captions:
+    if not form.value_labels:
         return None
     header = Heading.of(form.name)
-    used = to_strings(cells, form).replace_strict(form.levels, form.captions, default=None)
-    guess = _guess_labels(header, used, is_categorical=True)
+    used = to_strings(cells, form).replace_strict(form.levels, form.value_labels, default=None)
+    guess = _guess_strings(header, used, is_categorical=True)
     if guess.kind.is_modelled:
         # Labels that no row uses are evidence too.
         guess = (
-            _guess_personal(header, _tally(pl.concat([used, pl.Series(form.captions)]))) or guess
+            _guess_personal(header, _tally(pl.concat([used, pl.Series(form.value_labels)])))
+            or guess
         )
     if guess.kind.is_modelled:
         return None
@@ -138,7 +141,7 @@ def _named_key(header: Heading, counts: np.ndarray) -> str | None:
     return None
 
 
-def _guess_labels(header: Heading, labels: pl.Series, is_categorical: bool) -> Guess:
+def _guess_strings(header: Heading, labels: pl.Series, is_categorical: bool) -> Guess:
     tally = _tally(labels)
     if tally.height <= 12 and (reason := _two_valued(tally["label"], labels.has_nulls())):
         return Guess(Kind.BOOLEAN, reason)
@@ -170,11 +173,11 @@ def _guess_labels(header: Heading, labels: pl.Series, is_categorical: bool) -> G
     return category
 
 
-def _two_valued(labels: pl.Series, has_gaps: bool) -> str | None:
+def _two_valued(labels: pl.Series, has_missing: bool) -> str | None:
     gaps = [label for label in labels if label in SURE_MISSING]
     words = {label.strip().lower() for label in labels if label not in gaps}
     # Two kinds of gap are two answers, and both must come back.
-    if len(gaps) + has_gaps <= 1:
+    if len(gaps) + has_missing <= 1:
         for no, yes in TRUTHS:
             if words == {no, yes} or (words and words < {no, yes} and no in ("false", "no")):
                 return f"only {yes} and {no}"

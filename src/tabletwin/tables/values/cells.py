@@ -49,7 +49,7 @@ TRUTH = {word: bool(place) for pair in TRUTHS for place, word in enumerate(pair)
 
 
 @dataclass(frozen=True)
-class Reader:
+class ColumnReader:
     """Turns one stored column into the canonical column `name`."""
 
     name: str
@@ -69,10 +69,10 @@ class Reader:
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableReader:
     """Turns stored rows into canonical rows, here or on a Spark executor."""
 
-    readers: tuple[Reader, ...]
+    readers: tuple[ColumnReader, ...]
 
     def __call__(self, stored: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame([reader(stored) for reader in self.readers])
@@ -108,27 +108,27 @@ def to_strings(cells: pl.Series, form: Form) -> pl.Series:
         return cells.cast(pl.String)
     labels = cells.cast(pl.Int64, strict=False).cast(pl.String)
     if form.numerals.mark == "," or labels.null_count() > cells.null_count():
-        labels = number_strings(form.numerals.parse(cells)).fill_null(without_gaps(cells))
+        labels = number_strings(form.numerals.parse(cells)).fill_null(without_missing(cells))
     return labels
 
 
-def without_gaps(text: pl.Series) -> pl.Series:
-    is_gap = text.str.strip_chars().str.to_lowercase().is_in(list(MISSING_WORDS))
-    return text.set(is_gap.fill_null(False), None)
+def without_missing(text: pl.Series) -> pl.Series:
+    is_missing = text.str.strip_chars().str.to_lowercase().is_in(list(MISSING_WORDS))
+    return text.set(is_missing.fill_null(False), None)
 
 
-def strays(cells: pl.Series, values: pl.Series) -> pl.Series:
+def unreadable_cells(cells: pl.Series, values: pl.Series) -> pl.Series:
     """Return the cells that gave no value although they are not gaps."""
     if values.null_count() == cells.null_count():
         return cells.clear()
-    return without_gaps(cells.filter(values.is_null()).cast(pl.String)).drop_nulls()
+    return without_missing(cells.filter(values.is_null()).cast(pl.String)).drop_nulls()
 
 
 def as_typed(canonical: pl.Series, form: Form) -> pl.Series:
     """Give a canonical column its type. A label that the type cannot hold becomes a gap."""
     dtype = parse_type(form.dtype)
     if canonical.dtype == pl.String:
-        return _typed_labels(canonical, dtype)
+        return _typed_strings(canonical, dtype)
     if form.dates and dtype.is_numeric():
         return form.dates.spell(canonical).cast(dtype, strict=False)
     if dtype == pl.Duration:
@@ -143,7 +143,7 @@ def as_typed(canonical: pl.Series, form: Form) -> pl.Series:
     )
 
 
-def natural(cells: pl.Series, form: Form) -> pl.Series:
+def typed_cells(cells: pl.Series, form: Form) -> pl.Series:
     """Turn stored text into the values that it spells."""
     if not form.is_text or form.dtype == "String":
         return cells
@@ -183,7 +183,7 @@ def plain_text(typed: pl.Series) -> pl.Series:
     return to_strings(typed, Form(typed.name))
 
 
-def _typed_labels(labels: pl.Series, dtype: pl.DataType) -> pl.Series:
+def _typed_strings(labels: pl.Series, dtype: pl.DataType) -> pl.Series:
     if dtype == pl.Boolean:
         return labels.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=dtype)
     if dtype == pl.Binary:

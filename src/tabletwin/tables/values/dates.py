@@ -47,7 +47,7 @@ _SERIAL_1970 = 25569
 
 
 @dataclass(frozen=True)
-class Dates:
+class DateFormat:
     """How a column spells its datetimes. All `formats` are read, and the first is written."""
 
     formats: tuple[str, ...]
@@ -95,7 +95,7 @@ class Dates:
         return int(f"{found[1]}1") * (int(found[2]) * 3600 + int(found[3] or 0) * 60)
 
 
-def spellings(text: pl.Series, sample: list[str]) -> list[Dates]:
+def spellings(text: pl.Series, sample: list[str]) -> list[DateFormat]:
     """Return the ways to read a column as dates: none, one, or day-first and month-first."""
     matches = [match for cell in sample if (match := _match(cell))]
     if len(matches) <= len(sample) / 2:
@@ -103,7 +103,7 @@ def spellings(text: pl.Series, sample: list[str]) -> list[Dates]:
     day_first, month_first = (_learn(text, matches, order) for order in ("dm", "md"))
     found = [day_first] if day_first == month_first else [day_first, month_first]
     if all(_DOTTED_CLOCK.fullmatch(match[0]) for match in matches):
-        found.append(Dates(("%H.%M.%S",)))
+        found.append(DateFormat(("%H.%M.%S",)))
     return found
 
 
@@ -118,7 +118,7 @@ def _match(cell: str) -> re.Match[str] | None:
     return next(filter(None, (shape.fullmatch(cell) for shape in _SHAPES)), None)
 
 
-def _learn(text: pl.Series, matches: list[re.Match[str]], order: str) -> Dates:
+def _learn(text: pl.Series, matches: list[re.Match[str]], order: str) -> DateFormat:
     counts = Counter(_format(match, order) for match in matches)
     # "12/25" does not show whether the column pads with zeros; "1/5" does.
     unpadded = set(re.findall("%-(.)", "".join(counts)))
@@ -127,11 +127,13 @@ def _learn(text: pl.Series, matches: list[re.Match[str]], order: str) -> Dates:
         form = re.sub("%([dmHI])", lambda code: "%" + "-" * (code[1] in unpadded) + code[1], form)
         merged[form.replace("%b", "%B") if "%B" in "".join(counts) else form] += count
     formats = [form for form, _ in merged.most_common(_MOST_FORMATS)]
-    rest = text.filter(Dates(tuple(formats)).parse(text).is_null()).drop_nulls().unique().sort()
+    rest = (
+        text.filter(DateFormat(tuple(formats)).parse(text).is_null()).drop_nulls().unique().sort()
+    )
     others = {_format(match, order) for cell in rest.head(500) if (match := _match(cell))}
     formats += sorted(others - set(formats))
     offsets = Counter(match.groupdict().get("z") or "" for match in matches)
-    return Dates(tuple(formats[:_MOST_FORMATS]), offsets.most_common(1)[0][0])
+    return DateFormat(tuple(formats[:_MOST_FORMATS]), offsets.most_common(1)[0][0])
 
 
 def _format(match: re.Match[str], order: str) -> str:
@@ -167,7 +169,7 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
     form = re.sub(r"%\.\df", "%.f", form).replace("%-", "%")
     if "%z" in form:
         text, form = text.str.replace("(UTC|GMT)$", "Z"), form.replace("%z", "%#z")
-    if not Dates((form,)).has_date:
+    if not DateFormat((form,)).has_date:
         return to_seconds(text.str.to_time(form, strict=False))
     if "%Y" in form:
         # %Y would take "04" for the year 4.

@@ -21,7 +21,7 @@ _COULD_BE_GROUPED = re.compile(r"-?[1-9]\d{0,2}(\.\d{3})?|0")
 
 
 @dataclass(frozen=True)
-class Numerals:
+class NumberFormat:
     """How a column spells its numbers."""
 
     mark: str = "."
@@ -92,21 +92,21 @@ def number_strings(numbers: pl.Series) -> pl.Series:
     return numbers.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
 
 
-def plain_spellings(sample: list[str]) -> list[Numerals]:
+def plain_spellings(sample: list[str]) -> list[NumberFormat]:
     """For cells that are all plain floats: that spelling, and "1.234" as thousands if it fits."""
-    plain = Numerals(decimals=_fewest_decimals(sample, "."))
+    plain = NumberFormat(decimals=_fewest_decimals(sample, "."))
     if all(map(_COULD_BE_GROUPED.fullmatch, sample)) and any("." in cell for cell in sample):
-        return [plain, Numerals(",", ".")]
+        return [plain, NumberFormat(",", ".")]
     return [plain]
 
 
-def spellings(sample: list[str]) -> list[Numerals]:
+def spellings(sample: list[str]) -> list[NumberFormat]:
     """Return a spelling for each decimal mark, or none if the cells are mostly not numbers."""
     found = [match for cell in sample if (match := _NUMERAL.fullmatch(cell.strip()))]
     if len(found) <= len(sample) / 2:
         return []
     digits = [match["digits"] for match in found]
-    base = Numerals(
+    base = NumberFormat(
         prefix=_commonest([match["prefix"] for match in found]),
         suffix=_commonest([match["suffix"] for match in found]),
         brackets=any("(" in match[0] for match in found),

@@ -13,7 +13,7 @@ from tabletwin.tables.origin import Form, Origin
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.schema.headings import Heading
 from tabletwin.tables.values import dates, numbers
-from tabletwin.tables.values.cells import MISSING_WORDS, finite, strays, to_values
+from tabletwin.tables.values.cells import MISSING_WORDS, finite, to_values, unreadable_cells
 from tabletwin.tables.values.precision import from_seconds
 
 Vote = TypeVar("Vote")
@@ -26,7 +26,7 @@ _CODE = r"^(?:0\d+|\+\d{8,}|\d{16,})$"
 
 
 @dataclass(frozen=True)
-class Parsed:
+class Candidate:
     """One way to read a column. `values` are its numbers or seconds; labels have none."""
 
     form: Form
@@ -37,37 +37,37 @@ class Parsed:
         return bool(self.form.dates) or self.form.dtype.startswith(("Date", "Time"))
 
 
-def find_readings(cells: pl.Series, form: Form, kind: Kind | None = None) -> list[Parsed]:
+def find_candidates(cells: pl.Series, form: Form, kind: Kind | None = None) -> list[Candidate]:
     """Return the best ways to read a column: several only where its own cells cannot decide.
 
     With an ordered `kind`, any cells of that kind are enough.
     """
     if form.dates:
-        return [Parsed(form, to_values(cells, form))]
+        return [Candidate(form, to_values(cells, form))]
     if cells.dtype != pl.String:
         return [_read_typed(cells, form, kind)]
     if form.levels is not None and not (kind and kind.is_ordered):
-        return [Parsed(form)]
+        return [Candidate(form)]
     present = cells.drop_nulls()
     if present.is_empty():
-        return [Parsed(form)]
+        return [Candidate(form)]
     plain = cells.cast(pl.Float64, strict=False) if present[0][-1:].isdigit() else None
     if plain is not None and plain.null_count() == cells.null_count() and finite(plain) is plain:
         found = _read_plain(cells, form, plain, _sample(present), kind)
     else:
         found = _read_spelled(cells, form, kind)
     if not found or (kind is not Kind.NUMBER and _are_codes(present, found[0])):
-        return [Parsed(form)]
+        return [Candidate(form)]
     return found
 
 
 def settle(
-    readings: Sequence[list[Parsed]],
+    readings: Sequence[list[Candidate]],
     origin: Origin,
     options: ReadOptions,
     table: str,
     like: Origin | None = None,
-) -> list[Parsed]:
+) -> list[Candidate]:
     """Choose for each column, by the options, the table's other columns, or the table `like` it."""
     if all(len(found) == 1 for found in readings):
         return [found[0] for found in readings]
@@ -92,18 +92,18 @@ def settle(
     return chosen
 
 
-def _read_typed(cells: pl.Series, form: Form, kind: Kind | None) -> Parsed:
+def _read_typed(cells: pl.Series, form: Form, kind: Kind | None) -> Candidate:
     if not (cells.dtype.is_numeric() or cells.dtype.is_temporal()):
-        return Parsed(form, to_values(cells, form) if kind is Kind.NUMBER else None)
+        return Candidate(form, to_values(cells, form) if kind is Kind.NUMBER else None)
     values = to_values(cells, form)
     if cells.dtype.is_numeric():
-        return _read_numbered_dates(cells, form, values, kind) or Parsed(form, values)
-    return Parsed(form, values)
+        return _read_numbered_dates(cells, form, values, kind) or Candidate(form, values)
+    return Candidate(form, values)
 
 
 def _read_numbered_dates(
     cells: pl.Series, form: Form, values: pl.Series, kind: Kind | None
-) -> Parsed | None:
+) -> Candidate | None:
     """Read 20240131, or a spreadsheet's day number 45322 in a column of dates."""
     low, high = values.min(), values.max()
     if kind not in (None, Kind.DATETIME) or not (
@@ -116,36 +116,38 @@ def _read_numbered_dates(
         spelled = dates.SERIAL_DAYS if (values % 1 == 0).all() else dates.SERIAL_TIMES
     else:
         return None
-    form = replace(form, dates=dates.Dates((spelled,)), numerals=None)
+    form = replace(form, dates=dates.DateFormat((spelled,)), numerals=None)
     seconds = to_values(cells, form)
-    return Parsed(form, seconds) if seconds.null_count() == values.null_count() else None
+    return Candidate(form, seconds) if seconds.null_count() == values.null_count() else None
 
 
 def _read_plain(
     cells: pl.Series, form: Form, values: pl.Series, sample: list[str], kind: Kind | None
-) -> list[Parsed]:
+) -> list[Candidate]:
     if dated := _read_numbered_dates(cells, form, values, kind):
         return [dated]
     plain, *others = (replace(form, numerals=way) for way in numbers.plain_spellings(sample))
-    return _best([Parsed(plain, values), *(Parsed(way, to_values(cells, way)) for way in others)])
+    return _best(
+        [Candidate(plain, values), *(Candidate(way, to_values(cells, way)) for way in others)]
+    )
 
 
-def _read_spelled(cells: pl.Series, form: Form, kind: Kind | None) -> list[Parsed]:
+def _read_spelled(cells: pl.Series, form: Form, kind: Kind | None) -> list[Candidate]:
     distinct = cells.unique(maintain_order=True).drop_nulls()
     sample = [cell for cell in _sample(distinct) if cell.strip().lower() not in MISSING_WORDS]
     forms = []
     if kind is not Kind.NUMBER:
         forms = [replace(form, dates=way) for way in dates.spellings(distinct, sample)]
     if not forms and kind is not Kind.DATETIME:
-        ways = numbers.spellings(sample) or [numbers.Numerals()] * (kind is Kind.NUMBER)
+        ways = numbers.spellings(sample) or [numbers.NumberFormat()] * (kind is Kind.NUMBER)
         forms = [replace(form, numerals=way) for way in ways]
     if not forms:
         return []
-    every = [Parsed(way, to_values(cells, way)) for way in forms]
+    every = [Candidate(way, to_values(cells, way)) for way in forms]
     found = _best(every)
     values = found[0].values
     assert values is not None
-    words = strays(cells, values)
+    words = unreadable_cells(cells, values)
     if forms[0].dates and len(every) == 2 and len(words) > 0.02 * len(cells):
         other = forms[1] if found[0] is every[0] else forms[0]
         if not to_values(words, other).has_nulls():
@@ -153,7 +155,7 @@ def _read_spelled(cells: pl.Series, form: Form, kind: Kind | None) -> list[Parse
     return found if (kind and kind.is_ordered) or _are_few(words, values) else []
 
 
-def _best(found: list[Parsed]) -> list[Parsed]:
+def _best(found: list[Candidate]) -> list[Candidate]:
     """Keep the readings that fit the most cells, and only the first of those that agree."""
     if len(found) == 1:
         return found
@@ -178,7 +180,7 @@ def _are_few(words: pl.Series, values: pl.Series) -> bool:
     return len(distinct) <= 2 or len(words) <= 0.02 * values.count()
 
 
-def _are_codes(present: pl.Series, parsed: Parsed) -> bool:
+def _are_codes(present: pl.Series, parsed: Candidate) -> bool:
     numerals = parsed.form.numerals
     if numerals is None or numerals.decimals or not present.str.contains(_CODE).any():
         return False
@@ -186,7 +188,7 @@ def _are_codes(present: pl.Series, parsed: Parsed) -> bool:
     return present.str.contains(r"^0\d").any() or not present.str.contains(r"[.,]\d").any()
 
 
-def _mark_shown(parsed: Parsed) -> str | None:
+def _mark_shown(parsed: Candidate) -> str | None:
     numerals = parsed.form.numerals
     if numerals is None or parsed.values is None:
         return None
@@ -199,7 +201,7 @@ def _agreed(votes: list[Vote | None]) -> Vote | None:
     return cast.pop() if len(cast) == 1 else None
 
 
-def _choose_mark(found: list[Parsed], mark: str | None, separator: str, table: str) -> Parsed:
+def _choose_mark(found: list[Candidate], mark: str | None, separator: str, table: str) -> Candidate:
     point, comma = found
     is_plain = point.form.numerals is not None and point.form.numerals.is_plain
     if mark is None and (separator == "," or (is_plain and separator != ";")):
@@ -213,7 +215,7 @@ def _choose_mark(found: list[Parsed], mark: str | None, separator: str, table: s
     return point if mark == "." else comma
 
 
-def _choose_order(found: list[Parsed], day_first: bool | None, table: str) -> Parsed:
+def _choose_order(found: list[Candidate], day_first: bool | None, table: str) -> Candidate:
     if day_first is not None:
         return found[0 if day_first else 1]
     for parsed in found:
