@@ -8,7 +8,7 @@ from audit_trials import for_peer
 from harness import TABLETWIN, arguments, print_table, time_call, time_process, time_script
 
 from tabletwin.privacy.intake import load_like, load_table
-from tabletwin.ranking.posing import features_held_by
+from tabletwin.ranking.preparation import features_held_by
 from tabletwin.stats import associations
 from tabletwin.stats.neighbours import Index
 from tabletwin.tables.encoded import Encoded, encode
@@ -54,7 +54,7 @@ def main() -> None:
         written = [for_peer(one, Path(folder) / f"{i}.parquet") for i, one in enumerate(tables)]
         inputs = {"tables": written, "queries": PEER_QUERIES}
         dython, dcr = (time_script(args.peers_python, READ, call, inputs) for call in (DYTHON, DCR))
-    matrix = time_call(lambda: associations.matrix(ours), 3)
+    matrix = time_call(lambda: associations.matrix(ours.values, ours.is_categorical), 3)
     nearest = time_call(lambda: gower_distances(ours, theirs), 3)
     rows = [
         ("audit and report, as a process (s)", whole, "mostlyai-qa", qa),

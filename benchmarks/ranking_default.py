@@ -17,7 +17,7 @@ from tabletwin.privacy.intake import load_table
 from tabletwin.ranking import registry
 from tabletwin.ranking.consensus import COMBINERS, Panel
 from tabletwin.ranking.evaluator import evaluate
-from tabletwin.ranking.posing import build_problem
+from tabletwin.ranking.preparation import build_problem
 from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.validation import fold_score
 

@@ -116,7 +116,10 @@ def empty_region_row(study: Study, folder: Path) -> list[str]:
 
 def association_rows(study: Study, folder: Path) -> list[list[str]]:
     real, *others = encoded(folder)
-    gaps = [abs(matrix(other) - matrix(real)) for other in others]
+    gaps = [
+        abs(matrix(other.values, real.is_categorical) - matrix(real.values, real.is_categorical))
+        for other in others
+    ]
     is_categorical = real.is_categorical.astype(int)
     pair_types = np.where(
         np.eye(len(is_categorical)), -1, np.add.outer(is_categorical, is_categorical)

@@ -31,10 +31,10 @@ seeds = st.integers(0, 2**32 - 1)
 
 
 def test_associations_equal_dythons():
-    found = associations.matrix(REAL)
+    found = associations.matrix(REAL.values, REAL.is_categorical)
     names = ("U(colour | size)", "U(size | colour)", "eta(colour, length)", "eta(size, mass)")
     assert found[[0, 1, 0, 3], [1, 0, 2, 1]] == pytest.approx([PEERS[name] for name in names])
-    change = abs(found[2, 3] - associations.matrix(OTHER)[2, 3])
+    change = abs(found[2, 3] - associations.matrix(OTHER.values, OTHER.is_categorical)[2, 3])
     assert 1 - change / 2 == pytest.approx(PEERS["CorrelationSimilarity"])
 
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 import tabletwin
 from tabletwin import demo
-from tabletwin.ranking.agreement import top_overlap, weighted_tau
+from tabletwin.ranking.order import top_overlap, weighted_tau
 from tabletwin.stats.information import information_variance, net_information
 
 

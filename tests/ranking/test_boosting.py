@@ -1,15 +1,9 @@
-import lightgbm
 import numpy as np
 import pytest
 from sklearn import metrics
 
 from tabletwin.stats import boosting, scores
-from tabletwin.stats.lightgbm_library import Trees
 from tabletwin.stats.targets import MOST_CLASSES, Target, Task
-from tabletwin.tables.encoded import Feature
-from tabletwin.tables.schema.columns import Kind
-
-NUMBER, LABEL = Feature("x", Kind.NUMBER), Feature("x", Kind.CATEGORY)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -36,9 +30,9 @@ def test_r2_equals_scikit_learns():
 
 
 def test_the_task_follows_from_the_column():
-    assert Task.infer(NUMBER, np.arange(5.0)).name == "regression"
-    assert Task.infer(LABEL, np.arange(5.0)).name == "many-class classification"
-    task = Task.infer(NUMBER, np.array([7, 3, np.nan, 7]))
+    assert Task.infer(False, np.arange(5.0)).name == "regression"
+    assert Task.infer(True, np.arange(5.0)).name == "many-class classification"
+    task = Task.infer(False, np.array([7, 3, np.nan, 7]))
     rows, target = task.target(np.array([3, 5, np.nan, 7]))
     assert task.name == "binary classification"
     assert (rows.tolist(), target.values.tolist()) == ([0, 3], [0, 1])
@@ -46,7 +40,7 @@ def test_the_task_follows_from_the_column():
 
 def test_the_rarest_classes_are_pooled():
     values = np.r_[np.arange(200.0), np.full(9, 150)]
-    rows, target = Task.infer(LABEL, values).target(values)
+    rows, target = Task.infer(True, values).target(values)
     assert (len(rows), target.classes) == (209, MOST_CLASSES)
     assert np.sum(target.values == target.values[-1]) == 10
 
@@ -81,19 +75,11 @@ def test_nothing_to_learn_from_gives_a_constant():
         assert not model.gains.any()
 
 
-@pytest.mark.parametrize(
-    "objective", [{"objective": "binary"}, {"objective": "multiclass", "num_class": 3}]
-)
-@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda v: v[:, ::-1]])
-def test_the_c_interface_gives_what_lightgbms_own_package_does(objective, layout):
-    rng = np.random.default_rng(0)
-    values = layout(rng.integers(9, size=(500, 3)).astype(float))
-    label = values.sum(1) // 4 % objective.get("num_class", 2)
-    settings = objective | {"verbosity": -1, "num_threads": 1}
-    theirs = lightgbm.train(settings, lightgbm.Dataset(values, label, categorical_feature=[1]), 5)
-    ours = Trees(values, label, settings | {"categorical_feature": 1}, 5)
-    assert ours.predict(values).squeeze() == pytest.approx(theirs.predict(values))
-    assert ours.gains() == pytest.approx(theirs.feature_importance("gain"), rel=1e-4)
-    assert np.bincount(*ours.splits()) == pytest.approx(ours.gains(), rel=1e-4)
-    with pytest.raises(RuntimeError, match="number of features"):
-        ours.predict(values[:, :2])
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_the_splits_add_up_to_each_columns_gain(classes):
+    values = np.random.default_rng(0).integers(9, size=(500, 3)).astype(float)
+    total = values.sum(1).astype(int)
+    target = Target(total // 4 % classes if classes else total, classes)
+    model = boosting.fit(values, np.array([False, True, False]), target)
+    by_column = np.bincount(*model.splits())
+    assert by_column / by_column.sum() == pytest.approx(model.gains, rel=1e-4)

@@ -7,8 +7,8 @@ from ranking.rank_tables import labels, scores, with_gaps
 
 import tabletwin
 from tabletwin.privacy.intake import load_table
-from tabletwin.ranking.counting import count, count_every_row
-from tabletwin.ranking.posing import build_problem
+from tabletwin.ranking.contingency_tables import count, count_every_row
+from tabletwin.ranking.preparation import build_problem
 from tabletwin.tables import stored
 
 ROWS = 6000

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tabletwin.api.ranking import inconsistency
 from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.measures import tree
-from tabletwin.ranking.posing import build_problem
+from tabletwin.ranking.preparation import build_problem
 from tabletwin.stats.information import net_information
 
 RNG = np.random.default_rng(0)

@@ -7,7 +7,7 @@ from tabletwin.api.results import Result
 from tabletwin.errors import unknown
 from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.measures.consistency import subset_rate
-from tabletwin.ranking.posing import build_problem
+from tabletwin.ranking.preparation import build_problem
 from tabletwin.ranking.run import Request, run_ranking
 from tabletwin.tables.schema.file import SchemaLike
 

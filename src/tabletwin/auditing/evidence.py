@@ -16,7 +16,7 @@ from tabletwin.rules.base import Rule
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.expressions import declared
 from tabletwin.stats import associations
-from tabletwin.stats.boosting import Effort
+from tabletwin.stats.boosting import Hyperparameters
 from tabletwin.stats.pairs import Pairs
 from tabletwin.stats.sorted_keys import is_among, is_repeated
 from tabletwin.tables.encoded import Encoded, encode
@@ -151,7 +151,9 @@ class Reference:
 
     def associations_of(self, side: Side) -> np.ndarray:
         rows = side.sample(self.association_rows, self.rng("associations"))
-        return associations.matrix(side.protected.take(np.sort(rows)))
+        return associations.matrix(
+            side.protected.take(np.sort(rows)).values, side.protected.is_categorical
+        )
 
     @cached_property
     def _strengths(self) -> np.ndarray:
@@ -231,9 +233,11 @@ class Evidence:
     def targets(self) -> tuple[str, ...]:
         return self.reference.targets
 
-    def affordable(self, effort: Effort) -> Effort:
+    def affordable(self, parameters: Hyperparameters) -> Hyperparameters:
         """On a wide table, boosted trees spend their time going through bins."""
-        return replace(effort, bins=_WIDE_BINS) if len(self.terms.features) > _WIDE else effort
+        return (
+            replace(parameters, bins=_WIDE_BINS) if len(self.terms.features) > _WIDE else parameters
+        )
 
     def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Work something out about the real side once, for all synthetic tables."""

@@ -82,7 +82,7 @@ def _is_pooled(evidence: Evidence) -> np.ndarray:
     """Mark the cells of pooled labels, which stand for nothing in particular."""
     pairs, cells = evidence.reference.pairs, evidence.terms.coarse.cells
     pool = np.array([one.size - 2 if one.cuts is None else -1 for one in cells])
-    rows, columns = pairs.places
+    rows, columns = pairs.coordinates
     return (rows == pool[pairs.first][pairs.pair_of]) | (
         columns == pool[pairs.second][pairs.pair_of]
     )

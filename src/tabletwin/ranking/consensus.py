@@ -7,7 +7,7 @@ import numpy as np
 
 from tabletwin import progress, threads
 from tabletwin.errors import unknown
-from tabletwin.ranking.counting import Joints
+from tabletwin.ranking.contingency_tables import Joints
 from tabletwin.ranking.evaluator import SEARCHED, Scoring, evaluate
 from tabletwin.ranking.measures.base import Measure
 from tabletwin.ranking.order import order_of, ranks_of, rounded

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabletwin.ranking.counting import Joints, count
+from tabletwin.ranking.contingency_tables import Joints, count
 from tabletwin.ranking.measures.base import Measure, Takes
 from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.spread import over_features

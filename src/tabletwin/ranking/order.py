@@ -1,4 +1,4 @@
-"""From scores to an order that is the same on every machine."""
+"""From scores to an order that is the same on every machine, and how far two orders agree."""
 
 import numpy as np
 
@@ -16,3 +16,15 @@ def rounded(scores: np.ndarray) -> np.ndarray:
     """Drop the last bits, which depend on the machine and on the order of a sum."""
     fractions, exponents = np.frexp(np.where(np.abs(scores) < 1e-13, 0.0, scores))
     return np.ldexp(fractions.round(10), exponents)
+
+
+def weighted_tau(first: np.ndarray, second: np.ndarray) -> float:
+    """Kendall's tau of two sets of scores, in which the top ranks weigh most (Vigna, 2015)."""
+    from scipy.stats import weightedtau
+
+    return float(weightedtau(rounded(first), rounded(second)).statistic)
+
+
+def top_overlap(first: np.ndarray, second: np.ndarray, count: int) -> float:
+    """The share of the best `count` features that both sets of scores have."""
+    return len(np.intersect1d(order_of(first)[:count], order_of(second)[:count])) / count

@@ -7,13 +7,13 @@ import numpy as np
 
 from tabletwin import progress
 from tabletwin.errors import InputError, checked_seed
-from tabletwin.ranking import comparison, registry
+from tabletwin.ranking import registry, selection_curves
 from tabletwin.ranking.consensus import Panel, Ranking, combiner
-from tabletwin.ranking.counting import count_every_row
+from tabletwin.ranking.contingency_tables import count_every_row
 from tabletwin.ranking.intake import take_in
 from tabletwin.ranking.measures.base import Takes
 from tabletwin.ranking.order import order_of, ranks_of, rounded
-from tabletwin.ranking.posing import RankingInput, build_problem
+from tabletwin.ranking.preparation import RankingInput, build_problem
 from tabletwin.ranking.selectors import selector
 from tabletwin.records import plain
 from tabletwin.stats.targets import MOST_CLASSES
@@ -65,7 +65,7 @@ def run_ranking(
         ranking = panel.rank(problem, joints)
         selected = request.selector.choose(problem, ranking)
     intervals = panel.intervals(problem, ranking, request.resamples) if request.resamples else None
-    compared = comparison.compare(problem, panel) if compare else None
+    compared = selection_curves.compare(problem, panel) if compare else None
     samples = {
         s.measure.name: s.rows for s in ranking.scorings if s.measure.takes is not Takes.COUNTS
     }

@@ -11,13 +11,13 @@ import numpy as np
 from tabletwin import threads
 from tabletwin.errors import InputError
 from tabletwin.ranking import registry
-from tabletwin.ranking.comparison import counts_up_to
+from tabletwin.ranking.auto_selection import beat_shadows
 from tabletwin.ranking.consensus import Ranking
 from tabletwin.ranking.evaluator import SEARCHED
 from tabletwin.ranking.measures import stepwise
 from tabletwin.ranking.measures.base import Takes
 from tabletwin.ranking.problem import Problem
-from tabletwin.ranking.shadows import beat_shadows
+from tabletwin.ranking.selection_curves import counts_up_to
 from tabletwin.ranking.validation import cross_validated, fewest_enough
 
 SEARCHES = ("forward", "backward", "recursive-elimination")

@@ -21,7 +21,7 @@ from tabletwin.privacy.holders import has_repeats
 from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.intake import most_rows_held
 from tabletwin.ranking.order import ranks_of
-from tabletwin.ranking.posing import features_held_by, features_of
+from tabletwin.ranking.preparation import features_held_by, features_of
 from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.run import Request
 from tabletwin.stats.targets import Task
@@ -59,7 +59,7 @@ class RankingSelector(SelectorMixin, BaseEstimator):
             X, y = nw.from_native(X)[rows].to_native() if is_frame else X[rows], y[rows]
         features, places, people = _from_frame(X) if is_frame else _from_array(X)
         feature, values = _target(y)
-        task = Task.infer(feature, values)
+        task = Task.infer(feature.is_categorical, values)
         rows, target = task.target(values)
         if not target.varies:
             raise InputError("y has one class or value only, so nothing can be ranked.")

@@ -9,7 +9,7 @@ from tabletwin.ranking.problem import Problem, standardised
 from tabletwin.stats import boosting, scores
 
 # Small, because searches and curves fit hundreds of these.
-_EFFORT = boosting.Effort(rounds=30, leaves=12, rate=0.25, bins=63)
+_BOOSTING = boosting.Hyperparameters(rounds=30, leaves=12, rate=0.25, bins=63)
 _MARGIN = 0.003
 
 
@@ -24,7 +24,7 @@ def fold_score(
             problem.table.is_categorical[columns],
         )
         model = boosting.fit(
-            values[~held], is_categorical, training, seed=problem.seed, effort=_EFFORT
+            values[~held], is_categorical, training, seed=problem.seed, parameters=_BOOSTING
         )
         predictions = model.predict(values[held])
     else:

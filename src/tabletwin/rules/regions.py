@@ -89,8 +89,8 @@ def find_regions(real: Encoded, drawn: Encoded) -> list[Region]:
     expected = pairs.independent(held)
     # The pool of a column's rarer labels stands for nothing in particular.
     pool = np.where(real.is_categorical, grid.sizes - 2, -1)
-    is_open = (expected > 0) & (pairs.places[0] != pool[first][pairs.pair_of])
-    is_open &= pairs.places[1] != pool[second][pairs.pair_of]
+    is_open = (expected > 0) & (pairs.coordinates[0] != pool[first][pairs.pair_of])
+    is_open &= pairs.coordinates[1] != pool[second][pairs.pair_of]
     # A few people count as none, or the twin would enter a cell only if they are in the table.
     is_rare = _is_rare(pairs, cells, real.people, held)
     is_empty = is_open & (is_rare | (held <= EMPTY * expected))
@@ -148,7 +148,7 @@ def _is_beside(pairs: "Pairs", is_occupied: np.ndarray, real: Encoded) -> np.nda
     beside = np.zeros_like(is_occupied)
     down, across = pairs.first[pairs.pair_of], pairs.second[pairs.pair_of]
     strides = pairs.sizes[across], np.ones_like(across)
-    for column, place, stride in zip((down, across), pairs.places, strides, strict=True):
+    for column, place, stride in zip((down, across), pairs.coordinates, strides, strict=True):
         # The last cell holds the gaps, and is next to nothing.
         cells = np.flatnonzero(~real.is_categorical[column] & (place < pairs.sizes[column] - 2))
         beside[cells] |= is_occupied[cells + stride[cells]]

@@ -7,7 +7,6 @@ A measure that a constant or empty column makes undefined is NaN.
 import numpy as np
 
 from tabletwin.stats.counts import entropy
-from tabletwin.tables.encoded import Encoded
 
 # Variance this small beside the sum of squares is rounding error.
 _ROUNDING = 1e-12
@@ -15,16 +14,16 @@ _ROUNDING = 1e-12
 _DENSE_LABELS = 64
 
 
-def matrix(table: Encoded) -> np.ndarray:
-    """Return every pair's measure. Between labels, [i, j] is how much of i is told by j."""
-    labels, numbers = np.flatnonzero(table.is_categorical), np.flatnonzero(~table.is_categorical)
-    found = np.empty((len(table.features),) * 2)
-    found[np.ix_(numbers, numbers)] = pearson(table.values[:, numbers])
-    codes = [_codes(table.values[:, j]) for j in labels]
-    found[np.ix_(labels, labels)] = _theils_u(codes)
-    centred, present = (np.ascontiguousarray(part) for part in _centre(table.values[:, numbers]))
-    for j, column in zip(labels, codes, strict=True):
-        found[j, numbers] = found[numbers, j] = _ratios(column, centred, present)
+def matrix(values: np.ndarray, is_categorical: np.ndarray) -> np.ndarray:
+    """Return every pair's measure. Between categories, [i, j] is how much of i is told by j."""
+    categorical, numeric = np.flatnonzero(is_categorical), np.flatnonzero(~is_categorical)
+    found = np.empty((len(is_categorical),) * 2)
+    found[np.ix_(numeric, numeric)] = pearson(values[:, numeric])
+    codes = [_codes(values[:, j]) for j in categorical]
+    found[np.ix_(categorical, categorical)] = _theils_u(codes)
+    centred, present = (np.ascontiguousarray(part) for part in _centre(values[:, numeric]))
+    for j, column in zip(categorical, codes, strict=True):
+        found[j, numeric] = found[numeric, j] = _ratios(column, centred, present)
     return found
 
 

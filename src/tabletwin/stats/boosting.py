@@ -1,4 +1,4 @@
-"""Boosted trees on encoded values, labels and gaps included.
+"""Gradient-boosted trees (LightGBM) on encoded values, categories and missing values included.
 
 A model trains on one thread, which makes it reproducible and spares a busy machine OpenMP's
 spinning. LightGBM releases the GIL, so train several at once with `threads.each`.
@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from tabletwin import threads
-from tabletwin.stats.lightgbm_library import Trees
 from tabletwin.stats.targets import Target
 
 
 @dataclass(frozen=True)
-class Effort:
-    """How large a model is. Time grows with `rounds` times the logarithm of `leaves`."""
+class Hyperparameters:
+    """Time grows with `rounds` times the logarithm of `leaves`."""
 
     rounds: int = 60
     leaves: int = 24
@@ -26,26 +25,38 @@ class Effort:
     column_share: float = 1.0
 
 
-USUAL = Effort()
+DEFAULTS = Hyperparameters()
 
 
 @dataclass(frozen=True)
-class Booster:
+class BoostedModel:
     # The prediction with no trees: the mean, or each class's share.
     prior: np.ndarray
     # Each column's share of the loss that the splits removed; all zero without a split.
     gains: np.ndarray
-    trees: Trees | None = None
+    # A `lightgbm.Booster`, unless there was nothing to learn from.
+    booster: Any = None
     scale: float = 1.0
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         """Return numbers, or one column of probabilities a class."""
-        if self.trees is None or not len(values):
+        if self.booster is None or not len(values):
             return np.full((len(values), *self.prior.shape), self.prior)
-        predictions = self.trees.predict(values)
+        predictions = self.booster.predict(values, num_threads=1)
         if not self.prior.shape:
-            return self.prior + self.scale * predictions[:, 0]
+            return self.prior + self.scale * predictions
         return np.c_[1 - predictions, predictions] if len(self.prior) == 2 else predictions
+
+    def splits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each split's column and its gain."""
+        nodes = [tree["tree_structure"] for tree in self.booster.dump_model()["tree_info"]]
+        columns, gains = [], []
+        while nodes:
+            if "split_gain" in (node := nodes.pop()):
+                columns.append(node["split_feature"])
+                gains.append(node["split_gain"])
+                nodes += node["left_child"], node["right_child"]
+        return np.array(columns, dtype=int), np.array(gains)
 
 
 def fit(
@@ -54,59 +65,49 @@ def fit(
     target: Target,
     *,
     seed: int = 0,
-    effort: Effort = USUAL,
-) -> Booster:
+    parameters: Hyperparameters = DEFAULTS,
+) -> BoostedModel:
     """Train on `values[row, column]`. With nothing to learn from, the model is a constant."""
-    prior, unused = _prior(target), np.zeros(values.shape[1])
+    import lightgbm
+
     if not target.varies or not values.shape[1]:
-        return Booster(prior, unused)
+        return BoostedModel(target.prior, np.zeros(values.shape[1]))
     # LightGBM keeps its target as float32, which would blur timestamps and overflow on 1e39.
     scale = 1.0 if target.classes else float(target.values.std())
-    label = target.values if target.classes else (target.values - prior) / scale
-    labels = {"categorical_feature": ",".join(map(str, np.flatnonzero(is_categorical)))}
-    trees = Trees(values, label, _settings(target, seed, effort) | labels, effort.rounds)
-    gains = trees.gains()
-    return Booster(prior, gains / gains.sum() if gains.any() else unused, trees, scale)
+    outcome = target.values if target.classes else (target.values - target.prior) / scale
+    categorical = np.flatnonzero(is_categorical).tolist()
+    rows = lightgbm.Dataset(values, outcome, categorical_feature=categorical)
+    settings = _settings(target, seed, parameters)
+    # Otherwise the model is written out as text and read back.
+    booster = lightgbm.train(settings, rows, parameters.rounds, keep_training_booster=True)
+    gains = booster.feature_importance("gain")
+    return BoostedModel(target.prior, gains / (gains.sum() or 1), booster, scale)
 
 
 def out_of_fold(
-    values: np.ndarray,
-    is_categorical: np.ndarray,
-    target: Target,
-    folds: np.ndarray,
-    *,
-    seed: int = 0,
-    effort: Effort = USUAL,
+    values: np.ndarray, is_categorical: np.ndarray, target: Target, folds: np.ndarray, **how: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """Predict each row by a model that never saw its fold. Also return the models' mean gains."""
-    predictions = np.empty((len(target), target.classes) if target.classes else len(target))
+    predictions = np.empty((len(target), *target.prior.shape))
 
     def predict(fold: int) -> np.ndarray:
         held = folds == fold
-        model = fit(values[~held], is_categorical, target.take(~held), seed=seed, effort=effort)
+        model = fit(values[~held], is_categorical, target.take(~held), **how)
         predictions[held] = model.predict(values[held])
         return model.gains
 
     return predictions, np.mean(threads.each(predict, np.unique(folds)), axis=0)
 
 
-def _prior(target: Target) -> np.ndarray:
-    if not target.classes:
-        return np.array(target.values.mean() if len(target) else 0.0)
-    counts = np.bincount(target.values, minlength=target.classes) + 1e-9
-    return counts / counts.sum()
-
-
-def _settings(target: Target, seed: int, effort: Effort) -> dict[str, Any]:
-    objective: dict[str, Any] = {"objective": "binary" if target.classes else "regression"}
-    if target.classes > 2:
-        objective = {"objective": "multiclass", "num_class": target.classes}
+def _settings(target: Target, seed: int, parameters: Hyperparameters) -> dict[str, Any]:
     leaf_rows = int(np.clip(len(target) // 25, 2, 20))
-    return objective | {
-        "num_leaves": effort.leaves,
-        "learning_rate": effort.rate,
-        "max_bin": effort.bins,
-        "feature_fraction": effort.column_share,
+    return {
+        "objective": {0: "regression", 2: "binary"}.get(target.classes, "multiclass"),
+        "num_class": target.classes if target.classes > 2 else 1,
+        "num_leaves": parameters.leaves,
+        "learning_rate": parameters.rate,
+        "max_bin": parameters.bins,
+        "feature_fraction": parameters.column_share,
         "min_data_in_leaf": leaf_rows,
         "min_data_per_group": 2 * leaf_rows,
         "lambda_l2": 1.0,

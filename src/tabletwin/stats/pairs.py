@@ -28,7 +28,7 @@ class Pairs:
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
 
     @cached_property
-    def places(self) -> tuple[np.ndarray, np.ndarray]:
+    def coordinates(self) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's row and column in its own table."""
         within = np.arange(self.starts[-1]) - self.starts[self.pair_of]
         return np.divmod(within, self.sizes[self.second][self.pair_of])
@@ -37,7 +37,7 @@ class Pairs:
     def lines(self) -> tuple[np.ndarray, np.ndarray]:
         """A number for each cell's row, and for its column, that no other table's has."""
         base = self.pair_of * self.sizes.max(initial=0)
-        return base + self.places[0], base + self.places[1]
+        return base + self.coordinates[0], base + self.coordinates[1]
 
     def count(self, cells: np.ndarray) -> np.ndarray:
         """Count the rows of a uint16 matrix of cells into every table."""

@@ -5,8 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.tables.encoded import Feature
-
 # A model's cost grows with the classes, so the rarest beyond these are pooled into one.
 MOST_CLASSES = 50
 
@@ -24,6 +22,14 @@ class Target:
     @property
     def varies(self) -> bool:
         return len(self) > 0 and bool(self.values.min() < self.values.max())
+
+    @property
+    def prior(self) -> np.ndarray:
+        """The prediction without features: the mean, or each class's share."""
+        if not self.classes:
+            return np.array(self.values.mean() if len(self) else 0.0)
+        counts = np.bincount(self.values, minlength=self.classes) + 1e-9
+        return counts / counts.sum()
 
     def take(self, rows: np.ndarray | slice) -> Self:
         return replace(self, values=self.values[rows])
@@ -55,10 +61,10 @@ class Task:
     pools_the_rest: bool = False
 
     @classmethod
-    def infer(cls, feature: Feature, values: np.ndarray) -> Self:
+    def infer(cls, is_categorical: bool, values: np.ndarray) -> Self:
         """Labels, and numbers that take two values, are classes; other numbers are regressed."""
         distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        if not feature.is_categorical and len(distinct) != 2:
+        if not is_categorical and len(distinct) != 2:
             return cls()
         if len(distinct) <= MOST_CLASSES:
             return cls(distinct)

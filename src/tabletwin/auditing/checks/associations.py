@@ -44,7 +44,12 @@ def run(evidence: Evidence) -> CheckResult:
     real, synthetic = reference.associations, reference.associations_of(evidence.synthetic)
     resamples = _resamples(evidence)
     noise = np.subtract(
-        *(associations.matrix(evidence.real.protected.take(rows)) for rows in resamples)
+        *(
+            associations.matrix(
+                evidence.real.protected.take(rows).values, evidence.real.protected.is_categorical
+            )
+            for rows in resamples
+        )
     )
     links = Links.of(evidence)
     findings = condensed(_findings(evidence, links))

@@ -20,7 +20,7 @@ AREAS = (Area.FIDELITY,)
 
 _AUC = Size(0.6, 0.8)
 _ROWS, _CELLS, _FOLDS = 12_000, 400_000, 4
-_EFFORT = boosting.Effort(rounds=50, leaves=31, rate=0.25, bins=255)
+_BOOSTING = boosting.Hyperparameters(rounds=50, leaves=31, rate=0.25, bins=255)
 # Folds share their training rows, so their AUCs are not independent.
 _FOLD_INFLATION = 1.3
 _MOST_BARS = 15
@@ -41,7 +41,7 @@ def run(evidence: Evidence) -> CheckResult:
         target,
         folds,
         seed=evidence.reference.seed,
-        effort=evidence.affordable(_EFFORT),
+        parameters=evidence.affordable(_BOOSTING),
     )
     score = auc(target.values, predictions[:, 1])
     error = _FOLD_INFLATION * auc_error(*(count / design_effect(one) for one in people))

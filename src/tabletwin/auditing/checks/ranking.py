@@ -17,8 +17,7 @@ from tabletwin.auditing.results import (
     Sheet,
     Status,
 )
-from tabletwin.ranking.agreement import top_overlap, weighted_tau
-from tabletwin.ranking.order import order_of, ranks_of
+from tabletwin.ranking.order import order_of, ranks_of, top_overlap, weighted_tau
 from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.validation import fold_score
 from tabletwin.stats.counts import joint_counts
@@ -176,7 +175,7 @@ def _model_figures(evidence: Evidence, target: str, choices: list[tuple[str, ...
         rows = real.sample(2 * _MODEL_ROWS, rng)
         values, held = real.protected.values[rows], hold_out(real.people, 0.5, rng)[rows]
     table = Encoded(real.protected.features, values)
-    task = Task.infer(table.features[table.names.index(target)], table[target])
+    task = Task.infer(table.features[table.names.index(target)].is_categorical, table[target])
     rows, outcome = task.target(table[target])
     problem = Problem(table.take(rows), outcome, seed=evidence.reference.seed)
 

@@ -23,7 +23,7 @@ AREAS = (Area.UTILITY,)
 
 _LOSS = {"AUC": Size(0.03, 0.1), "R2": Size(0.06, 0.2)}
 _ROWS, _CELLS, _TEST_ROWS = 12_000, 500_000, 6000
-_EFFORT = boosting.Effort(rounds=40, leaves=20, rate=0.2)
+_BOOSTING = boosting.Hyperparameters(rounds=40, leaves=20, rate=0.2)
 _GROUPS = 20
 # Two models trained on n rows of one population differ by about this over the root of n.
 _TRAINING_NOISE = {"AUC": 0.25, "R2": 1.0}
@@ -68,7 +68,7 @@ def run(evidence: Evidence) -> CheckResult:
 
 def _assess(evidence: Evidence, name: str) -> CheckResult | None:
     real, place = evidence.real, evidence.terms.names.index(name)
-    task = Task.infer(real.encoded.features[place], real.protected[name])
+    task = Task.infer(real.encoded.features[place].is_categorical, real.protected[name])
     is_categorical = np.delete(real.encoded.is_categorical, place)
     rows_of = partial(_rows, evidence, task, place)
     if evidence.holdout:
@@ -90,7 +90,7 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
             is_categorical,
             rows.target,
             seed=evidence.reference.seed,
-            effort=evidence.affordable(_EFFORT),
+            parameters=evidence.affordable(_BOOSTING),
         )
         return model.predict(test.values)
 

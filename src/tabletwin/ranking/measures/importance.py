@@ -15,10 +15,12 @@ _COLUMNS_A_LABEL = 4
 
 def _fit(
     values: np.ndarray, is_categorical: np.ndarray, target: Target, seed: int
-) -> boosting.Booster:
+) -> boosting.BoostedModel:
     share = float(np.clip(_COLUMNS_A_TREE / max(len(is_categorical), 1), 0.3, 1))
-    effort = boosting.Effort(rounds=40, leaves=16, rate=0.2, bins=31, column_share=share)
-    return boosting.fit(values, is_categorical, target, seed=seed, effort=effort)
+    parameters = boosting.Hyperparameters(
+        rounds=40, leaves=16, rate=0.2, bins=31, column_share=share
+    )
+    return boosting.fit(values, is_categorical, target, seed=seed, parameters=parameters)
 
 
 def gains(problem: Problem) -> np.ndarray:
@@ -34,9 +36,9 @@ def gains(problem: Problem) -> np.ndarray:
     values, owners = side_by_side(blocks)
     is_categorical = np.zeros(len(owners), dtype=bool)
     model = _fit(values, is_categorical, _without_outliers(problem.target), problem.seed)
-    if model.trees is None or not model.gains.any():
+    if not model.gains.any():
         return np.zeros(problem.width)
-    columns, split_gains = model.trees.splits()
+    columns, split_gains = model.splits()
     # Most splits fit noise, and together they would lift a noisy column over a weak cause.
     earned = split_gains**3 / (split_gains**2 + (2 * np.median(split_gains)) ** 2)
     return np.bincount(owners[columns], earned, problem.width) / earned.sum()

@@ -34,7 +34,7 @@ def build_problem(
     """`more` holds further features of the same rows."""
     outcome = _target_feature(table, table.column(target))
     values = outcome.encode(table.frame[target])
-    task = Task.infer(outcome, values)
+    task = Task.infer(outcome.is_categorical, values)
     rows, known = task.target(values)
     if len(rows) < _FEWEST_ROWS or not known.varies:
         fault = "has one value only" if len(rows) >= _FEWEST_ROWS else f"has {len(rows)} values"
