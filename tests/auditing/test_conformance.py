@@ -3,13 +3,14 @@
 import json
 import pkgutil
 from datetime import date, timedelta
+from importlib import import_module
 
 import numpy as np
 import polars as pl
 import pytest
 from auditing.audit_tables import FRESH, HOLDOUT, REAL, audited, changed
 
-from tabletwin.auditing import checks, registry
+from tabletwin.auditing import registry
 from tabletwin.auditing.results import Area
 
 SECRETS = ("Zanzibar", "987654", "987,654", "9.8765e", "@example.org")
@@ -52,8 +53,16 @@ def tables():
     }
 
 
-def test_every_module_is_registered():
-    assert {module.name for module in pkgutil.iter_modules(checks.__path__)} == set(registry.CHECKS)
+def test_every_module_with_a_check_is_registered():
+    modules = {
+        f"{area}.{module.name}"
+        for area in Area
+        for module in pkgutil.iter_modules(import_module(f"tabletwin.auditing.{area}").__path__)
+    }
+    checks = {
+        name for name in modules if hasattr(import_module(f"tabletwin.auditing.{name}"), "run")
+    }
+    assert checks == set(registry.CHECKS.values())
 
 
 @pytest.mark.parametrize("name", registry.CHECKS)

@@ -8,8 +8,7 @@ import polars as pl
 import pytest
 from auditing.audit_tables import FRESH, HOLDOUT, REAL, audited, changed, figure, found, people
 
-from tabletwin.auditing import chunks
-from tabletwin.auditing.evidence import Reference, Side
+from tabletwin.auditing.evidence import Reference, TableView, chunks
 from tabletwin.auditing.run import run_audit
 from tabletwin.privacy.intake import load_like, load_table
 from tabletwin.tables.origin import Container
@@ -213,7 +212,7 @@ def test_counts_in_pickled_chunks_equal_those_of_the_whole(monkeypatch):
 
     on_spark = replace(whole.origin, container=Container.SPARK)
     apart = replace(whole, frame=whole.frame[:100], source=Elsewhere(whole.frame), origin=on_spark)
-    here, there = Side(whole, reference), Side(apart, reference)
+    here, there = TableView(whole, reference), TableView(apart, reference)
     for counter in reference.counters:
         assert here.count(counter).any()
         assert np.array_equal(here.count(counter), there.count(counter))

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial import distance
 
-from tabletwin.auditing.checks.clusters import elbow
-from tabletwin.auditing.checks.coefficients import Regression
-from tabletwin.auditing.embedding import principal
+from tabletwin.auditing.fidelity.clusters import elbow
+from tabletwin.auditing.fidelity.embedding import principal
+from tabletwin.auditing.utility.coefficients import Regression
 from tabletwin.privacy.features import learn_features
 from tabletwin.privacy.intake import load_table
 from tabletwin.stats import associations, divergences, significance

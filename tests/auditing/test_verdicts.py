@@ -3,7 +3,7 @@ import pytest
 from auditing.audit_tables import FRESH, HOLDOUT, REAL, audited
 
 import tabletwin
-from tabletwin.auditing.checks import copies
+from tabletwin.auditing.privacy import copies
 
 SMALL = {"real": REAL.head(300), "holdout": HOLDOUT.head(300)}
 

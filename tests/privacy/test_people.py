@@ -21,7 +21,7 @@ from privacy.people_tables import (
 )
 
 import tabletwin
-from tabletwin.auditing.chunks import bounded
+from tabletwin.auditing.evidence.chunks import bounded
 from tabletwin.privacy.intake import load_holdout, load_like, load_table
 from tabletwin.tables import stored
 from tabletwin.tables.schema.file import schema_to_dict

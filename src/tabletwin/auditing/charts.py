@@ -37,13 +37,13 @@ def bars(
 
 
 def pair_plot(evidence: Evidence, pair: int, boxes: tuple[Box, ...] = ()) -> Heatmaps:
-    """Draw two columns against each other: the first up the side, the second along the bottom."""
-    pairs, terms = evidence.reference.pairs, evidence.terms
+    """Draw two columns against each other: the first up the view, the second along the bottom."""
+    pairs, encoding = evidence.reference.pairs, evidence.encoding
     up, along = pairs.first[pair], pairs.second[pair]
     shape = pairs.sizes[up], pairs.sizes[along]
     shares = {
-        name: _map(side.cells[:, up], side.cells[:, along], shape, side.people)
-        for name, side in (("real", evidence.real), ("synthetic", evidence.synthetic))
+        name: _map(view.cells[:, up], view.cells[:, along], shape, view.people)
+        for name, view in (("real", evidence.real), ("synthetic", evidence.synthetic))
     }
     # The cells of missing values come last, and are mostly empty.
     is_drawn = shares["real"] + shares["synthetic"] > 0
@@ -51,8 +51,10 @@ def pair_plot(evidence: Evidence, pair: int, boxes: tuple[Box, ...] = ()) -> Hea
     for box in boxes:
         is_drawn[box.y[1], box.x[1]] = True
     height, width = (1 + np.flatnonzero(is_drawn.any(axis))[-1] for axis in (1, 0))
-    y_labels, x_labels = (cell_names(terms.features[j], terms.coarse.cells[j]) for j in (up, along))
-    y_title, x_title = terms.features[up].name, terms.features[along].name
+    y_labels, x_labels = (
+        cell_names(encoding.features[j], encoding.coarse.cells[j]) for j in (up, along)
+    )
+    y_title, x_title = encoding.features[up].name, encoding.features[along].name
     panels = {name: grid_of(one[:height, :width]) for name, one in shares.items()}
     title = f"{y_title} by {x_title}"
     return Heatmaps(

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from tabletwin.auditing.checks.columns import column_cases
-from tabletwin.auditing.checks.copies import Copies
-from tabletwin.auditing.checks.regions import impossible_regions, within
-from tabletwin.auditing.checks.rules import breaches
 from tabletwin.auditing.evidence import Evidence
-from tabletwin.auditing.near_copies import Surroundings, find_near_copies
-from tabletwin.auditing.nearness import NOBODY, Queries, search
+from tabletwin.auditing.fidelity.columns import column_cases
+from tabletwin.auditing.privacy.copies import Copies
+from tabletwin.auditing.privacy.near_copies import NearestRows, find_near_copies
+from tabletwin.auditing.privacy.search import NOBODY, Queries, search
 from tabletwin.auditing.results import Area
+from tabletwin.auditing.validity.regions import impossible_regions, within
+from tabletwin.auditing.validity.rules import breaches
 from tabletwin.auditing.wording import percent, rows_of
 from tabletwin.stats.divergences import total_variation
 from tabletwin.stats.sorted_keys import is_among
@@ -38,11 +38,11 @@ class Cleaner:
             if finding.area is Area.VALIDITY
         ]
         self._copies = Copies.of(evidence)
-        self._near = find_near_copies(evidence, Surroundings.of(evidence))
+        self._near = find_near_copies(evidence, NearestRows.of(evidence))
         self._kept = 0 * evidence.synthetic.count(evidence.reference.column_counter)
 
     def keep(self, chunk: pl.DataFrame) -> np.ndarray:
-        table = encode(chunk, self.evidence.terms.features)
+        table = encode(chunk, self.evidence.encoding.features)
         keep = np.ones(len(table), dtype=bool)
         for reason, marked in self._reasons(chunk, table).items():
             self.dropped[reason] += int((marked & keep).sum())
@@ -81,8 +81,8 @@ class Cleaner:
         )
         if after[worst] - before[worst] >= 0.001:
             notes.append(
-                f"{evidence.terms.names[worst]} moved away most, from {percent(before[worst])} to "
-                f"{percent(after[worst])}."
+                f"{evidence.encoding.names[worst]} moved away most, from "
+                f"{percent(before[worst])} to {percent(after[worst])}."
             )
         notes.append(
             "Dropping rows does not make a leaking generator safe: audit the result before you "
@@ -91,15 +91,17 @@ class Cleaner:
         return tuple(notes)
 
     def _reasons(self, chunk: pl.DataFrame, table: Encoded) -> dict[str, np.ndarray]:
-        evidence, terms = self.evidence, self.evidence.terms
+        evidence, encoding = self.evidence, self.evidence.encoding
         none = np.zeros(len(table), dtype=bool)
         reasons = {}
         if self._copies.severity:
-            reasons["copy a real row"] = is_among(terms.fingerprints(chunk), self._copies.suspect)
+            reasons["copy a real row"] = is_among(
+                encoding.fingerprints(chunk), self._copies.suspect
+            )
         if self._near.severity:
-            queries = Queries(terms.points(chunk, table), np.full(len(table), NOBODY))
+            queries = Queries(encoding.points(chunk, table), np.full(len(table), NOBODY))
             reasons["nearly copy a real row"] = self._near.flags(
-                search(terms, evidence.real, queries)
+                search(encoding, evidence.real, queries)
             )
         counter = evidence.reference.column_counter
         invalid = [
@@ -113,5 +115,7 @@ class Cleaner:
                 [none, *invalid], axis=0
             ),
             "break a rule": np.any([none, *(rule.broken(table) for rule in self._rules)], axis=0),
-            "lie in an impossible region": within(evidence, terms.coarse.of(table), self._regions),
+            "lie in an impossible region": within(
+                evidence, encoding.coarse.of(table), self._regions
+            ),
         }

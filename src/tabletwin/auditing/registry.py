@@ -1,4 +1,4 @@
-"""The checks. A new one is a module in `checks/` and its name here."""
+"""The checks, by name. A new one is a module in its area's folder and a line here."""
 
 from collections.abc import Iterable
 from importlib import import_module
@@ -10,25 +10,25 @@ from tabletwin.errors import unknown
 if TYPE_CHECKING:
     from tabletwin.auditing.evidence import Evidence
 
-CHECKS = (
-    "columns",
-    "rules",
-    "regions",
-    "associations",
-    "detection",
-    "support",
-    "structure",
-    "clusters",
-    "tsne",
-    "utility",
-    "coefficients",
-    "ranking",
-    "copies",
-    "nearest",
-    "identifiers",
-    "membership",
-    "attacks",
-)
+CHECKS = {
+    "columns": "fidelity.columns",
+    "rules": "validity.rules",
+    "regions": "validity.regions",
+    "associations": "fidelity.associations",
+    "detection": "fidelity.detection",
+    "support": "fidelity.support",
+    "structure": "fidelity.structure",
+    "clusters": "fidelity.clusters",
+    "tsne": "fidelity.tsne",
+    "utility": "utility.prediction",
+    "coefficients": "utility.coefficients",
+    "ranking": "utility.ranking",
+    "copies": "privacy.copies",
+    "nearest": "privacy.nearest",
+    "identifiers": "privacy.identifiers",
+    "membership": "privacy.membership",
+    "attacks": "privacy.attacks",
+}
 EVERYTHING = "all"
 
 
@@ -42,7 +42,7 @@ class Check(Protocol):
 
 
 def load(name: str) -> Check:
-    return cast(Check, import_module(f"tabletwin.auditing.checks.{name}"))
+    return cast(Check, import_module(f"tabletwin.auditing.{CHECKS[name]}"))
 
 
 def choose(only: Iterable[str] | None) -> set[str]:

@@ -96,7 +96,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Heatmaps:
-    """Panels side by side on shared axes, each indexed [y][x]: densities or matrices."""
+    """Panels view by view on shared axes, each indexed [y][x]: densities or matrices."""
 
     id: str
     title: str

@@ -9,11 +9,11 @@ import numpy as np
 
 from tabletwin import progress, threads
 from tabletwin.auditing import registry
-from tabletwin.auditing.chunks import bounded
 from tabletwin.auditing.evidence import Evidence, Reference
-from tabletwin.auditing.intake import FEWEST_ROWS, check_tables, shared_part
-from tabletwin.auditing.judging import worst_first
+from tabletwin.auditing.evidence.chunks import bounded
+from tabletwin.auditing.evidence.intake import FEWEST_ROWS, check_tables, shared_part
 from tabletwin.auditing.results import Area, CheckResult, Severity, Status
+from tabletwin.auditing.thresholds import worst_first
 from tabletwin.auditing.verdicts import verdict
 from tabletwin.errors import InputError
 from tabletwin.records import plain
@@ -84,7 +84,7 @@ def run_audit(
 def gather_evidence(
     real: Table, synthetic: Sequence[Table], holdout: Table | None, target: str | None, seed: int
 ) -> Iterator[Evidence]:
-    """Tables with the same columns share the work on the real side."""
+    """Tables with the same columns share the work on the real view."""
     check_tables(real, synthetic, holdout, target, seed)
     references: dict[tuple[str, ...], Reference] = {}
     rng = np.random.default_rng(seed)

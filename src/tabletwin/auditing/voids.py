@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabletwin.auditing.evidence import Evidence, Side
-from tabletwin.auditing.judging import ALPHA, NEVER_ALPHA, Size
+from tabletwin.auditing.evidence import Evidence, TableView
 from tabletwin.auditing.results import Severity
+from tabletwin.auditing.thresholds import ALPHA, NEVER_ALPHA, Threshold
 from tabletwin.rules.regions import EDGE_WEIGHT, EMPTY
 from tabletwin.stats.significance import Rate
 
@@ -27,7 +27,9 @@ class Void:
     boxes: tuple[tuple[Span, Span], ...]
 
 
-def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[Void]:
+def find_voids(
+    evidence: Evidence, empty: TableView, full: TableView, size: Threshold
+) -> list[Void]:
     """Find, for each pair of columns, where `full` has rows that `empty` lacks beyond chance."""
     pairs, counter = evidence.reference.pairs, evidence.reference.pair_counter
     lacking, having = empty.count(counter), full.count(counter)
@@ -43,12 +45,12 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
     # Fresh rows land in empty cells about as often as rows sit alone in one (Good-Turing).
     is_lone = is_sure & ~is_empty & (lacking <= np.ceil(empty.design_effect))
     inside = pairs.total(having * is_empty)
-    width = len(evidence.terms.features)
+    width = len(evidence.encoding.features)
     pair_tests = width * (width - 1)
     voids = []
     for pair in np.flatnonzero(inside >= max(size.warn * full.rows, _FEWEST_ROWS)).tolist():
         columns = pairs.first[pair], pairs.second[pair]
-        ordered = [evidence.terms.coarse.cells[j].cuts is not None for j in columns]
+        ordered = [evidence.encoding.coarse.cells[j].cuts is not None for j in columns]
         free, counts, seen, due = (
             pairs.table(one, pair) for one in (is_empty, having, witnessed, expected)
         )
@@ -80,7 +82,7 @@ def find_voids(evidence: Evidence, empty: Side, full: Side, size: Size) -> list[
 
 def _is_pooled(evidence: Evidence) -> np.ndarray:
     """Mark the cells of pooled labels, which stand for nothing in particular."""
-    pairs, cells = evidence.reference.pairs, evidence.terms.coarse.cells
+    pairs, cells = evidence.reference.pairs, evidence.encoding.coarse.cells
     pool = np.array([one.size - 2 if one.cuts is None else -1 for one in cells])
     rows, columns = pairs.coordinates
     return (rows == pool[pairs.first][pairs.pair_of]) | (
@@ -92,7 +94,7 @@ def _smooth_steps(evidence: Evidence, place: int) -> np.ndarray:
     """Say whether each cell shades into the next. Labels, gaps and single values do not."""
 
     def compute() -> np.ndarray:
-        cells, real = evidence.terms.coarse.cells[place], evidence.real
+        cells, real = evidence.encoding.coarse.cells[place], evidence.real
         is_range = np.zeros(cells.size, dtype=bool)
         if cells.cuts is not None:
             values = np.unique(real.protected.values[:, place])

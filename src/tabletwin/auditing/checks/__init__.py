@@ -1,1 +1,0 @@
-"""One module a check. Each has TITLE, ABOUT, AREAS and `run(evidence)`."""

@@ -1,0 +1,5 @@
+"""What every check is given: the tables in one encoding, and counts over all their rows."""
+
+from tabletwin.auditing.evidence.views import Evidence, Reference, TableView, design_effect
+
+__all__ = ["Evidence", "Reference", "TableView", "design_effect"]

@@ -1,0 +1,110 @@
+"""What is counted over every row. Each counter pickles, and its results add up across chunks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tabletwin.auditing.evidence.encoding import CommonEncoding
+from tabletwin.rules.base import Rule
+from tabletwin.stats.pairs import Pairs
+from tabletwin.tables.bins import Grid
+from tabletwin.tables.encoded import OTHER, Encoded, encode
+
+RowCounter = Callable[[pl.DataFrame, Encoded], np.ndarray]
+
+
+@dataclass(frozen=True)
+class ColumnCounts:
+    # Rows in each fine cell. The last cell holds the gaps.
+    histogram: np.ndarray
+    # Rows with each common label; empty for numbers.
+    labels: np.ndarray
+    # Rows with a label that no real row has, or a number beyond every real one.
+    foreign: int
+    # Rows at or beyond the lower and the upper end of the safe range.
+    at_bounds: np.ndarray
+
+
+@dataclass(frozen=True)
+class ColumnCounter:
+    encoding: CommonEncoding
+    # Each column's real labels, or its lowest and highest real number. Never to be shown.
+    known: tuple[pl.Series, ...]
+
+    @classmethod
+    def learn(cls, encoding: CommonEncoding, real: pl.DataFrame) -> Self:
+        known = (
+            real[f.name].unique().drop_nulls().append(pl.Series([OTHER]))
+            if f.is_categorical
+            else pl.Series([real[f.name].min(), real[f.name].max()], dtype=pl.Float64)
+            for f in encoding.features
+        )
+        return cls(encoding, tuple(known))
+
+    def __call__(self, frame: pl.DataFrame, table: Encoded) -> np.ndarray:
+        parts = []
+        for j, (feature, cells) in enumerate(
+            zip(table.features, self.encoding.fine.cells, strict=True)
+        ):
+            values, (low, high) = table.values[:, j], self.encoding.safe[j]
+            parts.append(np.bincount(cells.of(values), minlength=cells.size))
+            if feature.is_categorical:
+                codes = np.fmin(values, feature.other).astype(np.int64)
+                parts.append(np.bincount(codes, minlength=feature.other + 1)[:-1])
+            foreign = self.is_foreign(frame, table, j).sum()
+            parts.append(np.array([foreign, (values <= low).sum(), (values >= high).sum()]))
+        return np.concatenate(parts)
+
+    def is_foreign(self, frame: pl.DataFrame, table: Encoded, place: int) -> np.ndarray:
+        feature, values = table.features[place], table.values[:, place]
+        if not feature.is_categorical:
+            lowest, highest = self.known[place].to_numpy()
+            return (values < lowest) | (values > highest)
+        marks = values == feature.other
+        if marks.any():
+            rare = frame[feature.name].filter(marks)
+            marks[marks] = ~rare.is_in(self.known[place].implode()).to_numpy()
+        return marks
+
+    def split(self, counts: np.ndarray) -> list[ColumnCounts]:
+        found, start = [], 0
+        for feature, cells in zip(self.encoding.features, self.encoding.fine.cells, strict=True):
+            middle, end = start + cells.size, start + cells.size + feature.other
+            parts = counts[start:middle], counts[middle:end]
+            found.append(ColumnCounts(*parts, int(counts[end]), counts[end + 1 : end + 3]))
+            start = end + 3
+        return found
+
+
+@dataclass(frozen=True)
+class PairCounter:
+    grid: Grid
+    pairs: Pairs
+
+    def __call__(self, frame: pl.DataFrame, table: Encoded) -> np.ndarray:
+        return self.pairs.count(self.grid.of(table))
+
+
+@dataclass(frozen=True)
+class RuleCounter:
+    rules: tuple[Rule, ...]
+
+    def __call__(self, frame: pl.DataFrame, table: Encoded) -> np.ndarray:
+        """Count the rows that break each rule, and lastly those that break any exact one."""
+        counts, breaks_any = [], np.zeros(len(table), dtype=bool)
+        for rule in self.rules:
+            broken = rule.broken(table)
+            counts.append(np.count_nonzero(broken))
+            breaks_any |= broken & rule.exact
+        return np.array([*counts, np.count_nonzero(breaks_any)])
+
+
+def survey(
+    encoding: CommonEncoding, counters: list[RowCounter], chunk: pl.DataFrame
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Do all the counting on a chunk, and fingerprint its rows, so that it is read only once."""
+    table = encode(chunk, encoding.features)
+    return [counter(chunk, table) for counter in counters], encoding.fingerprints(chunk)

@@ -1,0 +1,270 @@
+"""What every check is given: the encoded tables, and what is worth working out only once."""
+
+import zlib
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tabletwin import progress
+from tabletwin.auditing.evidence.chunks import each_chunk
+from tabletwin.auditing.evidence.counters import (
+    ColumnCounter,
+    PairCounter,
+    RowCounter,
+    RuleCounter,
+    survey,
+)
+from tabletwin.auditing.evidence.encoding import CommonEncoding
+from tabletwin.rules.base import Rule
+from tabletwin.rules.discovery import discover
+from tabletwin.rules.expressions import declared
+from tabletwin.stats import associations
+from tabletwin.stats.boosting import Hyperparameters
+from tabletwin.stats.pairs import Pairs
+from tabletwin.stats.sorted_keys import is_among, is_repeated
+from tabletwin.tables.encoded import Encoded, encode
+from tabletwin.tables.schema.columns import Column
+from tabletwin.tables.table import Table
+
+Value = TypeVar("Value")
+
+MOST_PAIRS = 10_000
+_ASSOCIATION_ROWS, _ASSOCIATION_CELLS = 50_000, 2_000_000
+_WIDE, _WIDE_BINS = 60, 31
+_CHOSEN_TARGETS, _TARGET_CLASSES = 3, 6
+# A column this closely tied to another merely repeats it.
+_REPEATS = 0.95
+
+
+class TableView:
+    """One table in the real table's encoding. Arrays describe `table.frame`; counts, every row."""
+
+    def __init__(self, table: Table, reference: "Reference") -> None:
+        self.table = table
+        self._reference = reference
+        self._encoding = reference.encoding
+        self._counts: dict[int, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return self.table.frame.height
+
+    @property
+    def rows(self) -> int:
+        return self.table.rows
+
+    @cached_property
+    def encoded(self) -> Encoded:
+        return encode(self.table.frame, self._encoding.features, self.people)
+
+    @cached_property
+    def protected(self) -> Encoded:
+        return self._encoding.protected(self.encoded)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        return self._encoding.coarse.of(self.encoded)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self._encoding.points(self.table.frame, self.encoded)
+
+    @cached_property
+    def people(self) -> np.ndarray:
+        return self.table.people()
+
+    @cached_property
+    def design_effect(self) -> float:
+        """How many of all rows say as much as one, if a person's rows are all alike (Kish)."""
+        return 1 + (design_effect(self.people) - 1) * self.rows / len(self)
+
+    @property
+    def effective(self) -> float:
+        """The independent rows that `table.frame` is worth."""
+        return len(self) / design_effect(self.people)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.permutation(len(self))[:rows]
+
+    def count(self, counter: RowCounter) -> np.ndarray:
+        """Return what one of the reference's counters finds in every row."""
+        if self.table.source:
+            return self._survey[0][id(counter)]
+        if id(counter) not in self._counts:
+            self._counts[id(counter)] = counter(self.table.frame, self.encoded)
+        return self._counts[id(counter)]
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        """Every row's hash, sorted."""
+        whole = (
+            self._survey[1] if self.table.source else self._encoding.fingerprints(self.table.frame)
+        )
+        whole.sort()
+        return whole
+
+    @cached_property
+    def _survey(self) -> tuple[dict[int, np.ndarray], np.ndarray]:
+        counters = self._reference.counters
+        totals: list[Any] = [0] * len(counters)
+        prints = []
+        with progress.task(f"Counting {self.table.name}", self.rows) as advance:
+            for counts, more in each_chunk(self.table, partial(survey, self._encoding, counters)):
+                totals = [total + count for total, count in zip(totals, counts, strict=True)]
+                prints.append(more)
+                advance(len(more))
+        return dict(zip(map(id, counters), totals, strict=True)), np.concatenate(prints)
+
+
+@dataclass
+class Reference:
+    """The real view of an audit, which several synthetic tables share."""
+
+    table: Table
+    held_out: Table | None = None
+    target: str | None = None
+    seed: int = 0
+    cache: dict[Hashable, Any] = field(default_factory=dict)
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """Each purpose has its own stream, so a result does not depend on which checks run."""
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+
+    @cached_property
+    def encoding(self) -> CommonEncoding:
+        return CommonEncoding.learn(self.table)
+
+    @cached_property
+    def real(self) -> TableView:
+        return TableView(self.table, self)
+
+    @cached_property
+    def holdout(self) -> TableView | None:
+        """None too if most of its rows are real ones: it would then excuse any leak."""
+        if not self.held_out:
+            return None
+        view, ours = TableView(self.held_out, self), self.real.fingerprints
+        seen = is_among(view.fingerprints, ours).mean()
+        return None if seen > max(0.5, 4 * is_repeated(ours).mean()) else view
+
+    @property
+    def association_rows(self) -> int:
+        return min(_ASSOCIATION_ROWS, _ASSOCIATION_CELLS // len(self.encoding.features))
+
+    @cached_property
+    def associations(self) -> np.ndarray:
+        return self.associations_of(self.real)
+
+    def associations_of(self, view: TableView) -> np.ndarray:
+        rows = view.sample(self.association_rows, self.rng("associations"))
+        return associations.matrix(
+            view.protected.take(np.sort(rows)).values, view.protected.is_categorical
+        )
+
+    @cached_property
+    def _strengths(self) -> np.ndarray:
+        strengths = np.nan_to_num(np.abs(self.associations))
+        np.fill_diagonal(strengths, 0)
+        return strengths
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """Every pair of columns or, in a wide table, those most closely tied."""
+        first, second = np.triu_indices(len(self.encoding.features), 1)
+        if len(first) > MOST_PAIRS:
+            strengths = np.maximum(self._strengths[first, second], self._strengths[second, first])
+            chosen = np.sort(np.argsort(-strengths, kind="stable")[:MOST_PAIRS])
+            first, second = first[chosen], second[chosen]
+        return Pairs(self.encoding.coarse.sizes, *map(np.ascontiguousarray, (first, second)))
+
+    @cached_property
+    def declared_rules(self) -> tuple[Rule, ...]:
+        return declared(self.table.schema.rules, self.encoding.features)
+
+    @cached_property
+    def column_counter(self) -> ColumnCounter:
+        return ColumnCounter.learn(self.encoding, self.table.frame)
+
+    @cached_property
+    def pair_counter(self) -> PairCounter:
+        return PairCounter(
+            self.encoding.coarse, Pairs(self.pairs.sizes, self.pairs.first, self.pairs.second)
+        )
+
+    @cached_property
+    def rule_counter(self) -> RuleCounter:
+        return RuleCounter((*self.declared_rules, *discover(self.real.encoded)))
+
+    @property
+    def counters(self) -> list[RowCounter]:
+        return [self.column_counter, self.pair_counter, self.rule_counter]
+
+    @cached_property
+    def targets(self) -> tuple[str, ...]:
+        """The user's target, or else the last column and those that others predict best."""
+        if self.target is not None:
+            return (self.target,) if self.target in self.encoding.names else ()
+        strengths, table = self._strengths, self.real.protected
+        strongest = strengths.max(1)
+        promise = np.where(strongest < _REPEATS, 1 + strongest, 0)
+        promise[-1] *= 2
+        chosen: list[int] = []
+        for j in np.argsort(-promise, kind="stable"):
+            present = table.values[:, j][~np.isnan(table.values[:, j])]
+            fits = len(present) >= len(table) / 2 and table.features[j].other <= _TARGET_CLASSES
+            if fits and np.mean(present == np.median(present)) < 0.95:
+                chosen.append(j)
+            if len(chosen) == _CHOSEN_TARGETS:
+                break
+        return tuple(table.names[j] for j in chosen)
+
+
+class Evidence:
+    """One synthetic table beside the real ones."""
+
+    def __init__(
+        self, reference: Reference, synthetic: Table, absent: tuple[Column, ...] = ()
+    ) -> None:
+        self.reference = reference
+        self.encoding = reference.encoding
+        self.real = reference.real
+        self.holdout = reference.holdout
+        self.synthetic = TableView(synthetic, reference)
+        # The real table's columns that the synthetic one lacks. The reference is without them.
+        self.absent = absent
+        self.rng = reference.rng
+        self._cache: dict[Hashable, Any] = {}
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.reference.targets
+
+    def affordable(self, parameters: Hyperparameters) -> Hyperparameters:
+        """On a wide table, boosted trees spend their time going through bins."""
+        return (
+            replace(parameters, bins=_WIDE_BINS)
+            if len(self.encoding.features) > _WIDE
+            else parameters
+        )
+
+    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Work something out about the real view once, for all synthetic tables."""
+        return _remembered(self.reference.cache, key, compute)
+
+    def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Work something out about this synthetic table once, for all checks."""
+        return _remembered(self._cache, key, compute)
+
+
+def design_effect(groups: np.ndarray) -> float:
+    """The size of the group that the average row is in."""
+    sizes = np.unique(groups, return_counts=True)[1].astype(float)
+    return float(sizes @ sizes / sizes.sum()) if len(sizes) else 1.0
+
+
+def _remembered(cache: dict[Hashable, Any], key: Hashable, compute: Callable[[], Value]) -> Value:
+    if key not in cache:
+        cache[key] = compute()
+    return cache[key]

@@ -1,0 +1,1 @@
+"""Does the synthetic table give away anything about real people?"""

@@ -1,0 +1,143 @@
+"""Searching every row of a table for those nearest to a sample of another's."""
+
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tabletwin import progress
+from tabletwin.auditing.evidence import TableView
+from tabletwin.auditing.evidence.chunks import each_chunk
+from tabletwin.auditing.evidence.encoding import CommonEncoding
+from tabletwin.stats.neighbours import Index, Neighbours
+from tabletwin.tables.encoded import encode
+
+NEIGHBOURS = 5
+NOBODY = -2
+
+
+@dataclass(frozen=True)
+class Queries:
+    points: np.ndarray
+    # A query passes over the rows of this owner, so that a real row does not find itself.
+    owners: np.ndarray
+
+    @classmethod
+    def of(
+        cls, encoding: CommonEncoding, view: TableView, rows: np.ndarray, is_own: bool = False
+    ) -> Self:
+        """`is_own` says that the rows are from the table that will be searched."""
+        if not is_own:
+            return cls(view.points[rows], np.full(len(rows), NOBODY))
+        return cls(view.points[rows], _owners_of(encoding, view)[rows])
+
+    def joined(self, other: Self) -> Self:
+        return type(self)(
+            np.vstack([self.points, other.points]), np.append(self.owners, other.owners)
+        )
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    # Its `rows` hold the neighbours' owners, as row numbers mean nothing across chunks.
+    near: Neighbours
+    # [query, column]: whether some row equals the query in every other column.
+    but_for: np.ndarray
+
+    def merged(self, other: Self) -> Self:
+        return type(self)(self.near.merged(other.near), self.but_for | other.but_for)
+
+    def take(self, rows: slice) -> Self:
+        return type(self)(
+            Neighbours(self.near.distances[rows], self.near.rows[rows]), self.but_for[rows]
+        )
+
+
+def search(encoding: CommonEncoding, view: TableView, queries: Queries) -> SearchResult:
+    work = partial(_search_chunk, encoding, view.table.schema.entity, queries)
+    if not view.table.source:
+        return work(view.table.frame, view.points, _owners_of(encoding, view))
+    with progress.task(f"Searching {view.table.name}"):
+        return reduce(
+            SearchResult.merged, filter(None, each_chunk(view.table, partial(_unless_empty, work)))
+        )
+
+
+def column_keys(values: np.ndarray) -> np.ndarray:
+    """Hash each cell with its column, so that a sum over any columns is a hash of those."""
+    salts = np.random.default_rng(0).integers(2**62, size=(2, values.shape[1]), dtype=np.uint64)
+    bits = (values.astype(np.float32, copy=False) + np.float32(0)).view(np.uint32)
+    keys = (bits + salts[0]) * (2 * salts[1] + 1)
+    keys ^= keys >> np.uint64(29)
+    keys *= np.uint64(0xBF58476D1CE4E5B9)
+    return keys
+
+
+def _unless_empty(work: "partial[SearchResult]", chunk: pl.DataFrame) -> SearchResult | None:
+    return work(chunk) if chunk.height else None
+
+
+def _owners_of(encoding: CommonEncoding, view: TableView) -> np.ndarray:
+    """People who have no key are known only where all the rows are at hand."""
+    table = view.table
+    owners = _owners(encoding, table.schema.entity, table.frame)
+    if table.source or table.schema.entity is not None:
+        return owners
+    return np.where(np.bincount(view.people)[view.people] > 1, view.people, owners)
+
+
+def _owners(encoding: CommonEncoding, entity: str | None, frame: pl.DataFrame) -> np.ndarray:
+    """Whose each row is: the person's or, without one, that of all rows with the same values."""
+    own = encoding.fingerprints(frame)
+    if entity is None:
+        return own
+    return np.where(
+        frame[entity].is_null().to_numpy(), own, frame[entity].hash().to_numpy().view(np.int64)
+    )
+
+
+def _search_chunk(
+    encoding: CommonEncoding,
+    entity: str | None,
+    queries: Queries,
+    chunk: pl.DataFrame,
+    points: np.ndarray | None = None,
+    owners: np.ndarray | None = None,
+) -> SearchResult:
+    if points is None or owners is None:
+        points = encoding.points(chunk, encode(chunk, encoding.features))
+        owners = _owners(encoding, entity, chunk)
+    near = Index(points, owners).search(queries.points, NEIGHBOURS, queries.owners)
+    return SearchResult(
+        Neighbours(near.distances, owners[near.rows]), _but_for(queries, points, owners)
+    )
+
+
+def _is_in(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return pl.Series(keys).is_in(pl.Series(wanted).implode()).to_numpy()
+
+
+def _but_for(queries: Queries, points: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    asked, held = column_keys(queries.points), column_keys(points)
+    # A row that differs from a query in one column equals it in the odd or in the even columns.
+    halves = (_is_in(held[:, start::2].sum(1), asked[:, start::2].sum(1)) for start in (0, 1))
+    may_match = np.logical_or(*halves)
+    held, owners = np.asfortranarray(held[may_match]), owners[may_match]
+    asked_sums, held_sums = asked.sum(1), held.sum(1)
+    found = np.zeros(asked.shape, dtype=bool)
+    for j in range(asked.shape[1]):
+        wanted, keys = asked_sums - asked[:, j], held_sums - held[:, j]
+        hits = np.flatnonzero(_is_in(keys, wanted))
+        if len(hits):
+            hits = hits[np.argsort(keys[hits])]
+            starts = np.flatnonzero(np.append(True, keys[hits[1:]] != keys[hits[:-1]]))
+            places = np.minimum(np.searchsorted(keys[hits[starts]], wanted), len(starts) - 1)
+            # Some match is another's unless the least and the greatest owner are both the query's.
+            least, greatest = (
+                pick.reduceat(owners[hits], starts)[places] for pick in (np.minimum, np.maximum)
+            )
+            is_anothers = (least != queries.owners) | (greatest != queries.owners)
+            found[:, j] = (keys[hits[starts]][places] == wanted) & is_anothers
+    return found

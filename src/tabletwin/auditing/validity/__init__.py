@@ -1,0 +1,1 @@
+"""Could every row be real?"""
