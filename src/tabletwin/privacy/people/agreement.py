@@ -14,6 +14,7 @@ import polars as pl
 
 from tabletwin.tables.schema.columns import Column, Kind
 from tabletwin.tables.schema.headings import Heading
+from tabletwin.tables.values.cells import present_values
 
 # A column is fixed from this kappa up, which allows for a slip in one cell of ten.
 _FIXED = 0.75
@@ -41,6 +42,9 @@ class Coded:
 
     @cached_property
     def distinct(self) -> pl.Series:
+        if self.column.kind.is_ordered:
+            # NumPy sorts floats several times faster than Polars hashes them.
+            return pl.Series(self.name, np.unique(present_values(self.cells)))
         distinct = self.cells.unique().drop_nulls().sort()
         numbers = distinct.cast(pl.Float64, strict=False)
         return distinct if numbers.has_nulls() else distinct.gather(numbers.arg_sort())

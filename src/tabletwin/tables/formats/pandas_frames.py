@@ -72,6 +72,8 @@ def _plain(series: Any, name: str, table: str) -> tuple[pl.Series, str]:
     import pandas as pd
     import pyarrow as pa
 
+    if series.dtype == np.float64:
+        return pl.Series(series.to_numpy(), nan_to_null=True), "float64"
     dtype, native = series.dtype, str(series.dtype)
     if isinstance(dtype, pd.ArrowDtype):
         native = f"arrow {dtype.pyarrow_dtype}"

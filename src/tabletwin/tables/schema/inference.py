@@ -10,7 +10,13 @@ from tabletwin.tables.origin import Form, Origin, parse_type
 from tabletwin.tables.schema.columns import Column, Kind, Role
 from tabletwin.tables.schema.file import UserSchema
 from tabletwin.tables.schema.kinds import Guess, guess_kind
-from tabletwin.tables.values.cells import SURE_MISSING, ColumnReader, to_strings, unreadable_cells
+from tabletwin.tables.values.cells import (
+    SURE_MISSING,
+    ColumnReader,
+    present_values,
+    to_strings,
+    unreadable_cells,
+)
 from tabletwin.tables.values.dates import DateFormat
 from tabletwin.tables.values.precision import find_period, number_step, time_step
 from tabletwin.tables.values.spelling import Candidate, find_candidates, settle
@@ -145,7 +151,7 @@ def _aliases(labels: pl.Series, kind: Kind) -> dict[str | None, str | None]:
 
 
 def _with_precision(column: Column, canonical: pl.Series, form: Form) -> Column:
-    values = canonical.drop_nulls().to_numpy()
+    values = present_values(canonical)
     if not len(values):
         return column
     if column.kind is Kind.NUMBER:

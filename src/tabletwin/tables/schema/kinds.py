@@ -10,7 +10,7 @@ from tabletwin.tables.schema.columns import Kind, Role
 from tabletwin.tables.schema.headings import NOTES, Heading
 from tabletwin.tables.schema.personal.roles import may_be_personal, personal_role
 from tabletwin.tables.schema.personal.serials import FEW, has_check_digit, serial_role
-from tabletwin.tables.values.cells import SURE_MISSING, TRUTHS, to_strings
+from tabletwin.tables.values.cells import SURE_MISSING, TRUTHS, present_values, to_strings
 from tabletwin.tables.values.spelling import Candidate
 
 _MOST_CODES = 10
@@ -46,7 +46,7 @@ def guess_kind(cells: pl.Series, parsed: Candidate) -> Guess:
         if parsed.form.levels is not None:
             return Guess(Kind.CATEGORY, "stored as categories")
         return Guess(Kind.DATETIME, "every value is a date or a time")
-    values = parsed.values.drop_nulls().to_numpy()
+    values = present_values(parsed.values)
     numerals = parsed.form.numerals
     has_unit = cells.dtype == pl.Duration or bool(numerals and (numerals.prefix or numerals.suffix))
     has_decimals = (values != np.rint(values)).any()

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from tabletwin.tables.origin import Form, parse_type
@@ -95,6 +96,11 @@ def to_values(cells: pl.Series, form: Form) -> pl.Series:
 
 def finite(numbers: pl.Series) -> pl.Series:
     return numbers if math.isfinite(numbers.sum()) else numbers.set(~numbers.is_finite(), None)
+
+
+def present_values(numbers: pl.Series) -> np.ndarray:
+    """Polars plans a query to drop nulls, which in a wide table costs more than the work."""
+    return (numbers.drop_nulls() if numbers.has_nulls() else numbers).to_numpy()
 
 
 def to_strings(cells: pl.Series, form: Form) -> pl.Series:
