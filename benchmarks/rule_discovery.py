@@ -14,7 +14,6 @@ from tabletwin.privacy.intake import load_table
 from tabletwin.privacy.protection import protect
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
-from tabletwin.synthesis.generators.base import Training
 from tabletwin.synthesis.generators.copula import Copula
 from tabletwin.tables.encoded import Encoded, encode
 from tabletwin.tables.table import Table
@@ -27,9 +26,9 @@ def redrawn_share(table: Table, real: Encoded) -> float:
     enforcer = Enforcer.plan(real, discover(real, pairings=True))
     reduced = protect(enforcer.reduce(real), table.schema, rng)
     varies = [len(np.unique(column)) > 1 for column in reduced.values.T]
-    training = Training(reduced.select(np.array(reduced.names)[varies]))
+    training = reduced.select(np.array(reduced.names)[varies])
     drawn = reduced.values.copy()
-    drawn[:, varies] = Copula.fit(training, Copula.Options(), rng).sample(len(real), rng)
+    drawn[:, varies] = Copula.fit(training, None, Copula.Options(), rng).sample(len(real), rng)
     columns = [feature.rounded(drawn[:, j]) for j, feature in enumerate(reduced.features)]
     full = enforcer.restore(Encoded(reduced.features, np.array(columns).T))
     return float(enforcer.broken(full).mean())

@@ -260,7 +260,7 @@ def test_doubt_stops_only_what_would_publish(tmp_path):
     assert any("unclear" in note for note in table.notes)
     assert any("unclear" in note for note in tabletwin.rank(path, "level", "chi-square").notes)
     for entity, kind in (("c0", "identifier"), ("none", "category")):
-        assert tabletwin.fit(path, "copula", entity=entity).blueprint.schema["c0"].kind == kind
+        assert tabletwin.fit(path, "copula", entity=entity).decoder.schema["c0"].kind == kind
 
 
 def test_a_heading_settles_a_doubt():

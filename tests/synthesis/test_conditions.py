@@ -48,7 +48,7 @@ def test_a_condition_on_an_effect_gives_the_causes_posterior(model, marker):
     assert rows["follow_up"].mean() == pytest.approx(marker, abs=0.12)
 
 
-def test_a_gap_can_be_a_condition(model):
+def test_a_missing_value_can_be_a_condition(model):
     rows = model.sample(4000, seed=0, where={"follow_up": None})
     assert rows["follow_up"].is_null().all()
     assert rows["ill"].mean() == pytest.approx(0.01 / 0.46, abs=0.01)
@@ -81,9 +81,9 @@ def test_balancing_evens_out_a_rare_class_and_keeps_what_follows_from_it(model):
         ({"where": {"marker": 99}}, "outside the range"),
         ({"where": {"marker": 1.2345}}, "finer"),
         ({"where": {"marker": "high"}}, "not one"),
-        ({"where": {"sex": None}}, "no gaps"),
+        ({"where": {"sex": None}}, "no missing values"),
         ({"where": {"patient_id": 3}}, "made-up"),
-        ({"balance": "marker"}, "no labels"),
+        ({"balance": "marker"}, "no categories"),
         ({"balance": "sex", "where": {"sex": "F"}}, "both"),
         ({"rows": -1}, "whole number"),
         ({"seed": "x"}, "seed"),

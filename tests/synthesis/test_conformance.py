@@ -56,7 +56,7 @@ def test_columns_keep_their_order_types_and_precision(real, twin):
     assert set(twin["zip_code"]) <= set(real["zip_code"])
 
 
-def test_constant_and_empty_columns_come_back_and_no_column_gains_a_gap(real, twin):
+def test_constant_and_empty_columns_come_back_and_no_column_gains_a_missing_value(real, twin):
     assert set(twin["clinic"]) == {"One"}
     assert twin["unused"].is_null().all()
     assert {c.name for c in twin if c.has_nulls()} == {c.name for c in real if c.has_nulls()}

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from tabletwin.stats.normal_scores import mean_scores, random_scores
-from tabletwin.synthesis.generators.base import State, Training
+from tabletwin.synthesis.generators.base import State
 from tabletwin.synthesis.generators.copula import Copula, latent_correlations
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
@@ -17,11 +17,10 @@ def fitted(*columns):
         for j, column in enumerate(columns)
     )
     table = Encoded(features, np.array(columns, dtype=float).T, np.arange(len(columns[0])))
-    training = Training(table)
-    return features, Copula.fit(training, Copula.Options(), np.random.default_rng(0))
+    return features, Copula.fit(table, None, Copula.Options(), np.random.default_rng(0))
 
 
-def test_scores_are_normal_despite_ties_and_gaps():
+def test_scores_are_normal_despite_ties_and_missing_values():
     rng = np.random.default_rng(0)
     values = rng.choice([0, 1, 5, np.nan], 20_000, p=[0.6, 0.2, 0.1, 0.1])
     scores = random_scores(values, rng)
@@ -32,7 +31,7 @@ def test_scores_are_normal_despite_ties_and_gaps():
     )
 
 
-def test_hidden_correlations_are_recovered_through_ties_and_gaps():
+def test_hidden_correlations_are_recovered_through_ties_and_missing_values():
     rng = np.random.default_rng(0)
     truth = np.array([[1, 0.8, -0.5], [0.8, 1, -0.3], [-0.5, -0.3, 1]])
     a, b, c = rng.multivariate_normal(np.zeros(3), truth, 30_000).T
@@ -40,7 +39,7 @@ def test_hidden_correlations_are_recovered_through_ties_and_gaps():
     assert latent_correlations(columns) == pytest.approx(truth, abs=0.025)
 
 
-def test_labels_and_gaps_keep_their_dependence_on_a_number():
+def test_categories_and_missing_values_keep_their_dependence_on_a_number():
     rng = np.random.default_rng(0)
     x = rng.standard_normal(5000)
     label = np.array([2, 0, 3, 1])[np.digitize(x, [-1, 0, 1])]

@@ -1,14 +1,13 @@
 import json
 from contextlib import nullcontext
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from tabletwin import progress
 from tabletwin.errors import InputError
-from tabletwin.synthesis.generators.base import State, Training
-from tabletwin.synthesis.generators.registry import generator_class
+from tabletwin.synthesis.generators.base import State
+from tabletwin.synthesis.generators.registry import generator_class, make_options
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
 
@@ -36,7 +35,7 @@ def table_of(numbers=(), labels=()):
 
 
 def planted(rows):
-    """A label decides a number's level, whether another has a gap, and a second label."""
+    """A category decides a number's level, whether another is missing, and a second category."""
     rng = np.random.default_rng(0)
     group = (rng.random(rows) < 0.3).astype(int)
     level = rng.normal(10 * group)
@@ -46,8 +45,7 @@ def planted(rows):
 
 def fit(name, table, seed=0, target=None, **options):
     kind = generator_class(name)
-    training = Training(table, target)
-    return kind.fit(training, kind.Options(**options), np.random.default_rng(seed))
+    return kind.fit(table, target, kind.Options(**options), np.random.default_rng(seed))
 
 
 def draw(generator, rows=200):
@@ -92,7 +90,7 @@ def test_every_tensor_is_made_on_the_chosen_device(name):
 
 
 @pytest.mark.parametrize("name", ["tabddpm", "ctgan", "tvae"])
-def test_twenty_thousand_labels_make_a_small_network(name):
+def test_twenty_thousand_categories_make_a_small_network(name):
     codes = np.append(np.arange(20_000).repeat(2), np.zeros(10_000))
     generator = fit(name, table_of(labels=[codes]), steps=2, **SMALL)
     drawn = draw(generator, 1000)[:, 0]
@@ -186,15 +184,15 @@ def test_divergence_names_the_remedy(name):
     ],
 )
 def test_an_option_out_of_range_is_refused_by_name(name, option, value):
-    with pytest.raises(InputError, match=f"option {option} must be"):
-        generator_class(name).Options(**{option: value})
+    with pytest.raises(InputError, match=f"option {option} cannot be"):
+        make_options(name, {option: value})
 
 
 def test_the_papers_sizes_can_be_asked_for():
     layers = (256, 1024, 1024, 1024, 1024, 256)
     generator = fit("tabddpm", planted(50), layers=layers, steps=1, batch_size=8, validation=0)
     assert generator.state().arrays["weights.perceptron.hidden.2.weight"].shape == (1024, 1024)
-    replace(generator.network.options, steps=30_000, batch_size=4096, timesteps=1000)
+    make_options("tabddpm", {"steps": "30000", "batch-size": "4096", "timesteps": "1000"})
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")

@@ -14,38 +14,41 @@ SIZES = [3, 2, 5, 2, 3]
 
 
 @pytest.fixture
-def dice():
-    return hardware.Dice(CPU, np.random.default_rng(0))
+def torch_rng():
+    return hardware.TensorRng(CPU, np.random.default_rng(0))
 
 
-def test_segments_agree_with_one_column_at_a_time(dice):
+def test_segments_agree_with_one_column_at_a_time(torch_rng):
     segments = Segments(SIZES, CPU)
-    logits, classes = dice.normal(sum(SIZES), 50), dice.below(segments.sizes, len(SIZES), 50)
+    logits, classes = (
+        torch_rng.normal(sum(SIZES), 50),
+        torch_rng.below(segments.sizes, len(SIZES), 50),
+    )
     losses, hot = segments.cross_entropy(logits, classes), segments.one_hot(classes)
     for j, (start, size) in enumerate(zip(segments.starts[:, 0], SIZES, strict=True)):
         own = logits[start : start + size].T
         expected = torch.nn.functional.cross_entropy(own, classes[j], reduction="none")
         torch.testing.assert_close(losses[j], expected)
         assert torch.equal(hot[start : start + size].argmax(0), classes[j])
-    holders, counts = segments.holders(classes)
-    assert holders.tolist() == hot.nonzero()[:, 1].tolist()
+    rows_by_slot, counts = segments.rows_by_slot(classes)
+    assert rows_by_slot.tolist() == hot.nonzero()[:, 1].tolist()
     assert counts.tolist() == hot.sum(1).tolist()
 
 
-def test_classes_are_drawn_by_their_probabilities(dice):
+def test_classes_are_drawn_by_their_probabilities(torch_rng):
     segments, rng = Segments(SIZES, CPU), np.random.default_rng(0)
     shares = [rng.dirichlet(np.ones(size)) for size in SIZES]
-    drawn = segments.draw(segments.by_slot(shares).log().expand(-1, 20_000), dice)
+    drawn = segments.draw(segments.by_slot(shares).log().expand(-1, 20_000), torch_rng)
     for classes, expected in zip(drawn, shares, strict=True):
         assert classes.bincount().numpy() / 20_000 == pytest.approx(expected, abs=0.012)
 
 
 @pytest.mark.parametrize("clean", [0, 1])
-def test_a_step_back_follows_the_posterior_of_multinomial_diffusion(dice, clean):
+def test_a_step_back_follows_the_posterior_of_multinomial_diffusion(torch_rng, clean):
     alpha, earlier, hot = 0.7, 0.4, np.eye(4)
     posterior = (alpha * hot[0] + (1 - alpha) / 4) * (earlier * hot[clean] + (1 - earlier) / 4)
     noisy = torch.zeros(1, 40_000, dtype=torch.int64)
-    drawn = step_back(noisy, noisy + clean, torch.tensor([[4]]), alpha, earlier, dice)
+    drawn = step_back(noisy, noisy + clean, torch.tensor([[4]]), alpha, earlier, torch_rng)
     shares = drawn[0].bincount().numpy() / 40_000
     assert shares == pytest.approx(posterior / posterior.sum(), abs=0.008)
 

@@ -39,11 +39,11 @@ def test_a_link_that_no_pair_of_columns_shows_is_kept(rng):
     assert (twin["a"] ^ twin["b"] ^ twin["c"]).mean() == pytest.approx(0.1, abs=0.025)
 
 
-def test_gaps_keep_their_rate_and_their_cause(rng):
+def test_missing_values_keep_their_rate_and_their_cause(rng):
     group = rng.choice(["a", "b"], 4000)
-    is_gap = rng.random(4000) < np.where(group == "a", 0.6, 0.1)
-    values = pl.Series(np.where(is_gap, np.nan, rng.normal(size=4000)), nan_to_null=True)
-    emails = [None if gap else f"user{i}@mail.test" for i, gap in enumerate(is_gap)]
+    is_missing = rng.random(4000) < np.where(group == "a", 0.6, 0.1)
+    values = pl.Series(np.where(is_missing, np.nan, rng.normal(size=4000)), nan_to_null=True)
+    emails = [None if lacks else f"user{i}@mail.test" for i, lacks in enumerate(is_missing)]
     twin = twin_of({"group": group, "x": values, "email": emails})
     for column in ("x", "email"):
         rates = twin.group_by("group").agg(pl.col(column).is_null().mean()).sort("group")
@@ -75,7 +75,7 @@ def test_a_value_that_often_repeats_or_mirrors_another_still_does(rng):
     assert (twin["june"] == -twin["may"]).mean() == pytest.approx(0.1, abs=0.02)
 
 
-def test_thousands_of_labels_keep_their_country(rng):
+def test_thousands_of_categories_keep_their_country(rng):
     cities = rng.integers(3000, size=30_000)
     real = pl.DataFrame(
         {"city": [f"town {c}" for c in cities], "land": [f"L{c % 7}" for c in cities]}
@@ -131,7 +131,7 @@ def test_a_smaller_budget_gives_a_model_that_memorises_less(rng, monkeypatch):
     assert tabletwin.fit(real).fitted.exposure <= bold / 2
 
 
-def test_one_persons_many_rows_make_neither_a_label_nor_a_number_common(rng):
+def test_one_persons_many_rows_make_neither_a_category_nor_a_number_common(rng):
     real = pl.DataFrame(
         {
             "patient_id": [*range(1000, 1300), *range(1000, 1300), *[7] * 40],

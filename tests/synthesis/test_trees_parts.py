@@ -8,12 +8,12 @@ from sklearn.linear_model import LinearRegression
 
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.synthesis.generators.trees import balance
-from tabletwin.synthesis.generators.trees.boosting import boost
-from tabletwin.synthesis.generators.trees.forest import Forest
-from tabletwin.synthesis.generators.trees.lines import fit_line
-from tabletwin.synthesis.generators.trees.mixture import Mixture
-from tabletwin.synthesis.generators.trees.questions import Questions, Walk
-from tabletwin.synthesis.generators.trees.slices import Slices
+from tabletwin.synthesis.generators.trees.bins import Bins
+from tabletwin.synthesis.generators.trees.boosting.fitting import boost
+from tabletwin.synthesis.generators.trees.boosting.forest import Forest
+from tabletwin.synthesis.generators.trees.smooth.mixture import Mixture
+from tabletwin.synthesis.generators.trees.smooth.ridge import fit_ridge
+from tabletwin.synthesis.generators.trees.symbol_tree import SymbolTree, TreeWalk
 from tabletwin.tables.encoded import Feature
 from tabletwin.tables.schema.columns import Kind
 
@@ -31,7 +31,7 @@ def test_boosting_finds_known_chances_and_predicts_as_a_plain_walk_does():
     codes = rng.integers(20, size=(20_000, 4), dtype=np.uint8)
     truth = expit(1.5 * (codes[:, 0] > 9) - 2.0 * (codes[:, 1] == 3) - 0.5)
     boosted = boost(codes, rng.random(20_000) < truth, np.zeros(20_000), 16_000, 0.1, rng)
-    trees, gain = boosted.cut(0.1)
+    trees, gain = boosted.pruned(0.1)
     logits = Forest.join([trees]).predict(codes, np.arange(20_000), np.zeros(20_000, np.int64))
     assert np.abs(expit(logits) - truth).mean() < 0.02
     assert gain.unseen == pytest.approx(
@@ -45,7 +45,7 @@ def test_boosting_keeps_next_to_nothing_of_noise():
     rng = np.random.default_rng(0)
     codes = rng.integers(100, size=(5000, 10), dtype=np.uint8)
     boosted = boost(codes, rng.random(5000) < 0.5, np.zeros(5000), 4000, 0.25, rng)
-    assert len(boosted.cut(0.5)[0][0]) <= 2
+    assert len(boosted.pruned(0.5)[0][0]) <= 2
 
 
 def test_mixture_likelihoods_equal_scipys_and_slopes_equal_finite_differences():
@@ -70,21 +70,21 @@ def test_a_line_equals_least_squares_where_the_signal_is_clear_and_shrinks_where
     rng = np.random.default_rng(0)
     inputs = rng.normal(size=(2000, 5)).astype(np.float32)
     wanted = inputs @ [3, -2, 0, 1, 5] + 7 + rng.normal(0, 0.5, 2000)
-    line, error, _ = fit_line(inputs, wanted, 0)
+    line, error, _ = fit_ridge(inputs, wanted, 0)
     oracle = LinearRegression().fit(inputs, wanted)
     assert line == pytest.approx([*oracle.coef_, oracle.intercept_], abs=0.005)
     assert error == pytest.approx(0.5, abs=0.03)
-    assert fit_line(rng.normal(size=(40, 30)).astype(np.float32), rng.normal(size=40), 1)[2] < 3
+    assert fit_ridge(rng.normal(size=(40, 30)).astype(np.float32), rng.normal(size=40), 1)[2] < 3
 
 
 @given(st.lists(st.integers(1, 1000), min_size=2, max_size=60), st.integers(0, 1))
-def test_the_questions_lead_to_each_symbol_with_its_own_share(counts, apart):
+def test_the_branches_lead_to_each_symbol_with_its_own_share(counts, apart):
     counts = np.array(counts, float)
-    questions = Questions.halving(counts, apart)
-    walk = Walk(questions, np.arange(len(counts)), None, np.zeros(len(counts)))
+    branches = SymbolTree.halving(counts, apart)
+    walk = TreeWalk(branches, np.arange(len(counts)), None, np.zeros(len(counts)))
     chances = np.ones(len(counts))
     while len(walk.rows):
-        answers = walk.rows >= questions.middles[walk.asked]
+        answers = walk.rows >= branches.middles[walk.at_branch]
         chances[walk.rows] *= expit(np.where(answers, 1, -1) * walk.smooth_logits())
         rows, symbols = walk.advance(answers)
         assert (rows == symbols).all()
@@ -106,13 +106,13 @@ def test_balancing_keeps_each_rows_chance_and_evens_out_every_group():
 
 
 @given(st.lists(st.sampled_from([0, 7]) | st.integers(-(10**6), 10**6), min_size=5, max_size=300))
-def test_a_draw_stays_in_its_slice_and_on_the_grid(cents):
+def test_a_draw_stays_in_its_bin_and_on_the_grid(cents):
     values, rng = np.array(cents) / 100, np.random.default_rng(0)
-    slices = Slices.of_numbers(
+    bins = Bins.of_numbers(
         RealNumbers.of(Feature("x", Kind.NUMBER, 0.01), values, np.arange(len(values)))
     )
-    places = np.arange(len(slices)).repeat(3)
-    drawn = slices.draw(places, 0.01, rng)
-    assert (slices.of(drawn, 0.01) == places).all()
+    indices = np.arange(len(bins)).repeat(3)
+    drawn = bins.draw(indices, 0.01, rng)
+    assert (bins.of(drawn, 0.01) == indices).all()
     assert drawn == pytest.approx(drawn.round(2), abs=1e-8)
     assert values.min() - 1e-8 <= drawn.min() <= drawn.max() <= values.max() + 1e-8

@@ -5,7 +5,7 @@ from typing import Any
 from tabletwin.errors import checked_seed
 from tabletwin.files import PathLike
 from tabletwin.privacy.intake import load_table
-from tabletwin.synthesis.model import Model
+from tabletwin.synthesis.model import Model, fit_model, load_model
 from tabletwin.tables.schema.file import SchemaLike
 
 
@@ -27,11 +27,11 @@ def fit(
     """
     seed = checked_seed(seed)
     real = load_table(table, schema=schema, entity=entity, seed=seed)
-    return Model.fit(
+    return fit_model(
         real, generator, options, None if target is None else str(target), seed, whole=real
     )
 
 
 def load(path: PathLike) -> Model:
     """Open a model file. This runs no code from it."""
-    return Model.load(path)
+    return load_model(path)

@@ -14,9 +14,9 @@ from tabletwin.api.leftovers import earlier_tables, move_models_out
 from tabletwin.api.staging import staging
 from tabletwin.auditing.run import run_audit
 from tabletwin.errors import InputError
-from tabletwin.synthesis.blueprint import MIN_ROWS, affordable, refuse_small
 from tabletwin.synthesis.generators.registry import make_options, option_names
-from tabletwin.synthesis.model import Model, checked_rows
+from tabletwin.synthesis.model import Model, checked_rows, fit_model, sampler_of
+from tabletwin.synthesis.pipeline import MIN_PEOPLE, refuse_small, subsample
 from tabletwin.tables.stored import sample_rows
 from tabletwin.tables.table import Table
 from tabletwin.tables.writing import write_table
@@ -73,15 +73,15 @@ def synthesize(
             "learned. Choose another, or change its kind in a schema file."
         )
     real.refuse_doubt()
-    refuse_small(real, round(MIN_ROWS / (1 - HELD_OUT)))
+    refuse_small(real, round(MIN_PEOPLE / (1 - HELD_OUT)))
     kept, holdout = real.split(HELD_OUT, seed)
-    training = affordable(kept, np.random.default_rng(seed))
+    training = subsample(kept, np.random.default_rng(seed))
     holdout = replace(holdout, name="held-out rows", notes=())
 
     files = output_paths(real, out)
     with staging(files.values()) as folder:
         models = {
-            name: Model.fit(training, name, own, target, seed, whole=real)
+            name: fit_model(training, name, own, target, seed, whole=real)
             for name, own in shared.items()
         }
         drawn = {name: _spill(one, rows, seed, folder / name) for name, one in models.items()}
@@ -149,7 +149,7 @@ class _Spilled:
 
 def _spill(model: Model, rows: int, seed: int, stem: Path) -> _Spilled:
     paths = []
-    for number, chunk in enumerate(model.drawing(rows, seed).in_order()):
+    for number, chunk in enumerate(sampler_of(model, rows, seed).in_order()):
         paths.append(stem.with_suffix(f".{number}.arrow"))
         chunk.write_ipc(paths[-1], compression="lz4")
     return _Spilled(rows, paths)

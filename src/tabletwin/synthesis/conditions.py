@@ -6,7 +6,7 @@ import numpy as np
 
 from tabletwin.errors import InputError, unknown
 from tabletwin.privacy.holders import ENOUGH_PEOPLE
-from tabletwin.synthesis.blueprint import Blueprint
+from tabletwin.synthesis.decoder import Decoder
 from tabletwin.tables.alignment import read_value
 from tabletwin.tables.encoded import Feature
 
@@ -14,45 +14,47 @@ Condition = dict[str, float]
 
 
 def read_conditions(
-    blueprint: Blueprint, where: Mapping[object, object] | None, balance: object | None
+    decoder: Decoder, where: Mapping[object, object] | None, balance: object | None
 ) -> list[Condition]:
     """Return the conditions that share the rows equally: one, unless a column is balanced."""
-    given = {
-        str(name): _value(blueprint, str(name), value) for name, value in (where or {}).items()
-    }
+    given = {str(name): _value(decoder, str(name), value) for name, value in (where or {}).items()}
     if balance is None:
         return [given]
-    feature = _feature(blueprint, str(balance))
+    feature = _feature(decoder, str(balance))
     if not feature.is_categorical or not feature.categories:
-        raise InputError(f"column {feature.name!r} has no labels to balance. Choose a category.")
+        raise InputError(
+            f"column {feature.name!r} has no categories to balance. Choose a category."
+        )
     if feature.name in given:
         raise InputError(f"column {feature.name!r} cannot be both fixed and balanced. Drop one.")
     return [given | {feature.name: float(code)} for code in range(feature.other)]
 
 
-def _feature(blueprint: Blueprint, name: str) -> Feature:
-    column = blueprint.schema[name]
-    if name in blueprint.standins:
+def _feature(decoder: Decoder, name: str) -> Feature:
+    column = decoder.schema[name]
+    if not column.kind.is_modelled:
         raise InputError(
             f"column {name!r} holds made-up {column.kind} values, so it cannot be a condition."
         )
-    return next(feature for feature in blueprint.features if feature.name == name)
+    return next(feature for feature in decoder.features if feature.name == name)
 
 
-def _value(blueprint: Blueprint, name: str, value: object) -> float:
-    feature, column = _feature(blueprint, name), blueprint.schema[name]
+def _value(decoder: Decoder, name: str, value: object) -> float:
+    feature, column = _feature(decoder, name), decoder.schema[name]
     if value is None or value == "" or (isinstance(value, float) and np.isnan(value)):
         if not column.missing:
-            raise InputError(f"column {name!r} has no gaps in the real table. Give it a value.")
+            raise InputError(
+                f"column {name!r} has no missing values in the real table. Give it a value."
+            )
         return np.nan
-    found = read_value(value, column, blueprint.origin, feature.categories)
+    found = read_value(value, column, decoder.origin, feature.categories)
     if feature.is_categorical:
         if found not in feature.categories:
-            what = f"label held by {ENOUGH_PEOPLE} that is called"
+            what = f"category held by {ENOUGH_PEOPLE} that is called"
             raise unknown(what, value, feature.categories, f"column {name!r}")
         return float(feature.categories.index(str(found)))
     number = float(feature.rounded(np.array([found], np.float64))[0])
-    low, high = blueprint.ranges.get(name, (np.nan, np.nan))
+    low, high = decoder.ranges.get(name, (np.nan, np.nan))
     if not low <= number <= high:
         raise InputError(
             f"column {name!r}: {value!r} lies outside the range that the model has learned. "

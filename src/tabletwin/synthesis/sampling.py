@@ -8,8 +8,8 @@ import polars as pl
 
 from tabletwin import progress, threads
 from tabletwin.errors import InputError
-from tabletwin.synthesis.blueprint import Blueprint
 from tabletwin.synthesis.conditions import Condition
+from tabletwin.synthesis.decoder import Decoder
 from tabletwin.synthesis.generators.base import Generator, matches
 from tabletwin.tables.encoded import Encoded
 from tabletwin.tables.writing import restore
@@ -17,14 +17,14 @@ from tabletwin.tables.writing import restore
 _CHUNK_ROWS = 65_536
 _CHUNK_CELLS = 3_000_000
 _LEAST_TRIES = 20_000
-# A set of labels that fewer real rows than this would hold is taken for impossible.
+# A set of categories that fewer real rows than this would hold is taken for impossible.
 _LEAST_SUPPORT = 2.5
 _LEAST_YIELD = 2e-5
 
 
 @dataclass(frozen=True)
 class Sampler:
-    blueprint: Blueprint
+    decoder: Decoder
     generator: Generator | None
     conditions: list[Condition]
     rows: int
@@ -32,7 +32,7 @@ class Sampler:
 
     @property
     def chunk_rows(self) -> int:
-        return min(_CHUNK_ROWS, _CHUNK_CELLS // len(self.blueprint.schema.columns))
+        return min(_CHUNK_ROWS, _CHUNK_CELLS // len(self.decoder.schema.columns))
 
     @property
     def chunks(self) -> int:
@@ -54,27 +54,25 @@ class Sampler:
         rng = np.random.default_rng([self.seed, number])
         turns = np.bincount(np.arange(first, first + count) % len(self.conditions))
         parts = [self._meeting(c, due, rng) for c, due in zip(self.conditions, turns, strict=False)]
-        values = np.vstack([np.empty((0, len(self.blueprint.features))), *parts])
-        rows = Encoded(self.blueprint.features, values).take(rng.permutation(count))
-        return self.blueprint.decode(rows, first, self.seed)
+        values = np.vstack([np.empty((0, len(self.decoder.features))), *parts])
+        rows = Encoded(self.decoder.features, values).take(rng.permutation(count))
+        return self.decoder.decode(rows, first, self.seed)
 
-    def rehearse(self) -> None:
+    def try_out(self) -> None:
         """Take a few rows through every step, so that a damaged model fails now and not later."""
-        rows = self.blueprint.complete(self._propose(16, {}, np.random.default_rng(self.seed)))
-        restore(
-            self.blueprint.decode(rows, 0, self.seed), self.blueprint.schema, self.blueprint.origin
-        )
+        rows = self.decoder.complete(self._propose(16, {}, np.random.default_rng(self.seed)))
+        restore(self.decoder.decode(rows, 0, self.seed), self.decoder.schema, self.decoder.origin)
 
     def _meeting(self, condition: Condition, due: int, rng: np.random.Generator) -> np.ndarray:
         """Draw until `due` rows meet the condition and every rule."""
-        parts, found, tried = [np.empty((0, len(self.blueprint.features)))], 0, 0
+        parts, found, tried = [np.empty((0, len(self.decoder.features)))], 0, 0
         while found < due:
             if tried:
                 self._refuse_hopeless(condition, found, tried)
             share = (found + 1) / (tried + 1)
             wanted = int((due - found) / share * (1.2 if tried else 1))
             batch = min(max(wanted, 2_000 if condition else 64 if tried else 1), self.chunk_rows)
-            rows = self.blueprint.complete(self._propose(batch, condition, rng))
+            rows = self.decoder.complete(self._propose(batch, condition, rng))
             is_met = np.ones(len(rows), dtype=bool)
             for name, value in condition.items():
                 is_met &= matches(rows[name], value)
@@ -85,7 +83,7 @@ class Sampler:
     def _propose(self, rows: int, condition: Condition, rng: np.random.Generator) -> np.ndarray:
         if self.generator is None:
             return np.empty((rows, 0))
-        features, own = self.blueprint.varying, self.blueprint.features
+        features, own = self.decoder.varying, self.decoder.features
         given = {
             j: condition[f.name] for j, f in enumerate(features) if f.name in condition and f in own
         }
@@ -94,11 +92,11 @@ class Sampler:
         return self.generator.sample(rows, rng)
 
     def _refuse_hopeless(self, condition: Condition, found: int, tried: int) -> None:
-        learned = self.blueprint.learned_rows
+        learned = self.decoder.learned_rows
         if tried < max(4 * learned, _LEAST_TRIES):
             return
-        is_of_labels = condition and not condition.keys() & self.blueprint.ranges.keys()
-        if found / tried >= (_LEAST_SUPPORT / learned if is_of_labels else _LEAST_YIELD):
+        is_of_categories = condition and not condition.keys() & self.decoder.ranges.keys()
+        if found / tried >= (_LEAST_SUPPORT / learned if is_of_categories else _LEAST_YIELD):
             return
         if not condition:
             raise InputError(

@@ -31,10 +31,10 @@ def fit(
     settings = options.assignments("--option", option)
     check_outputs([real, reading.schema], [out])
     with showing_progress("Learning the table"):
-        from tabletwin.synthesis.model import Model
+        from tabletwin.synthesis.model import fit_model
 
         table = reading.load(real, seed)
-        model = Model.fit(table, generator, settings, target, seed, whole=table)
+        model = fit_model(table, generator, settings, target, seed, whole=table)
         model.save(out)
     say_notes([*table.notes, *model.notes])
     announce({"the model": out})

@@ -1,7 +1,7 @@
 """What a generator is: it learns encoded rows and draws more.
 
-Everything else (protection, rules, identifiers, precision, files) is `Model`'s job, and so is
-the same for all generators.
+Everything else (protection, rules, identifiers, precision, files) is the pipeline's job, and so
+is the same for all generators.
 """
 
 from abc import ABC, abstractmethod
@@ -9,18 +9,16 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from pydantic import BaseModel
 
+from tabletwin.synthesis.pipeline import Pipeline
 from tabletwin.tables.encoded import Encoded, Feature
 
 _NEAR_SHARE = 0.005
 
 
-@dataclass(frozen=True)
-class Training:
-    """Rows to learn from: at least one column, none constant, no lone extreme left."""
-
-    table: Encoded
-    target: str | None = None
+class GeneratorOptions(BaseModel, frozen=True, extra="forbid"):
+    """What users may set, each with a default. Values may be text, as it was typed."""
 
 
 @dataclass(frozen=True)
@@ -32,18 +30,21 @@ class State:
 
 
 class Generator(ABC):
-    # A frozen dataclass of the options that users may set, each with a default.
-    Options: ClassVar[type]
+    Options: ClassVar[type[GeneratorOptions]] = GeneratorOptions
+    pipeline: ClassVar[type[Pipeline]] = Pipeline
     # Whether `sample` keeps to one core, so that chunks are best drawn side by side.
     draws_in_one_thread: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod
-    def fit(cls, training: Training, options: Any, rng: np.random.Generator) -> Self: ...
+    def fit(
+        cls, table: Encoded, target: str | None, options: Any, rng: np.random.Generator
+    ) -> Self:
+        """Learn protected rows, which have at least one column and no constant one."""
 
     @abstractmethod
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
-        """Draw encoded rows, with no gap or label code that the training rows lack."""
+        """Draw encoded rows, with no missing value or category code that the training rows lack."""
 
     def propose(
         self,

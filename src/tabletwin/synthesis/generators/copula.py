@@ -9,9 +9,9 @@ from scipy.special import ndtr, ndtri
 
 from tabletwin import progress
 from tabletwin.stats.normal_scores import density, mean_scores
-from tabletwin.synthesis.generators.base import Generator, State, Training
+from tabletwin.synthesis.generators.base import Generator, State
 from tabletwin.synthesis.generators.margins import Margins, stored
-from tabletwin.tables.encoded import Feature
+from tabletwin.tables.encoded import Encoded, Feature
 
 _TERMS = 24
 _HALVINGS = 12
@@ -20,26 +20,23 @@ _PAIRS_AT_ONCE = 20_000
 
 @dataclass(frozen=True)
 class Copula(Generator):
-    @dataclass(frozen=True)
-    class Options:
-        """The copula has nothing to set."""
-
     margins: Margins
     # Times independent normals, this gives a normal for each grid and then for each tally.
     loadings: np.ndarray
 
     @classmethod
-    def fit(cls, training: Training, options: Any, rng: np.random.Generator) -> Self:
-        table = training.table
+    def fit(
+        cls, table: Encoded, target: str | None, options: Any, rng: np.random.Generator
+    ) -> Self:
         with progress.task("Fitting copula"):
             margins = Margins.learn(table)
-            columns = [*margins.numbers(table), *margins.places(table)]
+            columns = [*margins.numbers(table), *margins.indices(table)]
             return cls(margins, _loadings(latent_correlations(columns)))
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         scores = self.loadings @ rng.standard_normal((self.loadings.shape[1], rows), np.float32)
-        of_numbers, of_labels = np.split(scores, [len(self.margins.grids)])
-        return self.margins.rows(self.margins.from_scores(of_numbers), ndtr(of_labels))
+        of_numbers, of_categories = np.split(scores, [len(self.margins.grids)])
+        return self.margins.rows(self.margins.from_scores(of_numbers), ndtr(of_categories))
 
     def state(self) -> State:
         return State({}, self.margins.arrays() | {"loadings": self.loadings})
@@ -55,7 +52,7 @@ class Copula(Generator):
 
 
 def latent_correlations(columns: list[np.ndarray]) -> np.ndarray:
-    """Estimate the correlations of the normals behind columns that may have ties and gaps.
+    """Estimate the correlations of the normals behind columns with ties and missing values.
 
     Ties weaken the correlation of scores. By Mehler's formula the scores' covariance is a power
     series in the hidden correlation, which is solved for it pair by pair.

@@ -1,7 +1,7 @@
 """Each column's own distribution, shared by the copula and the neural generators.
 
-A number has a grid of quantiles. A label has a tally, in which a gap is one more label. A number
-with gaps has both: its tally says whether it is there.
+A number has a grid of quantiles. A categorical column has a tally, in which missing is one more
+category. A number with missing values has both: its tally says whether it is there.
 """
 
 from dataclasses import dataclass
@@ -16,18 +16,18 @@ from tabletwin.stats.normal_scores import mean_scores
 from tabletwin.tables.encoded import Encoded, Feature
 
 # What a tally holds in place of NaN, and for a number that is there.
-_GAP, _PRESENT = -1, 0
+_MISSING, _PRESENT = -1, 0
 _SWEEPS = 12
 
 
 @dataclass(frozen=True)
-class Tally:
+class CategoryCounts:
     """The codes that a column holds, in a chosen order, and how often it holds each."""
 
     codes: np.ndarray
     counts: np.ndarray
 
-    def places(self, codes: np.ndarray) -> np.ndarray:
+    def indices(self, codes: np.ndarray) -> np.ndarray:
         order = np.argsort(self.codes)
         return order[np.searchsorted(self.codes, codes, sorter=order)]
 
@@ -42,10 +42,10 @@ class Tally:
 
 @dataclass(frozen=True)
 class Margins:
-    """Grids and tallies by the place of their feature, in the features' order."""
+    """Grids and tallies by the index of their feature, in the features' order."""
 
     grids: dict[int, Quantiles]
-    tallies: dict[int, Tally]
+    tallies: dict[int, CategoryCounts]
 
     @classmethod
     def learn(cls, table: Encoded) -> Self:
@@ -54,14 +54,14 @@ class Margins:
             if not feature.is_categorical:
                 grids[j] = Quantiles.learn(RealNumbers.in_table(table, feature.name))
             if feature.is_categorical or np.isnan(table.values[:, j]).any():
-                tallies[j] = Tally(*np.unique(_codes(table, j), return_counts=True))
+                tallies[j] = CategoryCounts(*np.unique(_codes(table, j), return_counts=True))
         return cls(grids, tallies | _reordered(table, cls(grids, tallies)))
 
     def numbers(self, table: Encoded) -> list[np.ndarray]:
         return [table.values[:, j] for j in self.grids]
 
-    def places(self, table: Encoded) -> list[np.ndarray]:
-        return [tally.places(_codes(table, j)) for j, tally in self.tallies.items()]
+    def indices(self, table: Encoded) -> list[np.ndarray]:
+        return [tally.indices(_codes(table, j)) for j, tally in self.tallies.items()]
 
     def from_scores(self, scores: np.ndarray) -> list[np.ndarray]:
         """Turn normal scores, a row for each grid, into numbers."""
@@ -75,7 +75,9 @@ class Margins:
             rows[:, j] = column
         for (j, tally), row in zip(self.tallies.items(), levels, strict=True):
             codes = tally.at(row)
-            rows[:, j] = np.where(codes == _GAP, np.nan, rows[:, j] if j in self.grids else codes)
+            rows[:, j] = np.where(
+                codes == _MISSING, np.nan, rows[:, j] if j in self.grids else codes
+            )
         return rows
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -94,10 +96,10 @@ class Margins:
                 grids[j] = Quantiles(*map(tuple, knots.tolist()))
             if feature.is_categorical or f"tally.{j}" in arrays:
                 codes, counts = stored(arrays, f"tally.{j}", np.int64, (2, None))
-                are_known = codes.min() >= _GAP and codes.max() <= feature.other
+                are_known = codes.min() >= _MISSING and codes.max() <= feature.other
                 if not (are_known and counts.min() > 0 and counts.max() < 2**40):
-                    raise ValueError(f"the label counts of {feature.name!r} are impossible")
-                tallies[j] = Tally(codes, counts)
+                    raise ValueError(f"the category counts of {feature.name!r} are impossible")
+                tallies[j] = CategoryCounts(codes, counts)
         return cls(grids, tallies)
 
 
@@ -120,11 +122,11 @@ def stored(
 def _codes(table: Encoded, j: int) -> np.ndarray:
     column = table.values[:, j]
     codes = column if table.features[j].is_categorical else _PRESENT
-    return np.where(np.isnan(column), _GAP, codes).astype(np.int64)
+    return np.where(np.isnan(column), _MISSING, codes).astype(np.int64)
 
 
-def _reordered(table: Encoded, margins: Margins) -> dict[int, Tally]:
-    """Sort labels that have no order of their own, so that neighbours keep similar company.
+def _reordered(table: Encoded, margins: Margins) -> dict[int, CategoryCounts]:
+    """Sort categories that have no order of their own, so that neighbours keep similar company.
 
     The order is that of the table's first principal axis, found by reciprocal averaging.
     """
@@ -136,12 +138,14 @@ def _reordered(table: Encoded, margins: Margins) -> dict[int, Tally]:
     if not unordered:
         return {}
     scores = np.reshape([mean_scores(x) for x in margins.numbers(table)], (-1, len(table)))
-    places = dict(zip(margins.tallies, margins.places(table), strict=True))
+    indices = dict(zip(margins.tallies, margins.indices(table), strict=True))
     # Any start serves that is not at right angles to the axis.
     axis = np.random.default_rng(0).standard_normal(len(table))
     for _ in range(_SWEEPS):
         axis = (axis - axis.mean()) / (axis.std() or 1)
-        means = {j: np.bincount(places[j], axis) / t.counts for j, t in margins.tallies.items()}
-        axis = (scores @ axis / len(table)) @ scores + sum(means[j][places[j]] for j in places)
+        means = {j: np.bincount(indices[j], axis) / t.counts for j, t in margins.tallies.items()}
+        axis = (scores @ axis / len(table)) @ scores + sum(means[j][indices[j]] for j in indices)
     orders = {j: np.argsort(means[j], kind="stable") for j in unordered}
-    return {j: Tally(t.codes[orders[j]], t.counts[orders[j]]) for j, t in unordered.items()}
+    return {
+        j: CategoryCounts(t.codes[orders[j]], t.counts[orders[j]]) for j, t in unordered.items()
+    }

@@ -31,10 +31,10 @@ def checks_passed(values: pl.Series) -> np.ndarray:
     return passed
 
 
-def failing_checks(bodies: pl.Series, endings: str, luck: np.ndarray) -> pl.Series:
+def failing_checks(bodies: pl.Series, endings: str, noise: np.ndarray) -> pl.Series:
     """End each body with one of `endings` that passes no scheme."""
     signs, waiting = pl.Series(list(endings)), np.arange(len(bodies))
-    picks = (luck % np.uint64(len(endings))).astype(np.int64)
+    picks = (noise % np.uint64(len(endings))).astype(np.int64)
     # A scheme accepts one digit at most, and fewer than ten apply to any width.
     for _ in endings:
         tried = bodies.gather(waiting) + signs.gather(picks[waiting])

@@ -35,13 +35,13 @@ def shuffled(numbers: np.ndarray, size: int, key: int) -> np.ndarray:
     """Permute the numbers within each block of `size`: a Feistel network, walked until in range."""
     bits = (size - 1).bit_length()
     low_bits, high_bits = bits // 2, bits - bits // 2
-    blocks, places = np.divmod(numbers, np.uint64(size))
+    blocks, indices = np.divmod(numbers, np.uint64(size))
     waiting = np.arange(len(numbers) if size > 1 else 0)
     while len(waiting):
-        high, low = places[waiting] >> low_bits, places[waiting] & np.uint64(2**low_bits - 1)
+        high, low = indices[waiting] >> low_bits, indices[waiting] & np.uint64(2**low_bits - 1)
         for turn in range(2):
             high ^= mixed(low, key_of(key, turn, "high")) & np.uint64(2**high_bits - 1)
             low ^= mixed(high, key_of(key, turn, "low")) & np.uint64(2**low_bits - 1)
-        places[waiting] = (high << low_bits) | low
-        waiting = waiting[places[waiting] >= size]
-    return blocks * np.uint64(size) + places
+        indices[waiting] = (high << low_bits) | low
+        waiting = waiting[indices[waiting] >= size]
+    return blocks * np.uint64(size) + indices

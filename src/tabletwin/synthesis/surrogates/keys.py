@@ -180,6 +180,6 @@ def _mask(numbers: pl.Series, start: int, rng: np.random.Generator) -> str:
     period = _LEAST_PERIOD
     while len(real := {step % period for step in beyond}) > period // 2:
         period *= 2
-    free = [place for place in rng.permutation(period).tolist() if place not in real]
+    free = [index for index in rng.permutation(period).tolist() if index not in real]
     kept = set(free[: period // 2])
-    return "".join("+" if place in kept else "-" for place in range(period))
+    return "".join("+" if index in kept else "-" for index in range(period))

@@ -28,32 +28,32 @@ def unassigned(
     Where a check digit must fail, the last alphabet is returned apart from the pattern.
     """
     layout = "".join("0" if set(signs) <= set(DIGITS) else signs[-1] for signs in pattern)
-    places = [place for place, sign in enumerate(layout) if sign == "0"]
+    indices = [index for index, sign in enumerate(layout) if sign == "0"]
     is_numeral = is_phone or bool(re.fullmatch(_NUMERAL, layout))
     has_check = any(map(keys.is_usual, checks_passed(keys.values)))
     narrowed = list(pattern)
-    if not is_numeral or len(places) < _SHORTEST:
+    if not is_numeral or len(indices) < _SHORTEST:
         return (pattern[:-1], pattern[-1]) if has_check and _varies(pattern) else (pattern, "")
     if not (is_phone or has_check) and _count_rows(keys, rows):
         return pattern, ""
     is_integer = not layout.strip("0") and not keys.is_usual(keys.values.str.starts_with("0"))
     if is_phone and is_integer and len(layout) < len(_FICTION):
         # Whatever its first digits, some country can dial a number this short.
-        narrowed, layout, places = [DIGITS] * _UNDIALLED, "0" * _UNDIALLED, [*range(_UNDIALLED)]
+        narrowed, layout, indices = [DIGITS] * _UNDIALLED, "0" * _UNDIALLED, [*range(_UNDIALLED)]
     if (
         not has_check
         and rows <= _FICTION_ROWS
         and keys.is_usual(keys.values.str.contains(_AMERICAN))
     ):
-        digits, places = _FICTION, places[-len(_FICTION) :]
-    elif is_phone or len(places) <= _LONGEST_PHONE:
+        digits, indices = _FICTION, indices[-len(_FICTION) :]
+    elif is_phone or len(indices) <= _LONGEST_PHONE:
         head = _head(layout, keys)
-        digits = (*head, *(DIGITS,) * (len(places) - len(head)))
+        digits = (*head, *(DIGITS,) * (len(indices) - len(head)))
     else:
-        digits = (*(pattern[place] for place in places[:-1]), DIGITS)
-    for place, signs in zip(places, digits, strict=False):
-        narrowed[place] = signs
-    if layout[-1] == "0" and (has_check or len(places) >= _SHORTEST_CARD):
+        digits = (*(pattern[index] for index in indices[:-1]), DIGITS)
+    for index, signs in zip(indices, digits, strict=False):
+        narrowed[index] = signs
+    if layout[-1] == "0" and (has_check or len(indices) >= _SHORTEST_CARD):
         return tuple(narrowed[:-1]), DIGITS
     return tuple(narrowed), ""
 

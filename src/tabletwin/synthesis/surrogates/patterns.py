@@ -33,9 +33,9 @@ def learn_pattern(keys: OwnedValues, otherwise: Pattern) -> tuple[Pattern, Owned
         return otherwise, alike
     alphabets = seen.copy()
     # Padding zeros, and other fixed digits at the head of a number, are room to count in.
-    for place in reversed(range(len(alphabets) - 1)):
-        if alphabets[place] in DIGITS and alphabets[place + 1] == DIGITS:
-            alphabets[place] = DIGITS
+    for index in reversed(range(len(alphabets) - 1)):
+        if alphabets[index] in DIGITS and alphabets[index + 1] == DIGITS:
+            alphabets[index] = DIGITS
     start = counting_places(tuple(alphabets))[0].start
     return (*seen[:start], *alphabets[start:]), alike
 
@@ -43,11 +43,11 @@ def learn_pattern(keys: OwnedValues, otherwise: Pattern) -> tuple[Pattern, Owned
 def counting_places(pattern: Pattern) -> tuple[range, int]:
     """Return the last positions, which number the keys, and how many keys they can spell."""
     start, space = len(pattern), 1
-    for place in reversed(range(len(pattern))):
-        if space * len(pattern[place]) > MAX_SPACE:
+    for index in reversed(range(len(pattern))):
+        if space * len(pattern[index]) > MAX_SPACE:
             break
-        if len(pattern[place]) > 1:
-            start, space = place, space * len(pattern[place])
+        if len(pattern[index]) > 1:
+            start, space = index, space * len(pattern[index])
     return range(start, len(pattern)), space
 
 

@@ -80,14 +80,14 @@ class Personal(Surrogate):
                 domain = picked(_DOMAINS, mixed(serials, key))
                 return (given + "." + family + number + "@" + domain).str.to_lowercase()
             case Role.ADDRESS:
-                luck = mixed(serials, key)
-                number = pl.Series(1 + (luck >> 32) % np.uint64(999)).cast(pl.String)
+                noise = mixed(serials, key)
+                number = pl.Series(1 + (noise >> 32) % np.uint64(999)).cast(pl.String)
                 # A street named after a family exists somewhere, and a made-up word is no street.
-                parts = (picked(SYLLABLES, mixed(luck, turn)) for turn in range(5))
+                parts = (picked(SYLLABLES, mixed(noise, turn)) for turn in range(5))
                 street = pl.select(pl.concat_str(parts).str.to_titlecase()).to_series()
-                values = number + " " + street + " " + picked(_STREETS, luck)
+                values = number + " " + street + " " + picked(_STREETS, noise)
                 if self.has_comma:
-                    values = values + ", " + given + picked(_TOWN_ENDS, luck >> 16)
+                    values = values + ", " + given + picked(_TOWN_ENDS, noise >> 16)
             case _:
                 values = family + ", " + given if self.has_comma else given + " " + family
         if self.is_upper:

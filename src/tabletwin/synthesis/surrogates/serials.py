@@ -13,7 +13,7 @@ _OWN_LANES, _LANES = 100_000, 2**20
 def serial_numbers(rows: np.ndarray, seed: int, lap: int) -> np.ndarray:
     """Number the rows in laps of `lap`. Seed 0 starts at 0, and numbers grow with seed * row."""
     lane = seed if seed < _OWN_LANES else _OWN_LANES + key_of(seed) % (_LANES - _OWN_LANES)
-    laps, places = np.divmod(rows, np.uint64(lap))
+    laps, indices = np.divmod(rows, np.uint64(lap))
     # Pairs (lane, lap) fall into cells by their bit lengths. Cells follow in order of their sum.
     bits = lane.bit_length()
     lap_bits = np.frexp(laps.astype(float))[1]
@@ -26,7 +26,7 @@ def serial_numbers(rows: np.ndarray, seed: int, lap: int) -> np.ndarray:
         for (i, j), start in zip(cells, starts, strict=False)
         if i == bits
     ]
-    return (np.array(shifts, np.uint64)[lap_bits] + laps) * np.uint64(lap) + places
+    return (np.array(shifts, np.uint64)[lap_bits] + laps) * np.uint64(lap) + indices
 
 
 def _count(bits: int) -> int:

@@ -24,16 +24,16 @@ class Text(Surrogate):
 
     def _values(self, serials: np.ndarray) -> pl.Series:
         key = key_of(self.name)
-        luck, deciles = mixed(serials, key), np.clip(self.lengths, _SHORTEST, _LONGEST)
-        lengths = np.interp((luck >> 32) / 2**32, np.linspace(0, 1, len(deciles)), deciles)
+        noise, deciles = mixed(serials, key), np.clip(self.lengths, _SHORTEST, _LONGEST)
+        lengths = np.interp((noise >> 32) / 2**32, np.linspace(0, 1, len(deciles)), deciles)
         rng = np.random.default_rng(key)
         words = rng.permutation([w for size in (2, 3, 4) for w in made_up_words(rng, 2000, size)])
         prose = " ".join(words)
         starts = np.cumsum(np.strings.str_len(words) + 1)[:_PASSAGES].tolist()
         passages = [prose[start : start + deciles.max()] for start in starts]
         # The opening word is drawn apart, so that few rows share a text.
-        opening = picked([word.title() for word in words.tolist()], mixed(luck, key))
-        rest = picked(passages, luck)
+        opening = picked([word.title() for word in words.tolist()], mixed(noise, key))
+        rest = picked(passages, noise)
         rest = rest.str.head(pl.Series(lengths.astype(np.int64) - 2) - opening.str.len_chars())
         return opening + " " + rest.str.strip_chars_end() + "."
 

@@ -10,16 +10,16 @@ from scipy.special import ndtr
 
 from tabletwin.privacy.histogram import Quantiles
 from tabletwin.stats.normal_scores import level_spans, random_scores
-from tabletwin.synthesis.generators.margins import Margins, Tally, stored
+from tabletwin.synthesis.generators.margins import CategoryCounts, Margins, stored
 from tabletwin.synthesis.generators.neural.modes import SCORES, Modes
 from tabletwin.tables.encoded import Encoded
 
-# A column with more labels than this shares classes among its less frequent ones.
-_MOST_LABELS = 256
+# A column with more categories than this shares classes among its less frequent ones.
+_MOST_CATEGORIES = 256
 _SHARED_CLASSES = 128
 # Each mode widens the network, so a table with many numbers gets fewer for each.
-_BELLS_IN_ALL = 600
-_BELLS_A_COLUMN = (2, 10)
+_COMPONENTS_IN_ALL = 600
+_COMPONENTS_A_COLUMN = (2, 10)
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,14 @@ class Coding(ABC):
 
     def _classes(self, table: Encoded) -> list[np.ndarray]:
         tallies = self.margins.tallies.values()
-        columns = zip(tallies, self._edges, self.margins.places(table), strict=True)
+        columns = zip(tallies, self._edges, self.margins.indices(table), strict=True)
         return [
-            np.searchsorted(edges, tally.edges, "right")[places] - 1
-            for tally, edges, places in columns
+            np.searchsorted(edges, tally.edges, "right")[indices] - 1
+            for tally, edges, indices in columns
         ]
 
     def _levels(self, classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw a level within each class, which picks among its labels by their frequency."""
+        """Draw a level within each class, which picks among its categories by their frequency."""
         levels = np.empty((len(self._edges), classes.shape[1]))
         for j, edges in enumerate(self._edges):
             levels[j] = rng.uniform(edges[classes[j]], edges[classes[j] + 1])
@@ -107,8 +107,8 @@ class ModeCoding(Coding):
     @classmethod
     def learn(cls, margins: Margins) -> Self:
         grids = margins.grids.values()
-        bells = int(np.clip(_BELLS_IN_ALL // max(len(grids), 1), *_BELLS_A_COLUMN))
-        return cls(margins, tuple(Modes.learn(cls._quantiles(grid), bells) for grid in grids))
+        components = int(np.clip(_COMPONENTS_IN_ALL // max(len(grids), 1), *_COMPONENTS_A_COLUMN))
+        return cls(margins, tuple(Modes.learn(cls._quantiles(grid), components) for grid in grids))
 
     @classmethod
     def restore(cls, margins: Margins, arrays: dict[str, np.ndarray]) -> Self:
@@ -143,9 +143,9 @@ class ModeCoding(Coding):
 
     @staticmethod
     def _inward(column: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Fill gaps with other rows' values: the column's tally says where they were."""
-        is_gap = np.isnan(column)
-        return np.where(is_gap, rng.choice(column[~is_gap], len(column)), column)
+        """Fill missing values with other rows' values: the column's tally says where they were."""
+        is_missing = np.isnan(column)
+        return np.where(is_missing, rng.choice(column[~is_missing], len(column)), column)
 
     @staticmethod
     def _outward(grid: Quantiles, values: np.ndarray) -> np.ndarray:
@@ -168,10 +168,10 @@ class NormalModeCoding(ModeCoding):
         return grid.at(ndtr(values))
 
 
-def _class_edges(tally: Tally) -> np.ndarray:
+def _class_edges(tally: CategoryCounts) -> np.ndarray:
     """Return the levels at which classes meet. Neighbours in a tally keep similar company."""
     edges = tally.edges
-    if len(tally.codes) <= _MOST_LABELS:
+    if len(tally.codes) <= _MOST_CATEGORIES:
         return edges
     is_frequent = np.diff(edges) * _SHARED_CLASSES >= 1
     is_first = is_frequent | (np.diff(np.floor(edges[:-1] * _SHARED_CLASSES), prepend=-1) > 0)

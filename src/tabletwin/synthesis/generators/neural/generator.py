@@ -1,6 +1,6 @@
 """Fitting, sampling, saving and restoring, which are the same for every neural generator."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,13 +8,14 @@ import torch
 
 from tabletwin import progress
 from tabletwin.errors import InputError
-from tabletwin.synthesis.generators.base import Generator, State, Training
+from tabletwin.synthesis.generators.base import Generator, State
 from tabletwin.synthesis.generators.margins import Margins
 from tabletwin.synthesis.generators.neural.coding import Coding
-from tabletwin.synthesis.generators.neural.hardware import Dice, find_device
-from tabletwin.synthesis.generators.neural.network import Network, Records, initialise
-from tabletwin.synthesis.generators.neural.training import Course, train
-from tabletwin.tables.encoded import Feature
+from tabletwin.synthesis.generators.neural.hardware import TensorRng, find_device
+from tabletwin.synthesis.generators.neural.network import Network, TensorRows, initialise
+from tabletwin.synthesis.generators.neural.options import TrainingOptions
+from tabletwin.synthesis.generators.neural.training import History, train
+from tabletwin.tables.encoded import Encoded, Feature
 
 # Sampling works on about this many network outputs at a time.
 _BATCH_CELLS = {"cpu": 2**18, "cuda": 2**23, "mps": 2**22}
@@ -22,6 +23,7 @@ _BATCH_CELLS = {"cpu": 2**18, "cuda": 2**23, "mps": 2**22}
 
 @dataclass(frozen=True)
 class NeuralGenerator(Generator):
+    Options: ClassVar[type[TrainingOptions]]
     coding_type: ClassVar[type[Coding]]
     network_type: ClassVar[type[Network]]
     # By default there is a step for each row, within these limits.
@@ -30,30 +32,35 @@ class NeuralGenerator(Generator):
     coding: Coding
     network: Network
     target: int | None
-    course: Course
+    history: History
 
     @classmethod
-    def fit(cls, training: Training, options: Any, rng: np.random.Generator) -> Self:
-        name, table, device = cls.__name__.lower(), training.table, find_device(options.device)
+    def fit(
+        cls, table: Encoded, target: str | None, options: Any, rng: np.random.Generator
+    ) -> Self:
+        name, device = cls.__name__.lower(), find_device(options.device)
         with progress.task(f"Preparing {name}"):
             coding = cls.coding_type.learn(Margins.learn(table))
-            records = Records.of(*coding.encode(table, rng), device)
-            target = _target_place(training, coding.margins)
-            network = cls.network_type(coding, options, target, device)
-            initialise(network, Dice(device, rng))
-            lesson = network.lesson(records, table.people, rng)
+            records = TensorRows.of(*coding.encode(table, rng), device)
+            # Only a categorical target can be drawn first.
+            tallied = [table.features[j] for j in coding.margins.tallies]
+            names = [feature.name if feature.is_categorical else "" for feature in tallied]
+            index = names.index(target) if target and target in names else None
+            network = cls.network_type(coding, options, index, device)
+            initialise(network, TensorRng(device, rng))
+            training_step = network.training_step(records, table.people, rng)
         steps = options.steps or int(np.clip(len(table), *cls.step_limits))
-        course = train(name, network, lesson, steps)
-        network.settle(Dice(device, rng))
-        return cls(coding, network.eval(), target, course)
+        history = train(name, network, training_step, steps)
+        network.calibrate(TensorRng(device, rng))
+        return cls(coding, network.eval(), index, history)
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
-        margins, dice = self.coding.margins, Dice(self.network.device, rng)
+        margins, torch_rng = self.coding.margins, TensorRng(self.network.device, rng)
         drawn = np.empty((rows, len(margins.grids | margins.tallies)), order="F")
-        size = int(np.clip(_BATCH_CELLS[dice.device.type] // self.network.width, 256, 2**15))
+        size = int(np.clip(_BATCH_CELLS[torch_rng.device.type] // self.network.width, 256, 2**15))
         for start in range(0, rows, size):
             with torch.no_grad():
-                numbers, classes = self.network.draw(min(size, rows - start), dice)
+                numbers, classes = self.network.draw(min(size, rows - start), torch_rng)
             if not numbers.isfinite().all():
                 raise InputError("the model's weights are damaged. Fit it again.")
             batch = self.coding.decode(numbers.cpu().numpy(), classes.cpu().numpy(), rng)
@@ -61,8 +68,8 @@ class NeuralGenerator(Generator):
         return drawn
 
     def state(self) -> State:
-        options = asdict(self.network.options)
-        settings = {"options": options, "target": self.target, "loss": self.course.loss}
+        options = self.network.options.model_dump(mode="json")
+        settings = {"options": options, "target": self.target, "loss": self.history.loss}
         return State(settings, self.coding.arrays() | self.network.weights())
 
     @classmethod
@@ -75,20 +82,12 @@ class NeuralGenerator(Generator):
             # A model may have been trained on a GPU that this machine lacks.
             device = find_device("cpu" if options.device == "cpu" else "auto")
             network = cls.network_type(coding, options, target, device)
-            course = Course(list(state.settings["loss"]))
+            history = History(list(state.settings["loss"]))
         except (KeyError, TypeError) as error:
             raise ValueError("the network's settings are damaged") from error
         network.load_weights(state.arrays)
-        return cls(coding, network.eval(), target, course)
+        return cls(coding, network.eval(), target, history)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(self.course.notes)
-
-
-def _target_place(training: Training, margins: Margins) -> int | None:
-    """Return the target's place among the tallies, if it is a column of labels."""
-    features = [training.table.features[j] for j in margins.tallies]
-    return next(
-        (i for i, f in enumerate(features) if f.is_categorical and f.name == training.target), None
-    )
+        return tuple(self.history.notes)

@@ -27,7 +27,7 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
 
 
-class Dice:
+class TensorRng:
     """Draws random tensors on one device, leaving PyTorch's global generator alone."""
 
     def __init__(self, device: torch.device, rng: np.random.Generator) -> None:

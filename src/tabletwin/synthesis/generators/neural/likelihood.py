@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tabletwin.synthesis.generators.neural.hardware import Dice
-from tabletwin.synthesis.generators.neural.network import Lesson, Network, Records
+from tabletwin.synthesis.generators.neural.hardware import TensorRng
+from tabletwin.synthesis.generators.neural.network import Network, TensorRows, TrainingStep
 from tabletwin.synthesis.generators.neural.training import adam, descend
 from tabletwin.tables.table import hold_out
 
@@ -23,28 +23,30 @@ _STANDARD_ERRORS = 1.5
 class LikelihoodNetwork(Network):
     # How much lower the loss may be on seen rows than on unseen ones, without a penalty: on the
     # smallest tables, where chance is allowed a wide margin besides, and on large ones.
-    harmless_leads: ClassVar[tuple[float, float]]
+    tolerated_overfit: ClassVar[tuple[float, float]]
 
     @abstractmethod
-    def losses(self, numbers: Tensor, classes: Tensor, dice: Dice) -> Tensor:
+    def losses(self, numbers: Tensor, classes: Tensor, torch_rng: TensorRng) -> Tensor:
         """Return each record's loss, as a mean over its columns."""
 
-    def lesson(self, records: Records, people: np.ndarray, rng: np.random.Generator) -> Lesson:
+    def training_step(
+        self, records: TensorRows, people: np.ndarray, rng: np.random.Generator
+    ) -> TrainingStep:
         share = min(self.options.validation, _MOST_VALIDATION_ROWS / len(people))
         is_held = hold_out(np.unique(people, return_inverse=True)[1], share, rng)
         kept = torch.as_tensor(np.flatnonzero(~is_held), device=self.device)
         optimiser = adam(self.parameters(), betas=(0.9, 0.99))
-        dice = Dice(self.device, rng)
+        torch_rng = TensorRng(self.device, rng)
 
         def step() -> Tensor:
-            batch = records.batch(kept[dice.below(len(kept), self.options.batch_size)])
-            return descend(optimiser, self.losses(*batch, dice).mean())
+            batch = records.batch(kept[torch_rng.below(len(kept), self.options.batch_size)])
+            return descend(optimiser, self.losses(*batch, torch_rng).mean())
 
         validate = self._validator(records, is_held, rng) if is_held.any() else None
-        return Lesson(step, [optimiser], validate)
+        return TrainingStep(step, [optimiser], validate)
 
     def _validator(
-        self, records: Records, is_held: np.ndarray, rng: np.random.Generator
+        self, records: TensorRows, is_held: np.ndarray, rng: np.random.Generator
     ) -> Callable[[Self], float]:
         """Score by the loss on unseen rows, plus a penalty for doing better on seen ones.
 
@@ -58,10 +60,10 @@ class LikelihoodNetwork(Network):
             turns = np.arange(_VALIDATION_DRAWS) % len(side)
             batch = records.batch(torch.as_tensor(side[turns], device=self.device))
             # The same noise every time, so that only the weights differ.
-            losses = network.losses(*batch, Dice(self.device, np.random.default_rng(seed)))
+            losses = network.losses(*batch, TensorRng(self.device, np.random.default_rng(seed)))
             return np.bincount(turns, losses.cpu().numpy()) / np.bincount(turns)
 
-        harmless = np.interp(len(sides[1]), [0, _MOST_VALIDATION_ROWS], self.harmless_leads)
+        tolerated = np.interp(len(sides[1]), [0, _MOST_VALIDATION_ROWS], self.tolerated_overfit)
         untrained = [losses_on(side, self) for side in sides]
 
         def validate(network: Self) -> float:
@@ -69,7 +71,7 @@ class LikelihoodNetwork(Network):
             seen, unseen = (losses_on(side, network) - before for side, before in pairs)
             # A few unseen rows may just be harder ones.
             chance = _STANDARD_ERRORS * seen.std() / np.sqrt(len(unseen))
-            excess = unseen.mean() - seen.mean() - chance - harmless
+            excess = unseen.mean() - seen.mean() - chance - tolerated
             return float(untrained[1].mean() + unseen.mean() + _MEMORY_PENALTY * max(excess, 0))
 
         return validate

@@ -13,7 +13,7 @@ SCORES = np.linspace(-4, 4, 400)
 _WEIGHTS = density(SCORES) / density(SCORES).sum()
 _ROUNDS = 30
 _PRETENDED_ROWS = 1000
-_LEAST_BELL = 0.002
+_LEAST_COMPONENT = 0.002
 _LEAST_POINT_MASS = 0.05
 # An offset of 1 is this many standard deviations.
 REACH = 4
@@ -21,21 +21,21 @@ REACH = 4
 
 @dataclass(frozen=True)
 class Modes:
-    """A mixture of normal bells. A frequent value is a mode of no width, and comes back exactly."""
+    """A Gaussian mixture. A frequent value is a mode of no width, and comes back exactly."""
 
     shares: np.ndarray
     means: np.ndarray
     deviations: np.ndarray
 
     @classmethod
-    def learn(cls, quantiles: np.ndarray, most_bells: int) -> Self:
+    def learn(cls, quantiles: np.ndarray, most_components: int) -> Self:
         points, which = np.unique(quantiles, return_inverse=True)
         weights = np.bincount(which, _WEIGHTS)
         is_mass = weights >= _LEAST_POINT_MASS
         modes = np.stack([weights, points, np.zeros(len(points))])
         if (~is_mass).sum() > 1:
-            bells = _bells(points[~is_mass], weights[~is_mass], most_bells)
-            modes = np.hstack([modes[:, is_mass], bells])
+            components = _gaussian_mixture(points[~is_mass], weights[~is_mass], most_components)
+            modes = np.hstack([modes[:, is_mass], components])
         return cls(*modes)
 
     def split(self, values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -54,8 +54,8 @@ class Modes:
         return self.means[modes] + offsets * REACH * self.deviations[modes]
 
 
-def _bells(points: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
-    """Fit shares, means and deviations by EM; a variational prior empties needless bells."""
+def _gaussian_mixture(points: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
+    """Fit shares, means and deviations by EM; a variational prior empties needless components."""
     origin, span = points[0], np.ptp(points)
     points, rows = (points - origin) / span, weights / weights.sum() * _PRETENDED_ROWS
     starts = np.linspace(0, len(points), most, endpoint=False).astype(np.int64)
@@ -69,5 +69,7 @@ def _bells(points: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
         variances = (held * squares).sum(1, keepdims=True) / counts + least_width**2
         belonging = softmax(digamma(counts) - (np.log(variances) + squares / variances) / 2, axis=0)
     shares = counts / _PRETENDED_ROWS
-    bells = np.hstack([shares * weights.sum(), origin + means * span, np.sqrt(variances) * span])
-    return bells[shares[:, 0] >= _LEAST_BELL].T
+    components = np.hstack(
+        [shares * weights.sum(), origin + means * span, np.sqrt(variances) * span]
+    )
+    return components[shares[:, 0] >= _LEAST_COMPONENT].T

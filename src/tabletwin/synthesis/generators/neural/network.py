@@ -12,12 +12,12 @@ from torch import Tensor, nn
 
 from tabletwin.synthesis.generators.margins import stored
 from tabletwin.synthesis.generators.neural.coding import Coding
-from tabletwin.synthesis.generators.neural.hardware import Dice, mixed_precision
+from tabletwin.synthesis.generators.neural.hardware import TensorRng, mixed_precision
 from tabletwin.synthesis.generators.neural.segments import Segments
 
 
 @dataclass(frozen=True)
-class Records:
+class TensorRows:
     """A coded table on a device. It is kept record by record, so that batches gather quickly."""
 
     numbers: Tensor
@@ -37,7 +37,7 @@ class Records:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingStep:
     """What the training loop needs to know about one kind of network."""
 
     # Trains on one batch, and returns its loss.
@@ -53,7 +53,7 @@ class Network(nn.Module, ABC):
     def __init__(
         self, coding: Coding, options: Any, target: int | None, device: torch.device
     ) -> None:
-        """`target` is the place, among the columns of classes, of the user's target."""
+        """`target` is the index, among the columns of classes, of the user's target."""
         super().__init__()
         self.options = options
         self.device = device
@@ -63,13 +63,15 @@ class Network(nn.Module, ABC):
         self.log_shares = self.segments.by_slot(coding.shares).log()
 
     @abstractmethod
-    def lesson(self, records: Records, people: np.ndarray, rng: np.random.Generator) -> Lesson: ...
+    def training_step(
+        self, records: TensorRows, people: np.ndarray, rng: np.random.Generator
+    ) -> TrainingStep: ...
 
-    def settle(self, dice: Dice) -> None:
+    def calibrate(self, torch_rng: TensorRng) -> None:
         """Do whatever depends on the final weights."""
 
     @abstractmethod
-    def draw(self, rows: int, dice: Dice) -> tuple[Tensor, Tensor]:
+    def draw(self, rows: int, torch_rng: TensorRng) -> tuple[Tensor, Tensor]:
         """Return new records' numbers and classes."""
 
     def split(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -101,12 +103,14 @@ class Perceptron(nn.Module):
     """
 
     def __init__(
-        self, inputs: int, layers: tuple[int, ...], outputs: int, starts_silent: bool
+        self, inputs: int, layers: tuple[int, ...], outputs: int, starts_at_zero: bool
     ) -> None:
         super().__init__()
         self.first = dense(inputs, layers[0])
         self.hidden = nn.ModuleList(dense(*sizes) for sizes in pairwise(layers))
-        self.last = (Silent if starts_silent else nn.Linear)(layers[-1], outputs, device="meta")
+        self.last = (ZeroInitialised if starts_at_zero else nn.Linear)(
+            layers[-1], outputs, device="meta"
+        )
 
     def forward(self, inputs: Tensor) -> Tensor:
         with mixed_precision(inputs.device):
@@ -117,7 +121,7 @@ class Perceptron(nn.Module):
             return by_column(self.last, state)
 
 
-class Silent(nn.Linear):
+class ZeroInitialised(nn.Linear):
     """A layer whose weights start at zero."""
 
 
@@ -130,12 +134,12 @@ def by_column(layer: nn.Linear, records: Tensor) -> Tensor:
     return (layer.weight @ records.T).float() + layer.bias[:, None]
 
 
-def initialise(module: nn.Module, dice: Dice) -> None:
-    module.to_empty(device=dice.device)
+def initialise(module: nn.Module, torch_rng: TensorRng) -> None:
+    module.to_empty(device=torch_rng.device)
     for layer in module.modules():
         if isinstance(layer, nn.Linear):
-            reach = 0 if isinstance(layer, Silent) else layer.in_features**-0.5
+            reach = 0 if isinstance(layer, ZeroInitialised) else layer.in_features**-0.5
             for parameter in layer.parameters():
-                nn.init.uniform_(parameter, -reach, reach, generator=dice.generator)
+                nn.init.uniform_(parameter, -reach, reach, generator=torch_rng.generator)
         elif isinstance(layer, nn.BatchNorm1d):
             layer.reset_parameters()

@@ -1,55 +1,37 @@
-"""The options that every neural generator takes, and the ranges that options must lie in."""
+"""The options that every neural generator takes."""
 
-from dataclasses import dataclass
+from typing import Annotated, Literal
 
-from tabletwin.errors import InputError
+from pydantic import BeforeValidator, Field
 
-_DEVICES = ("auto", "cpu", "cuda", "mps")
-_MOST_LAYERS = 16
-_WIDEST_LAYER = 8192
+from tabletwin.synthesis.generators.base import GeneratorOptions
+
+Width = Annotated[int, Field(ge=1, le=8192)]
+Layers = Annotated[
+    tuple[Width, ...],
+    Field(min_length=1, max_length=16),
+    BeforeValidator(
+        lambda given: (
+            given if isinstance(given, list | tuple) else str(given).strip("()[]").split(",")
+        )
+    ),
+]
+BatchSize = Annotated[int, Field(ge=2, le=65_536)]
+LearningRate = Annotated[float, Field(ge=1e-8, le=10)]
 
 
-@dataclass(frozen=True)
-class TrainingOptions:
+class TrainingOptions(GeneratorOptions, frozen=True):
     # None lets the generator choose from the number of rows.
-    steps: int | None = None
-    seconds: float | None = None
-    batch_size: int = 500
-    learning_rate: float = 1e-3
-    layers: tuple[int, ...] = (256, 256)
-    device: str = "auto"
-
-    def __post_init__(self) -> None:
-        if self.steps is not None:
-            self.check_range("steps", 1, 100_000_000)
-        if self.seconds is not None:
-            self.check_range("seconds", 0.001, 10_000_000)
-        self.check_range("batch_size", 2, 65_536)
-        self.check_range("learning_rate", 1e-8, 10)
-        self.check_layers("layers")
-        if self.device not in _DEVICES:
-            raise self.refusal("device", f"one of {', '.join(_DEVICES)}")
-
-    def check_range(self, name: str, low: float, high: float) -> None:
-        if not low <= getattr(self, name) <= high:
-            raise self.refusal(name, f"between {low:,} and {high:,}")
-
-    def check_layers(self, name: str) -> None:
-        sizes = getattr(self, name)
-        if not (0 < len(sizes) <= _MOST_LAYERS and all(0 < s <= _WIDEST_LAYER for s in sizes)):
-            raise self.refusal(name, f"1 to {_MOST_LAYERS} sizes, each from 1 to {_WIDEST_LAYER}")
-
-    def refusal(self, name: str, allowed: str) -> InputError:
-        return InputError(f"the option {name} must be {allowed}, not {getattr(self, name)!r}.")
+    steps: int | None = Field(None, ge=1, le=100_000_000)
+    seconds: float | None = Field(None, ge=0.001, le=10_000_000)
+    batch_size: BatchSize = 500
+    learning_rate: LearningRate = 1e-3
+    layers: Layers = (256, 256)
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
 
 
-@dataclass(frozen=True)
-class LikelihoodOptions(TrainingOptions):
-    """For generators whose loss on unseen rows tells when they begin to memorise."""
+class LikelihoodOptions(TrainingOptions, frozen=True):
+    """For generators whose loss on validation rows tells when they begin to memorise."""
 
     # The most that is set aside to watch for that. Zero trains on every row, to the last step.
-    validation: float = 0.1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.check_range("validation", 0, 0.5)
+    validation: float = Field(0.1, ge=0, le=0.5)

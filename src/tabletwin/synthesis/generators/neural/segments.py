@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tabletwin.synthesis.generators.neural.hardware import Dice
+from tabletwin.synthesis.generators.neural.hardware import TensorRng
 
 
 class Segments:
@@ -17,14 +17,14 @@ class Segments:
     def __init__(self, sizes: list[int], device: torch.device) -> None:
         self._order = np.argsort(sizes, kind="stable")
         laid_out = np.array(sizes, dtype=np.int64)[self._order]
-        places = np.argsort(self._order)
+        indices = np.argsort(self._order)
         distinct, columns = np.unique(laid_out, return_counts=True)
         self._block_sizes, self._block_widths = distinct.tolist(), (distinct * columns).tolist()
-        self._places = torch.as_tensor(places, device=device)
+        self._places = torch.as_tensor(indices, device=device)
         self.device = device
         self.width = sum(sizes)
         self.sizes = torch.tensor(sizes, dtype=torch.int64, device=device)[:, None]
-        self.starts = torch.as_tensor((laid_out.cumsum() - laid_out)[places, None], device=device)
+        self.starts = torch.as_tensor((laid_out.cumsum() - laid_out)[indices, None], device=device)
 
     def by_slot(self, by_column: list[np.ndarray]) -> Tensor:
         """Lay out a number for each class of each column, ready to broadcast over records."""
@@ -35,7 +35,7 @@ class Segments:
         slots = torch.zeros(self.width, classes.shape[1], device=self.device)
         return slots.scatter_(0, classes + self.starts, 1.0)
 
-    def holders(self, classes: Tensor) -> tuple[Tensor, Tensor]:
+    def rows_by_slot(self, classes: Tensor) -> tuple[Tensor, Tensor]:
         """Return the records that hold each slot, slot after slot, and how many hold each."""
         records, counts = [], []
         for column in self._order.tolist():
@@ -54,11 +54,11 @@ class Segments:
         """Return the loss for each column and record."""
         return -self.log_softmax(logits).gather(0, classes + self.starts)
 
-    def draw(self, logits: Tensor, dice: Dice) -> Tensor:
+    def draw(self, logits: Tensor, torch_rng: TensorRng) -> Tensor:
         """Draw a class for each column and record."""
         drawn = []
         for block in self._blocks(logits):
-            levels = dice.uniform(len(block), 1, block.shape[2])
+            levels = torch_rng.uniform(len(block), 1, block.shape[2])
             drawn.append((block.softmax(1)[:, :-1].cumsum(1) < levels).sum(1))
         return _joined(drawn, logits[:0].long())[self._places]
 

@@ -1,19 +1,24 @@
-"""TabDDPM (Kotelnikov et al. 2023): Gaussian diffusion for numbers, multinomial for labels."""
+"""TabDDPM (Kotelnikov et al. 2023): Gaussian diffusion for numbers, multinomial for categories."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from tabletwin.stats.normal_scores import EDGE
 from tabletwin.synthesis.generators.neural.coding import Coding, ScoreCoding
 from tabletwin.synthesis.generators.neural.generator import NeuralGenerator
-from tabletwin.synthesis.generators.neural.hardware import Dice
+from tabletwin.synthesis.generators.neural.hardware import TensorRng
 from tabletwin.synthesis.generators.neural.likelihood import LikelihoodNetwork
-from tabletwin.synthesis.generators.neural.network import Perceptron, Silent
-from tabletwin.synthesis.generators.neural.options import LikelihoodOptions
+from tabletwin.synthesis.generators.neural.network import Perceptron, ZeroInitialised
+from tabletwin.synthesis.generators.neural.options import (
+    BatchSize,
+    Layers,
+    LearningRate,
+    LikelihoodOptions,
+)
 
 _TIME_FEATURES = 16
 # Numbers are also shown as waves, in which a perceptron finds thresholds and spikes far sooner.
@@ -22,18 +27,13 @@ _FREQUENCIES = (2.0, 4.0, 8.0, 16.0, 32.0)
 _MOST_WAVES = 64
 
 
-@dataclass(frozen=True)
-class DiffusionOptions(LikelihoodOptions):
-    batch_size: int = 1024
-    learning_rate: float = 4e-3
-    layers: tuple[int, ...] = (256, 256, 256, 256)
-    timesteps: int = 100
-    # Whether a target of labels is drawn first, and the other columns given it.
+class DiffusionOptions(LikelihoodOptions, frozen=True):
+    batch_size: BatchSize = 1024
+    learning_rate: LearningRate = 4e-3
+    layers: Layers = (256, 256, 256, 256)
+    timesteps: int = Field(100, ge=2, le=10_000)
+    # Whether a target of categories is drawn first, and the other columns given it.
     conditional: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.check_range("timesteps", 2, 10_000)
 
 
 def cosine_schedule(timesteps: int) -> np.ndarray:
@@ -43,14 +43,14 @@ def cosine_schedule(timesteps: int) -> np.ndarray:
 
 
 class Denoiser(LikelihoodNetwork):
-    """Predicts the noise in numbers and the clean class of labels.
+    """Predicts the noise in numbers and the clean class of categories.
 
     Both predictions are the exact answer for independent columns plus the perceptron's correction.
     So no column has to pass through the narrow layers just to be copied, which is what makes the
     plain network collapse on a table wider than they are.
     """
 
-    harmless_leads = (0.0, 0.008)
+    tolerated_overfit = (0.0, 0.008)
 
     def __init__(
         self, coding: Coding, options: DiffusionOptions, target: int | None, device: torch.device
@@ -68,9 +68,9 @@ class Denoiser(LikelihoodNetwork):
         frequencies = _FREQUENCIES[: _MOST_WAVES // max(self.numbers, 1)]
         self.frequencies = torch.tensor(frequencies, device=device)[:, None, None]
         inputs = self.width + _TIME_FEATURES + 2 * len(frequencies) * self.numbers
-        self.perceptron = Perceptron(inputs, options.layers, self.width, starts_silent=True)
+        self.perceptron = Perceptron(inputs, options.layers, self.width, starts_at_zero=True)
         # How much of each number goes straight into its own correction, by time.
-        self.own_shares = Silent(_TIME_FEATURES, max(self.numbers, 1), device="meta")
+        self.own_shares = ZeroInitialised(_TIME_FEATURES, max(self.numbers, 1), device="meta")
 
     def forward(self, numbers: Tensor, classes: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
         """Return the correction for numbers, and the logits of the clean classes.
@@ -89,26 +89,26 @@ class Denoiser(LikelihoodNetwork):
         evidence = seen * (1 + self.slot_sizes * (signal / (1 - signal))).log()
         return correction + self.own_shares(clock.T).T * numbers, logits + evidence
 
-    def losses(self, numbers: Tensor, classes: Tensor, dice: Dice) -> Tensor:
+    def losses(self, numbers: Tensor, classes: Tensor, torch_rng: TensorRng) -> Tensor:
         low, high = numbers[: self.numbers], numbers[self.numbers :]
-        levels = low.lerp(high, dice.uniform(*low.shape)).clamp(EDGE, 1 - EDGE)
-        clean, noise = math.sqrt(2) * (2 * levels - 1).erfinv(), dice.normal(*low.shape)
+        levels = low.lerp(high, torch_rng.uniform(*low.shape)).clamp(EDGE, 1 - EDGE)
+        clean, noise = math.sqrt(2) * (2 * levels - 1).erfinv(), torch_rng.normal(*low.shape)
         # Early times come up more often: that is where fine detail is learned.
-        times = 1 + (dice.uniform(classes.shape[1]) ** 2 * self.options.timesteps).long()
+        times = 1 + (torch_rng.uniform(classes.shape[1]) ** 2 * self.options.timesteps).long()
         signal = self.signals[times]
         kept, lost = signal.sqrt(), (1 - signal).sqrt()
-        is_kept = dice.uniform(*classes.shape) < signal
+        is_kept = torch_rng.uniform(*classes.shape) < signal
         is_kept[self.given] = True
-        noisy_classes = classes.where(is_kept, dice.below(self.segments.sizes, *classes.shape))
+        noisy_classes = classes.where(is_kept, torch_rng.below(self.segments.sizes, *classes.shape))
 
         correction, logits = self(kept * clean + lost * noise, noisy_classes, times)
         number_losses = (correction - (kept * noise - lost * clean)) ** 2
         return torch.cat([number_losses, self.segments.cross_entropy(logits, classes)]).mean(0)
 
-    def draw(self, rows: int, dice: Dice) -> tuple[Tensor, Tensor]:
-        numbers = dice.normal(self.numbers, rows)
-        classes = dice.below(self.segments.sizes, len(self.segments.sizes), rows)
-        given = self.segments.draw(self.log_shares.expand(-1, rows), dice)[self.given]
+    def draw(self, rows: int, torch_rng: TensorRng) -> tuple[Tensor, Tensor]:
+        numbers = torch_rng.normal(self.numbers, rows)
+        classes = torch_rng.below(self.segments.sizes, len(self.segments.sizes), rows)
+        given = self.segments.draw(self.log_shares.expand(-1, rows), torch_rng)[self.given]
         classes[self.given] = given
         for time in range(self.options.timesteps, 0, -1):
             correction, logits = self(numbers, classes, torch.tensor([time], device=self.device))
@@ -117,24 +117,26 @@ class Denoiser(LikelihoodNetwork):
             pull = (1 - alpha) * math.sqrt(earlier / (1 - signal))
             numbers = math.sqrt(alpha) * numbers - pull * correction
             if time > 1:
-                numbers += math.sqrt(1 - alpha) * dice.normal(*numbers.shape)
-            clean = self.segments.draw(logits, dice)
-            classes = step_back(classes, clean, self.segments.sizes, alpha, earlier, dice)
+                numbers += math.sqrt(1 - alpha) * torch_rng.normal(*numbers.shape)
+            clean = self.segments.draw(logits, torch_rng)
+            classes = step_back(classes, clean, self.segments.sizes, alpha, earlier, torch_rng)
             classes[self.given] = given
         return numbers, classes
 
 
 def step_back(
-    noisy: Tensor, clean: Tensor, sizes: Tensor, alpha: float, earlier: float, dice: Dice
+    noisy: Tensor, clean: Tensor, sizes: Tensor, alpha: float, earlier: float, torch_rng: TensorRng
 ) -> Tensor:
     """Draw the classes of one step before, given the present and the clean ones.
 
     That posterior is a mixture of three: stay, become the clean class, or become any class.
     """
     stays = alpha * (earlier * sizes * (noisy == clean) + 1 - earlier)
-    luck = dice.uniform(*noisy.shape) * (stays + 1 - alpha)
-    moved = clean.where(luck <= stays + (1 - alpha) * earlier, dice.below(sizes, *noisy.shape))
-    return noisy.where(luck < stays, moved)
+    noise = torch_rng.uniform(*noisy.shape) * (stays + 1 - alpha)
+    moved = clean.where(
+        noise <= stays + (1 - alpha) * earlier, torch_rng.below(sizes, *noisy.shape)
+    )
+    return noisy.where(noise < stays, moved)
 
 
 class TabDDPM(NeuralGenerator):

@@ -12,7 +12,7 @@ from torch.optim import AdamW, Optimizer
 
 from tabletwin import progress
 from tabletwin.errors import InputError
-from tabletwin.synthesis.generators.neural.network import Lesson, Network
+from tabletwin.synthesis.generators.neural.network import Network, TrainingStep
 
 _WARM_UP_STEPS = 50
 _LEAST_CHECK_INTERVAL = 5
@@ -25,7 +25,7 @@ _AS_GOOD = 0.001
 
 
 @dataclass
-class Course:
+class History:
     """How training went."""
 
     loss: list[dict[str, float]] = field(default_factory=list)
@@ -44,9 +44,9 @@ def descend(optimiser: Optimizer, loss: Tensor) -> Tensor:
     return loss.detach()
 
 
-def train(name: str, network: Network, lesson: Lesson, steps: int) -> Course:
+def train(name: str, network: Network, training_step: TrainingStep, steps: int) -> History:
     """Train in place. The network ends with averaged weights: the best validated, if any are."""
-    loop = _Loop(name, network, lesson, steps)
+    loop = _Loop(name, network, training_step, steps)
     try:
         with progress.task(f"Training {name}", 1) as advance:
             loop.run(advance)
@@ -56,13 +56,20 @@ def train(name: str, network: Network, lesson: Lesson, steps: int) -> Course:
         loop.check()
         loop.note("was interrupted, and keeps what it had learned")
     network.load_state_dict(loop.best.state_dict())
-    return loop.course
+    return loop.history
 
 
 class _Loop:
-    def __init__(self, name: str, network: Network, lesson: Lesson, steps: int) -> None:
-        self.name, self.network, self.lesson, self.steps = name, network, lesson, steps
-        self.course = Course()
+    def __init__(
+        self, name: str, network: Network, training_step: TrainingStep, steps: int
+    ) -> None:
+        self.name, self.network, self.training_step, self.steps = (
+            name,
+            network,
+            training_step,
+            steps,
+        )
+        self.history = History()
         self.average = self.best = deepcopy(network).requires_grad_(False)
         self.step = self.best_step = 0
         self.best_score = self.ceiling = math.inf
@@ -89,11 +96,11 @@ class _Loop:
     def take_step(self, done: float) -> None:
         # The rate falls to zero at whichever comes first, the last step or the time budget.
         warmth = min((self.step + 1) / min(_WARM_UP_STEPS, self.steps), 1)
-        for optimiser in self.lesson.optimisers:
+        for optimiser in self.training_step.optimisers:
             optimiser.param_groups[0]["lr"] = (
                 self.network.options.learning_rate * warmth * (1 - done)
             )
-        loss = self.lesson.step()
+        loss = self.training_step.step()
         if not self.step:
             self.ceiling = _DIVERGED * (1 + abs(loss.item()))
         self.losses.append(loss)
@@ -114,20 +121,20 @@ class _Loop:
                 f"Set the option learning_rate below {self.network.options.learning_rate:g}."
             )
         self.losses = []
-        self.course.loss.append({"step": self.step, "loss": loss} | self.validate())
+        self.history.loss.append({"step": self.step, "loss": loss} | self.validate())
 
     def validate(self) -> dict[str, float]:
         """Keep the averaged weights if they are the best so far, and return their score."""
-        if self.lesson.validate is None:
+        if self.training_step.validate is None:
             self.best_step = self.step
             return {}
-        score = self.lesson.validate(self.average)
+        score = self.training_step.validate(self.average)
         self.best_score = min(score, self.best_score)
         if score <= self.best_score + _AS_GOOD:
             self.best, self.best_step = deepcopy(self.average), self.step
         return {"validation": score}
 
     def note(self, event: str) -> None:
-        self.course.notes.append(
+        self.history.notes.append(
             f"After {self.step:,} of {self.steps:,} steps, {self.name} {event}."
         )

@@ -1,4 +1,4 @@
-"""Answering yes/no questions at random, but so that every group of rows gets its due of yes.
+"""Balanced sampling: yes/no draws at random, in which every group of rows gets its due of yes.
 
 Independent draws would lay a second helping of sampling noise over the real table's own. Here
 each answer leans against the surplus that the row's groups have had so far. The lean averages to
@@ -30,7 +30,7 @@ def strata(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def answer(
-    asked: np.ndarray,
+    at_branch: np.ndarray,
     chances: np.ndarray,
     groups: np.ndarray,
     rows: np.ndarray,
@@ -38,11 +38,13 @@ def answer(
 ) -> np.ndarray:
     # In order of chance, like rows follow each other. The jitter keeps equal chances from lining
     # up by row, alike in every column.
-    order = np.argsort(2 * asked + chances + 1e-7 * rng.random(len(asked)))
-    answers = np.empty(len(asked), dtype=bool)
+    order = np.argsort(2 * at_branch + chances + 1e-7 * rng.random(len(at_branch)))
+    answers = np.empty(len(at_branch), dtype=bool)
     lean = _LEAN / max(groups.shape[1], 1) ** 0.5
     in_turn = groups.take(rows[order], axis=0)
-    answers[order] = _answer(asked[order], chances[order], in_turn, rng.random(len(asked)), lean)
+    answers[order] = _answer(
+        at_branch[order], chances[order], in_turn, rng.random(len(at_branch)), lean
+    )
     return answers
 
 
@@ -57,14 +59,14 @@ def _merged(codes: np.ndarray, groups: int) -> np.ndarray:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _answer(
-    asked: np.ndarray, chances: np.ndarray, groups: np.ndarray, draws: np.ndarray, lean: float
+    at_branch: np.ndarray, chances: np.ndarray, groups: np.ndarray, draws: np.ndarray, lean: float
 ) -> np.ndarray:
-    answers, width = np.empty(len(asked), np.bool_), groups.shape[1]
+    answers, width = np.empty(len(at_branch), np.bool_), groups.shape[1]
     surplus = np.empty((width, 256 + 16), np.float32)  # the padding spreads rows over cache sets
-    question, overall = -1, 0.0
-    for i in range(len(asked)):
-        if asked[i] != question:
-            question, overall = asked[i], 0.0
+    branch, overall = -1, 0.0
+    for i in range(len(at_branch)):
+        if at_branch[i] != branch:
+            branch, overall = at_branch[i], 0.0
             surplus.fill(0)
         chance, had = chances[i], np.float32(0)
         for k in range(width):

@@ -7,9 +7,13 @@ import numpy as np
 from tabletwin import progress, threads
 from tabletwin.synthesis.generators.trees import memorisation
 from tabletwin.synthesis.generators.trees.column import ColumnModel
-from tabletwin.synthesis.generators.trees.drafting import Column, Draft, fit_draft
+from tabletwin.synthesis.generators.trees.column_fitting import (
+    TrainingColumn,
+    UnprunedModel,
+    fit_unpruned,
+)
 from tabletwin.synthesis.generators.trees.inputs import Inputs
-from tabletwin.synthesis.generators.trees.planning import choose_parents
+from tabletwin.synthesis.generators.trees.ordering import choose_parents
 from tabletwin.synthesis.generators.trees.symbols import Symbols
 from tabletwin.tables.encoded import Encoded
 from tabletwin.tables.table import hold_out
@@ -25,48 +29,50 @@ def fit_columns(
     for j, parents in enumerate(choose_parents(table)):
         symbols, values = Symbols.learn(table, j, parents), table.values[:, j]
         found = symbols.of(values, table.values)
-        columns.append(Column(symbols, parents, values, found, table.names[j] == target))
+        columns.append(TrainingColumn(symbols, parents, values, found, table.names[j] == target))
     inputs = [column.symbols.inputs(column.values, column.found) for column in columns]
     seeds, filled = rng.spawn(len(columns)), float(np.mean(~np.isnan(table.values)))
-    drafts: dict[int, Draft] = {}
+    fitted: dict[int, UnprunedModel] = {}
 
-    def draft(j: int, caution: float) -> Draft:
+    def fit_column(j: int, penalty: float) -> UnprunedModel:
         given = Inputs.join([inputs[parent] for parent in columns[j].parents], len(table))
-        # Each column has judges of its own, so that no row teaches all of them or none.
-        is_judge = hold_out(people, _judges_share(len(table)), seeds[j])
-        return fit_draft(columns[j], given, is_judge, caution, filled, seeds[j])
+        # Each column has validation rows of its own, so that no row trains all or none.
+        is_validation = hold_out(people, _validation_share(len(table)), seeds[j])
+        return fit_unpruned(columns[j], given, is_validation, penalty, filled, seeds[j])
 
-    def draft_each(numbers: list[int], caution: float) -> None:
-        fitted = threads.each(partial(draft, caution=caution), numbers)
-        drafts.update(zip(numbers, fitted, strict=True))
+    def fit_each(numbers: list[int], penalty: float) -> None:
+        models = threads.each(partial(fit_column, penalty=penalty), numbers)
+        fitted.update(zip(numbers, models, strict=True))
 
-    caution = least = memorisation.first_caution(len(np.unique(people)))
-    # Columns go in waves, and what each wave memorises sets the caution of the next.
+    penalty = least = memorisation.first_penalty(len(np.unique(people)))
+    # Columns go in waves, and what each wave memorises sets the overfit penalty of the next.
     waves = int(np.clip(len(columns) // _WAVE_COLUMNS, 1, _MAX_WAVES))
     with progress.task("Learning columns", len(columns)) as advance:
         for wave in range(waves):
             # The last columns take longest, so they start first.
             numbers = list(range(len(columns) - 1 - wave, -1, -waves))
-            draft_each(numbers, caution)
-            measured = [(one.caution, one.exposure(one.caution)) for one in drafts.values()]
-            caution = max(memorisation.caution_for(measured), least)
+            fit_each(numbers, penalty)
+            measured = [(one.penalty, one.exposure(one.penalty)) for one in fitted.values()]
+            penalty = max(memorisation.penalty_for(measured), least)
             advance(len(numbers))
-    # Trees can be cut back afterwards, but a guide that is too bold has to be fitted again.
-    while (cut := memorisation.cut_within_budget(partial(_exposure, drafts), caution)) is None:
-        caution = memorisation.raised(caution)
-        boldest = sorted(drafts, key=lambda j: -drafts[j].guide_gain.exposed)
-        numbers = [j for j in boldest if drafts[j].caution < caution][: len(columns) // 4 + 2]
+    # Trees can be pruned afterwards, but a smooth model that overfits has to be fitted again.
+    while (
+        pruning := memorisation.pruning_within_budget(partial(_exposure, fitted), penalty)
+    ) is None:
+        penalty = memorisation.raised(penalty)
+        worst = sorted(fitted, key=lambda j: -fitted[j].smooth_gain.exposed)
+        numbers = [j for j in worst if fitted[j].penalty < penalty][: len(columns) // 4 + 2]
         if not numbers:
-            cut = caution
+            pruning = penalty
             break
         with progress.task("Learning some columns again, to memorise less"):
-            draft_each(numbers, caution)
-    return [drafts[j].model(cut) for j in range(len(columns))], _exposure(drafts, cut)
+            fit_each(numbers, penalty)
+    return [fitted[j].model(pruning) for j in range(len(columns))], _exposure(fitted, pruning)
 
 
-def _judges_share(rows: int) -> float:
+def _validation_share(rows: int) -> float:
     return float(np.clip(300 / rows, 0.12, 0.25))
 
 
-def _exposure(drafts: dict[int, Draft], caution: float) -> float:
-    return float(np.mean([draft.exposure(caution) for draft in drafts.values()]))
+def _exposure(fitted: dict[int, UnprunedModel], penalty: float) -> float:
+    return float(np.mean([one.exposure(penalty) for one in fitted.values()]))

@@ -6,27 +6,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from tabletwin.synthesis.generators.base import Generator, State, Training
+from tabletwin.synthesis.generators.base import Generator, State
 from tabletwin.synthesis.generators.trees.column import ColumnModel
 from tabletwin.synthesis.generators.trees.fitting import fit_columns
 from tabletwin.synthesis.generators.trees.inputs import Inputs
 from tabletwin.synthesis.generators.trees.memorisation import BUDGET
+from tabletwin.synthesis.generators.trees.ordering import column_order
 from tabletwin.synthesis.generators.trees.packing import pack, unpack
-from tabletwin.synthesis.generators.trees.planning import column_order
-from tabletwin.tables.encoded import Feature
+from tabletwin.tables.encoded import Encoded, Feature
 
 # A value this much rarer among the rows so far than in the whole table is not looked for further.
 _LEAST_LIFT = 0.01
 
 
 @dataclass(frozen=True)
-class Options:
-    """There are none: the generator measures what it would otherwise have to be told."""
-
-
-@dataclass(frozen=True)
 class Trees(Generator):
-    Options = Options
+    """It has no options: it measures what it would otherwise have to be told."""
+
     draws_in_one_thread = True
 
     # The number of the feature that each of `columns` models.
@@ -35,10 +31,13 @@ class Trees(Generator):
     exposure: float
 
     @classmethod
-    def fit(cls, training: Training, options: Any, rng: np.random.Generator) -> Self:
-        table = training.table.select(column_order(training.table, training.target))
-        columns, exposure = fit_columns(table, training.target, rng)
-        return cls([training.table.names.index(name) for name in table.names], columns, exposure)
+    def fit(
+        cls, table: Encoded, target: str | None, options: Any, rng: np.random.Generator
+    ) -> Self:
+        order = column_order(table, target)
+        return cls(
+            list(map(table.names.index, order)), *fit_columns(table.select(order), target, rng)
+        )
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         return self.propose(rows, {}, (), rng)
@@ -51,11 +50,8 @@ class Trees(Generator):
         rng: np.random.Generator,
     ) -> np.ndarray:
         """Set each given column, and keep a row in proportion to its chance of that value."""
-        values, inputs, is_whole = (
-            np.empty((rows, len(self.order)), order="F"),
-            list[Inputs](),
-            True,
-        )
+        values, inputs = np.empty((rows, len(self.order)), order="F"), list[Inputs]()
+        is_whole = True
         for j, (number, column) in enumerate(zip(self.order, self.columns, strict=True)):
             if not len(values):
                 break
@@ -96,8 +92,8 @@ class Trees(Generator):
         if self.exposure <= BUDGET:
             return ()
         return (
-            "Even at its most cautious, the model stays closer to its training rows than it aims "
-            "to. Read an audit's privacy verdict before you share its rows.",
+            "Even with its highest overfit penalty, the model stays closer to its training rows "
+            "than it aims to. Read an audit's privacy verdict before you share its rows.",
         )
 
 
@@ -109,6 +105,6 @@ def _survivors(
     usual = symbols.counts[found] / symbols.counts.sum()
     # Scaling up saves draws, but would also conjure rows for a condition that cannot be met.
     is_plausible = (chances / usual).mean() >= _LEAST_LIFT
-    # A slice's chance is shared among all its values; an echo's goes to this one alone.
+    # A bin's chance is shared among all its values; a repeat's goes to this one alone.
     chances = chances / symbols.choices(found)
     return np.flatnonzero(rng.random(len(found)) * (chances.max() if is_plausible else 1) < chances)

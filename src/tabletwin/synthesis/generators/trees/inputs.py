@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.synthesis.generators.trees.mixture import sigmoid
+from tabletwin.synthesis.generators.trees.smooth.mixture import sigmoid
 
-_HINT_CODES = 64
+_GUESS_CODES = 64
 
 
 @dataclass(frozen=True)
 class Inputs:
     codes: np.ndarray  # uint8 [input, row], for trees
-    flags: np.ndarray  # bool [flag, row]: a label, a frequent number, a gap or an echo
+    flags: np.ndarray  # bool [flag, row]: a category, a frequent number, missing, or a repeat
     views: np.ndarray  # float32 [view, number, row]; see `Symbols.view`
 
     @classmethod
@@ -33,11 +33,11 @@ class Inputs:
             *(field.take(rows, axis=-1) for field in (self.codes, self.flags, self.views))
         )
 
-    def dense(self, view: int, hints: list[np.ndarray]) -> np.ndarray:
-        """Return [row, input] for lines and networks. Hints are guesses at the normal score."""
-        return np.vstack([self.flags, self.views[view], *hints], dtype=np.float32).T
+    def dense(self, view: int, guesses: list[np.ndarray]) -> np.ndarray:
+        """Return [row, input] for linear models and networks. Guesses are at the normal score."""
+        return np.vstack([self.flags, self.views[view], *guesses], dtype=np.float32).T
 
-    def coded(self, hints: list[np.ndarray]) -> np.ndarray:
+    def coded(self, guesses: list[np.ndarray]) -> np.ndarray:
         """Return [row, input] for trees."""
-        coded = [(sigmoid(1.5 * hint) * (_HINT_CODES - 1)).astype(np.uint8) for hint in hints]
+        coded = [(sigmoid(1.5 * guess) * (_GUESS_CODES - 1)).astype(np.uint8) for guess in guesses]
         return np.ascontiguousarray(np.vstack([self.codes, *coded]).T)

@@ -9,8 +9,8 @@ import numpy as np
 # The mean of a table's columns' `exposed`. On public tables, the share of synthetic rows that lie
 # nearer to a training row than to a held-out one exceeds a half by about this much.
 BUDGET = 0.012
-LEAST_CAUTION, MOST_CAUTION = 0.25, 3.0
-_CAUTIOUS_ROWS, _MOST_AT_FIRST = 3000, 2.0
+LEAST_PENALTY, MOST_PENALTY = 0.25, 3.0
+_PENALISED_ROWS, _MOST_AT_FIRST = 3000, 2.0
 
 
 @dataclass(frozen=True)
@@ -32,33 +32,33 @@ class Gain:
     def over(self, share: float, reach: float) -> Self:
         """Spread a gain won on a `share` of the rows over all of them.
 
-        `reach` is the share of the column's width that the model decides. A choice of label
-        reaches all the way; a choice between two neighbouring slices hardly moves a row.
+        `reach` is the share of the column's width that the model decides. A choice of category
+        reaches all the way; a choice between two neighbouring bins hardly moves a row.
         """
         memorised = self.memorised * share
         return type(self)(self.unseen * share, memorised, memorised * reach)
 
-    def merit(self, caution: float) -> float:
-        return self.unseen - caution * self.memorised
+    def merit(self, penalty: float) -> float:
+        return self.unseen - penalty * self.memorised
 
 
-def first_caution(rows: int) -> float:
-    """Caution is the price of a memorised nat, in nats won. The fewer the rows, the higher."""
-    return float(np.clip((_CAUTIOUS_ROWS / rows) ** 1.5, LEAST_CAUTION, _MOST_AT_FIRST))
+def first_penalty(rows: int) -> float:
+    """The overfit penalty is the price of a memorised nat, in nats won. Few rows raise it."""
+    return float(np.clip((_PENALISED_ROWS / rows) ** 1.5, LEAST_PENALTY, _MOST_AT_FIRST))
 
 
-def caution_for(measured: Iterable[tuple[float, float]]) -> float:
-    """Return the caution that would just meet the budget, from pairs of caution and exposure."""
-    # What is memorised falls about as 1 / (1 + 2 * caution).
-    unchecked = np.mean([exposure * (1 + 2 * caution) for caution, exposure in measured])
-    return min(float(unchecked / BUDGET - 1) / 2, MOST_CAUTION)
+def penalty_for(measured: Iterable[tuple[float, float]]) -> float:
+    """Return the penalty that would just meet the budget, from pairs of penalty and exposure."""
+    # What is memorised falls about as 1 / (1 + 2 * penalty).
+    unchecked = np.mean([exposure * (1 + 2 * penalty) for penalty, exposure in measured])
+    return min(float(unchecked / BUDGET - 1) / 2, MOST_PENALTY)
 
 
-def raised(caution: float) -> float:
-    return min(1.5 * caution + 0.25, MOST_CAUTION)
+def raised(penalty: float) -> float:
+    return min(1.5 * penalty + 0.25, MOST_PENALTY)
 
 
-def cut_within_budget(exposure_at: Callable[[float], float], caution: float) -> float | None:
-    """Return the least caution at which to cut the trees, unless they must give too much."""
-    cuts = np.linspace(LEAST_CAUTION / 2, raised(caution), 10).tolist()
+def pruning_within_budget(exposure_at: Callable[[float], float], penalty: float) -> float | None:
+    """Return the least penalty at which to prune the trees, unless they must give too much."""
+    cuts = np.linspace(LEAST_PENALTY / 2, raised(penalty), 10).tolist()
     return next((cut for cut in cuts if exposure_at(cut) <= BUDGET), None)

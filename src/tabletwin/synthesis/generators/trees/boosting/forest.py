@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.synthesis.generators.trees.kernels import CHILD, INPUT, NODES, predict
+from tabletwin.synthesis.generators.trees.boosting.kernels import CHILD, INPUT, NODES, predict
 
 Trees = tuple[np.ndarray, np.ndarray]
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabletwin.synthesis.generators.trees import kernels
-from tabletwin.synthesis.generators.trees.forest import Trees, blank_trees
+from tabletwin.synthesis.generators.trees.boosting import kernels
+from tabletwin.synthesis.generators.trees.boosting.forest import Trees, blank_trees
 from tabletwin.synthesis.generators.trees.memorisation import Gain
 
 _MAX_TREES = 300
@@ -22,10 +22,10 @@ class Boosted:
     trees: Trees
     gains: np.ndarray
 
-    def cut(self, caution: float) -> tuple[Trees, Gain]:
+    def pruned(self, penalty: float) -> tuple[Trees, Gain]:
         """Keep as many trees as have the most merit."""
         unseen, memorised = self.gains.T
-        kept = int((unseen - caution * memorised).argmax())
+        kept = int((unseen - penalty * memorised).argmax())
         nodes, leaves = self.trees
         return (nodes[:kept], leaves[:kept]), Gain(*self.gains[kept])
 
@@ -34,11 +34,11 @@ def boost(
     codes: np.ndarray,
     wanted: np.ndarray,
     start: np.ndarray,
-    learners: int,
-    caution: float,
+    training_rows: int,
+    penalty: float,
     rng: np.random.Generator,
 ) -> Boosted:
-    """Fit on the first `learners` rows, for as long as that has merit on the rest.
+    """Fit on the first `training_rows`, for as long as that has merit on the rest.
 
     `wanted` holds booleans, and `start` their logits; or numbers whose errors are about 1.
     """
@@ -46,14 +46,14 @@ def boost(
     varied = np.flatnonzero(sizes > codes.min(axis=0) + 1).astype(np.uint32)
     if not len(varied):
         return Boosted(blank_trees(0), np.zeros((1, 2)))
-    is_question = wanted.dtype == bool
-    state = np.exp(np.clip(start, -15, 15), dtype=np.float64) if is_question else wanted - start
+    is_binary = wanted.dtype == bool
+    state = np.exp(np.clip(start, -15, 15), dtype=np.float64) if is_binary else wanted - start
     nodes, leaves = blank_trees(_MAX_TREES)
     histograms = np.empty((kernels.NODES, len(varied), 2 * kernels.CODES), np.float32)
     gains = np.zeros((_MAX_TREES + 1, 2))
     kept = kernels.boost(
-        codes, np.ascontiguousarray(codes.T), sizes, varied, is_question, wanted.astype(np.float64),
-        state.astype(np.float64), learners, float(caution), int(rng.integers(2**31)),
+        codes, np.ascontiguousarray(codes.T), sizes, varied, is_binary, wanted.astype(np.float64),
+        state.astype(np.float64), training_rows, float(penalty), int(rng.integers(2**31)),
         nodes, leaves, gains, histograms,
     )  # fmt: skip
     return Boosted((nodes[:kept].copy(), leaves[:kept].copy()), gains[: kept + 1].copy())

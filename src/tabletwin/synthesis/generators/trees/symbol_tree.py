@@ -1,11 +1,11 @@
-"""Choosing one of a column's symbols by a tree of yes/no questions."""
+"""Choosing one of a column's symbols by a binary tree of yes/no choices."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from tabletwin.synthesis.generators.trees.mixture import Mixture
+from tabletwin.synthesis.generators.trees.smooth.mixture import Mixture
 
 # The share of a smooth distribution that is given over to the column's own, so that no symbol is
 # left with nothing but rounding error.
@@ -13,15 +13,15 @@ _FLOOR = 2e-6
 
 
 @dataclass(frozen=True)
-class Questions:
-    """Each question splits a span of symbols at `middles[q]`: yes means that symbol or a later one.
+class SymbolTree:
+    """Each branch parts a span of symbols at `middles[q]`: yes means that symbol or a later one.
 
-    `follows[q, answer]` is the next question, or `~symbol` once that is settled.
+    `follows[q, answer]` is the next branch, or `~symbol` once that is settled.
     """
 
     middles: np.ndarray
     follows: np.ndarray
-    masses: np.ndarray  # [question, answer]: shares of the real rows
+    masses: np.ndarray  # [branch, answer]: shares of the real rows
 
     @classmethod
     def halving(cls, counts: np.ndarray, apart: int) -> Self:
@@ -47,23 +47,23 @@ class Questions:
 
     @property
     def shares(self) -> np.ndarray:
-        """Each question's share of yes among the real rows."""
+        """Each branch's share of yes among the real rows."""
         return self.masses[:, 1] / self.masses.sum(axis=1)
 
 
-class Walk:
-    """Rows on their way down the questions, a level at a time, sorted by the question at hand.
+class TreeWalk:
+    """Rows on their way down the branches, a level at a time, sorted by the branch at hand.
 
     `edges` holds the normal score at which each symbol starts, or NaN where it has none.
     """
 
     def __init__(
-        self, questions: Questions, rows: np.ndarray, mixture: Mixture | None, edges: np.ndarray
+        self, branches: SymbolTree, rows: np.ndarray, mixture: Mixture | None, edges: np.ndarray
     ) -> None:
-        self._questions, self._mixture = questions, mixture
-        self._cuts = edges[questions.middles].astype(np.float32)
-        self.rows = rows if len(questions) else rows[:0]
-        self.asked = np.zeros(len(self.rows), np.int64)
+        self._branches, self._mixture = branches, mixture
+        self._cuts = edges[branches.middles].astype(np.float32)
+        self.rows = rows if len(branches) else rows[:0]
+        self.at_branch = np.zeros(len(self.rows), np.int64)
         # The mixture's mass below the start and below the end of each row's span.
         self._start, self._end = (
             np.zeros(len(self.rows), np.float32),
@@ -73,22 +73,22 @@ class Walk:
 
     def smooth_logits(self) -> np.ndarray:
         """Return the logits of yes before any tree has its say. Call it once a level."""
-        no, yes = self._questions.masses.T
-        if self._mixture is None or np.isnan(self._cuts[self.asked[0]]):
+        no, yes = self._branches.masses.T
+        if self._mixture is None or np.isnan(self._cuts[self.at_branch[0]]):
             self._middle = self._start
-            return np.log(yes / no)[self.asked]
-        below = self._mixture.below(self.rows, self._cuts[self.asked])
+            return np.log(yes / no)[self.at_branch]
+        below = self._mixture.below(self.rows, self._cuts[self.at_branch])
         self._middle = np.clip(below, self._start, self._end)
-        above = self._end - self._middle + _FLOOR * np.sqrt(yes)[self.asked]
-        return np.log(above / (self._middle - self._start + _FLOOR * np.sqrt(no)[self.asked]))
+        above = self._end - self._middle + _FLOOR * np.sqrt(yes)[self.at_branch]
+        return np.log(above / (self._middle - self._start + _FLOOR * np.sqrt(no)[self.at_branch]))
 
     def advance(self, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Go down a level. Return the rows that are thereby settled, and their symbols."""
-        follows = self._questions.follows.ravel()[2 * self.asked + answers]
+        follows = self._branches.follows.ravel()[2 * self.at_branch + answers]
         settled, going = np.flatnonzero(follows < 0), np.flatnonzero(follows >= 0)
         done = self.rows[settled], ~follows[settled]
         going = going[np.argsort(follows[going].astype(np.uint16), kind="stable")]
         self._start = np.where(answers, self._middle, self._start)[going]
         self._end = np.where(answers, self._end, self._middle)[going]
-        self.rows, self.asked = self.rows[going], follows[going]
+        self.rows, self.at_branch = self.rows[going], follows[going]
         return done

@@ -7,30 +7,30 @@ import numpy as np
 
 from tabletwin.tables.encoded import Encoded, Feature
 
-_MAX_ECHOES = 3
+_MAX_REPEATS = 3
 _SEARCHED_ROWS = 3000
 _LEAST_SHARE = 0.02
 _LEAST_ROWS = 20
 _LEAST_VALUES = 10
 _RELATIVE_ERROR = 1e-9
 
-# An echo is a row of (source column, sign, offset).
+# A repeat is a row of (source column, sign, offset).
 
 
-def echoed(echo: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    source, sign, offset = echo
+def repeated_values(repeat: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    source, sign, offset = repeat
     return sign * earlier[:, int(source)] + offset
 
 
-def is_echo(
-    values: np.ndarray, echo: np.ndarray, earlier: np.ndarray, feature: Feature
+def is_repeat(
+    values: np.ndarray, repeat: np.ndarray, earlier: np.ndarray, feature: Feature
 ) -> np.ndarray:
-    error = np.abs(values - echoed(echo, earlier))
-    # Zeros meet each other for reasons of their own, which the questions can learn.
+    error = np.abs(values - repeated_values(repeat, earlier))
+    # Zeros meet each other for reasons of their own, which the branches can learn.
     return (error <= _tolerance(values, feature)) & (values != 0)
 
 
-def find_echoes(table: Encoded, column: int, parents: np.ndarray) -> np.ndarray:
+def find_repeats(table: Encoded, column: int, parents: np.ndarray) -> np.ndarray:
     feature, rows = table.features[column], table.values[:: len(table) // _SEARCHED_ROWS + 1]
     values = rows[:, column]
     is_left = ~np.isnan(values)
@@ -53,8 +53,8 @@ def find_echoes(table: Encoded, column: int, parents: np.ndarray) -> np.ndarray:
         is not None
     ]
     found: list[tuple[int, int, float]] = []
-    while offers and len(found) < _MAX_ECHOES:
-        hits = [is_left & is_echo(values, np.array(offer), rows, feature) for offer in offers]
+    while offers and len(found) < _MAX_REPEATS:
+        hits = [is_left & is_repeat(values, np.array(offer), rows, feature) for offer in offers]
         best = int(np.argmax([hit.sum() for hit in hits]))
         if hits[best].sum() < least:
             break

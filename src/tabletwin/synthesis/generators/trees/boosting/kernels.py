@@ -14,7 +14,7 @@ CODES = 128
 
 _BLOCK = 1024
 _SHRINKAGE = 1.0
-_MIN_GAIN, _MIN_GAIN_A_CAUTION = 1.0, 5.0
+_MIN_GAIN, _MIN_GAIN_A_PENALTY = 1.0, 5.0
 _MIN_LEAF_ROWS = 8
 _PATIENCE = 10
 _RATE = 0.15
@@ -114,8 +114,8 @@ def _grow(
         own = rows[spans[small, 0] : spans[small, 1]]
         _count(codes, sizes, inputs, own, slopes, histograms[small])
         for k in range(len(inputs)):
-            for place in range(2 * sizes[inputs[k]]):
-                histograms[large, k, place] = histograms[at, k, place] - histograms[small, k, place]
+            for index in range(2 * sizes[inputs[k]]):
+                histograms[large, k, index] = histograms[at, k, index] - histograms[small, k, index]
         for node in (small, large):
             gains[node] = _best_split(histograms[node], sizes, inputs, tree[node])
 
@@ -130,8 +130,8 @@ def _count(
     histogram: np.ndarray,
 ) -> None:
     for k in range(len(inputs)):
-        for place in range(2 * sizes[inputs[k]]):
-            histogram[k, place] = 0
+        for index in range(2 * sizes[inputs[k]]):
+            histogram[k, index] = 0
     pairs = histogram.view(np.complex64)  # one addition then serves slope and curvature
     for row in rows:
         pair = np.complex64(complex(slopes[row, 0], slopes[row, 1]))
@@ -176,12 +176,12 @@ def _score_above(
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _likelihood(
-    is_question: bool, wanted: np.ndarray, state: np.ndarray, slopes: np.ndarray
+    is_binary: bool, wanted: np.ndarray, state: np.ndarray, slopes: np.ndarray
 ) -> float:
     """Return the mean log-likelihood and fill in its slopes. `state` holds odds, or errors."""
     total, product = 0.0, 1.0
     for row in range(len(state)):
-        if is_question:
+        if is_binary:
             chance = state[row] / (1 + state[row])
             slopes[row, 0], slopes[row, 1] = wanted[row] - chance, chance * (1 - chance)
             product *= max(1 - abs(wanted[row] - chance), 1e-9)
@@ -210,11 +210,11 @@ def boost(
     columns: np.ndarray,
     sizes: np.ndarray,
     varied: np.ndarray,
-    is_question: bool,
+    is_binary: bool,
     wanted: np.ndarray,
     state: np.ndarray,
-    learners: int,
-    caution: float,
+    training_rows: int,
+    penalty: float,
     seed: int,
     nodes: np.ndarray,
     leaves: np.ndarray,
@@ -223,37 +223,41 @@ def boost(
 ) -> int:
     count = len(wanted)
     slopes, reached = np.empty((count, 2), np.float32), np.empty(count, np.uint8)
-    everyone, rows = np.empty(learners, np.uint32), np.empty(learners, np.uint32)
-    for row in range(learners):
+    everyone, rows = np.empty(training_rows, np.uint32), np.empty(training_rows, np.uint32)
+    for row in range(training_rows):
         everyone[row] = row
     inputs, factors = np.empty(len(varied), np.uint32), np.empty(NODES)
     first_seen = first_unseen = best = freedom = 0.0
-    kept, min_gain = 0, _MIN_GAIN + _MIN_GAIN_A_CAUTION * caution
+    kept, min_gain = 0, _MIN_GAIN + _MIN_GAIN_A_PENALTY * penalty
     for tree in range(len(nodes) + 1):
-        seen = _likelihood(is_question, wanted[:learners], state[:learners], slopes[:learners])
-        unseen = _likelihood(is_question, wanted[learners:], state[learners:], slopes[learners:])
+        seen = _likelihood(
+            is_binary, wanted[:training_rows], state[:training_rows], slopes[:training_rows]
+        )
+        unseen = _likelihood(
+            is_binary, wanted[training_rows:], state[training_rows:], slopes[training_rows:]
+        )
         if tree == 0:
             first_seen, first_unseen = seen, unseen
         seen, unseen = seen - first_seen, unseen - first_unseen
-        # On few rows the difference is mostly luck, so it is held near what theory expects.
-        expected = freedom / learners
+        # On few rows the difference is mostly noise, so it is held near what theory expects.
+        expected = freedom / training_rows
         memorised = min(max(seen - unseen, _LEAST_MEMORISED * expected), _MOST_MEMORISED * expected)
         gains[tree, 0], gains[tree, 1] = unseen, memorised
-        merit = unseen - caution * memorised
-        if merit > best + 0.05 / (count - learners):
+        merit = unseen - penalty * memorised
+        if merit > best + 0.05 / (count - training_rows):
             best, kept = merit, tree
         if tree == len(nodes) or tree - kept >= (_PATIENCE if kept else _PATIENCE // 2):
             break
 
         seed = (seed * 48271 + 1) % 0x7FFFFFFF
-        drawn = _pick(everyone, 0.5 if learners >= _HALVED_FROM else 0.9, seed, rows)
+        drawn = _pick(everyone, 0.5 if training_rows >= _HALVED_FROM else 0.9, seed, rows)
         offered = _pick(varied, _INPUT_SHARE if len(varied) > 3 else 1.0, seed // 2, inputs)
         _grow(
             codes, sizes, inputs[:offered], rows[:drawn], slopes, histograms, nodes[tree], min_gain
         )
         _reach_leaves(columns, nodes[tree], reached, count)
         sums = np.zeros((NODES, 2))
-        for row in range(learners):
+        for row in range(training_rows):
             sums[reached[row], 0] += slopes[row, 0]
             sums[reached[row], 1] += slopes[row, 1]
         for leaf in range(NODES):
@@ -262,7 +266,7 @@ def boost(
             freedom += _RATE * sums[leaf, 1] / (sums[leaf, 1] + _SHRINKAGE)
             factors[leaf] = np.exp(leaves[tree, leaf])
         for row in range(count):
-            if is_question:
+            if is_binary:
                 state[row] *= factors[reached[row]]
             else:
                 state[row] -= leaves[tree, reached[row]]

@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.synthesis.generators.trees.lines import apply_line, fit_line
 from tabletwin.synthesis.generators.trees.memorisation import Gain
-from tabletwin.synthesis.generators.trees.mixture import Mixture
+from tabletwin.synthesis.generators.trees.smooth.mixture import Mixture
+from tabletwin.synthesis.generators.trees.smooth.ridge import apply_linear, fit_ridge
 
 _HIDDEN = 48
 _COMPONENTS = 5
@@ -20,7 +20,7 @@ _PULL = 0.8
 _EPOCHS = 40
 _STEP_LIMITS = (400, 2000)
 _PATIENCE = 4
-_JUDGED_ROWS = 4000
+_SCORED_ROWS = 4000
 _BLOCK = 2048
 _MIN_SPREAD = 0.02
 
@@ -36,7 +36,7 @@ class Targets:
 
 
 @dataclass(frozen=True)
-class Network:
+class MixtureNetwork:
     line: np.ndarray  # the linear fit that the layers improve on
     spread: np.ndarray  # its error
     shape: np.ndarray  # hidden units, mixture components
@@ -47,62 +47,71 @@ class Network:
         # Blocks keep the hidden values in the cache.
         blocks = np.array_split(inputs, len(inputs) // _BLOCK + 1)
         outputs = np.concatenate([_forward(layers, block)[-1] for block in blocks])
-        return Mixture.of(outputs, apply_line(self.line, inputs), float(self.spread[0]))
+        return Mixture.of(outputs, apply_linear(self.line, inputs), float(self.spread[0]))
 
     @classmethod
     def fit(
         cls,
         inputs: np.ndarray,
         targets: Targets,
-        learners: int,
-        caution: float,
+        training_rows: int,
+        penalty: float,
         rng: np.random.Generator,
     ) -> tuple[Self, Gain]:
-        """Fit on the first `learners` rows, and keep the weights with most merit on the rest."""
-        line, spread, freedom = fit_line(inputs[:learners], targets.scores[:learners], caution)
+        """Fit on the first `training_rows`, and keep the weights with most merit on the rest."""
+        line, spread, freedom = fit_ridge(
+            inputs[:training_rows], targets.scores[:training_rows], penalty
+        )
         # A frequent value's score hides the spread within its wide interval.
         hidden = max(1 - float(targets.scores.var()), 0) * min(spread, 1) ** 2
-        spread, centres = max((spread**2 + hidden) ** 0.5, _MIN_SPREAD), apply_line(line, inputs)
-        batch = min(512 if learners > 12_000 else 256, learners)
-        descent = _Descent(inputs.shape[1], (batch / learners) ** 0.5, caution, rng)
+        spread, centres = max((spread**2 + hidden) ** 0.5, _MIN_SPREAD), apply_linear(line, inputs)
+        batch = min(512 if training_rows > 12_000 else 256, training_rows)
+        adam = _Adam(inputs.shape[1], (batch / training_rows) ** 0.5, penalty, rng)
 
         def gain_on(rows: slice) -> float:
-            outputs = _forward(descent.averaged, inputs[rows])[-1]
+            outputs = _forward(adam.averaged, inputs[rows])[-1]
             found = Mixture.of(outputs, centres[rows], spread).log_likelihoods(
                 targets.lows[rows], targets.highs[rows]
             )
             return float((found - targets.log_shares[rows]).mean())
 
-        seen, unseen = slice(min(learners, _JUDGED_ROWS)), slice(learners, learners + _JUDGED_ROWS)
-        best, kept, kept_step = Gain(gain_on(unseen), freedom / learners), descent.average.copy(), 0
+        seen, unseen = (
+            slice(min(training_rows, _SCORED_ROWS)),
+            slice(training_rows, training_rows + _SCORED_ROWS),
+        )
+        best, kept, kept_step = (
+            Gain(gain_on(unseen), freedom / training_rows),
+            adam.average.copy(),
+            0,
+        )
         # What the two sets of rows differ by before the layers have learned anything is chance.
         chance = gain_on(seen) - best.unseen - best.memorised
-        steps = int(np.clip(_EPOCHS * learners / batch, *_STEP_LIMITS))
-        every = int(np.clip(2 * learners // batch, 15, 60))
+        steps = int(np.clip(_EPOCHS * training_rows / batch, *_STEP_LIMITS))
+        every = int(np.clip(2 * training_rows // batch, 15, 60))
         for step in range(1, steps + 1):
-            rows = rng.integers(learners, size=batch)
-            passes = _forward(descent.layers, inputs.take(rows, axis=0))
+            rows = rng.integers(training_rows, size=batch)
+            passes = _forward(adam.layers, inputs.take(rows, axis=0))
             mixture = Mixture.of(passes[-1], centres[rows], spread)
             slopes = mixture.loss_slopes(targets.lows[rows], targets.highs[rows], spread)
-            descent.step(passes, slopes, step, _RATE * min(1, 2 * (1.02 - step / steps)))
+            adam.step(passes, slopes, step, _RATE * min(1, 2 * (1.02 - step / steps)))
             if step % every == 0:
                 gain = gain_on(unseen)
-                found = Gain(gain, max(gain_on(seen) - gain - chance, freedom / learners))
-                if found.merit(caution) > best.merit(caution) + 0.001:
-                    best, kept, kept_step = found, descent.average.copy(), step
+                found = Gain(gain, max(gain_on(seen) - gain - chance, freedom / training_rows))
+                if found.merit(penalty) > best.merit(penalty) + 0.001:
+                    best, kept, kept_step = found, adam.average.copy(), step
                 if step - kept_step >= _PATIENCE * every:
                     break
         return cls(line, np.array([spread]), np.array([_HIDDEN, _COMPONENTS]), kept), best
 
 
-class _Descent:
+class _Adam:
     """Adam with a running average of the weights.
 
     `noise` is how large a useless weight's mean slope is by chance, in units of a batch's slope.
     Pulling first-layer weights to zero that hard leaves only the inputs that the rows vouch for.
     """
 
-    def __init__(self, inputs: int, noise: float, caution: float, rng: np.random.Generator) -> None:
+    def __init__(self, inputs: int, noise: float, penalty: float, rng: np.random.Generator) -> None:
         hidden, components = _HIDDEN, _COMPONENTS
         size = sum(a * b for a, b in _shapes(inputs, hidden, components))
         vectors = np.zeros((7, size), np.float32)
@@ -124,7 +133,7 @@ class _Descent:
             np.linspace(-0.7, 0.7, components), [-0.3] * components
         )
         self.average[:] = self._weights
-        pulls[0][:-1] = _PULL * noise * (1 + caution) ** 0.5
+        pulls[0][:-1] = _PULL * noise * (1 + penalty) ** 0.5
         for matrix in decays:
             matrix[:-1] = noise
 

@@ -16,8 +16,8 @@ _FAR = 8.0  # the normal score that stands for infinity
 
 
 @dataclass(frozen=True)
-class Slices:
-    """Slice i holds about `counts[i]` rows, spread evenly from `lows[i]` to `highs[i]`.
+class Bins:
+    """Bin i holds about `counts[i]` rows, spread evenly from `lows[i]` to `highs[i]`.
 
     `heaping` is the share of such spread rows that were rounded to each grain.
     """
@@ -28,7 +28,7 @@ class Slices:
     heaping: np.ndarray
 
     @classmethod
-    def of_labels(cls, codes: np.ndarray, order: np.ndarray) -> Self:
+    def of_categories(cls, codes: np.ndarray, order: np.ndarray) -> Self:
         counts = np.bincount(codes.astype(np.int64))[order.astype(np.int64)]
         return cls(order, order, counts.astype(np.float64), np.ones(1))
 
@@ -43,18 +43,18 @@ class Slices:
         return len(self.counts)
 
     def of(self, values: np.ndarray, step: float) -> np.ndarray:
-        # Labels need not be in the order of their codes.
+        # Categories need not be in the order of their codes.
         order = np.argsort(self.lows, kind="stable")
         return order[
             np.maximum(np.searchsorted(self.lows[order] - step / 4, values, "right") - 1, 0)
         ]
 
-    def draw(self, slices: np.ndarray, step: float, rng: np.random.Generator) -> np.ndarray:
-        lows, highs, draws = self.lows[slices], self.highs[slices], rng.random(len(slices))
+    def draw(self, bins: np.ndarray, step: float, rng: np.random.Generator) -> np.ndarray:
+        lows, highs, draws = self.lows[bins], self.highs[bins], rng.random(len(bins))
         if not step:
             return lows + draws * (highs - lows)
         values = lows
-        coarsest = np.searchsorted(np.cumsum(self.heaping)[:-1], rng.random(len(slices)))
+        coarsest = np.searchsorted(np.cumsum(self.heaping)[:-1], rng.random(len(bins)))
         for at in np.union1d(0, np.flatnonzero(self.heaping)):
             grain = HEAPS[at] * step
             first, last = np.ceil((lows - step / 4) / grain), np.floor((highs + step / 4) / grain)
@@ -68,7 +68,7 @@ class Slices:
 
     @cached_property
     def edges(self) -> np.ndarray:
-        """The normal score at which each slice starts, and at which the last one ends."""
+        """The normal score at which each bin starts, and at which the last one ends."""
         shares = np.append(0, np.cumsum(self.counts)) / self.counts.sum()
         return np.clip(ndtri(np.minimum(shares, 1)), -_FAR, _FAR).astype(np.float32)
 
@@ -93,6 +93,6 @@ def _smoothed(lows: np.ndarray, highs: np.ndarray, counts: np.ndarray) -> np.nda
     # The median of a squared standard normal is 0.455.
     by_chance = min(0.455 / (np.median(surprise) + 1e-9), 1) * (surprise < 9)
     strength = by_chance / (1 + (counts.sum() / _SMALL_TABLE) ** 2)
-    # Rows move only among the slices that are evened out, so true peaks keep their share.
+    # Rows move only among the bins that are evened out, so true peaks keep their share.
     expected *= (strength * own).sum() / ((strength * expected).sum() or 1)
     return counts + np.pad(strength * (expected - own), 1 + edge)

@@ -1,0 +1,1 @@
+"""Small boosted trees, which correct the smooth model at each split."""

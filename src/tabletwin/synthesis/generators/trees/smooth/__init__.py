@@ -1,0 +1,1 @@
+"""What linear models and a small network expect of a number."""

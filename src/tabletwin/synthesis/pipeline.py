@@ -1,0 +1,151 @@
+"""The stages that lie between a real table and a generator."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tabletwin import progress
+from tabletwin.errors import InputError
+from tabletwin.privacy.features import at_shared_precision, learn_features
+from tabletwin.privacy.holders import capped_rows, has_repeats
+from tabletwin.privacy.numbers import RealNumbers
+from tabletwin.privacy.protection import note_on, protect, protection_notes
+from tabletwin.rules.discovery import discover
+from tabletwin.rules.enforcement import Enforcer
+from tabletwin.rules.expressions import declared
+from tabletwin.synthesis.decoder import Decoder
+from tabletwin.synthesis.surrogates import Surrogate, learn_surrogates
+from tabletwin.tables.encoded import Encoded, Feature, encode
+from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.table import Table
+
+if TYPE_CHECKING:
+    from tabletwin.synthesis.generators.base import Generator, GeneratorOptions
+
+MIN_PEOPLE = 20
+# Past these, more rows cost time and teach little.
+_MAX_ROWS, _MAX_CELLS = 200_000, 6_000_000
+_LISTED_RULES = 4
+_TRIAL_ROWS = (5_000, 20_000)
+# The one category of the feature that says whether a replaced column has a value.
+_PRESENT = "present"
+
+
+@dataclass
+class Pipeline:
+    """One fit. A generator replaces a stage by naming a subclass as its `pipeline`."""
+
+    # The rows to learn from, which are all or part of `whole`.
+    table: Table
+    whole: Table
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self.notes: list[str] = []
+
+    def run(
+        self, kind: "type[Generator]", options: "GeneratorOptions", target: str | None
+    ) -> "tuple[Decoder, Generator | None]":
+        """There is no generator where no column varies."""
+        rows, surrogates = self.choose_rows(), self.learn_surrogates()
+        real = self.encode(rows, surrogates)
+        enforcer = self.plan_rules(real)
+        protected = self.protect(real, enforcer.reduce(real))
+        constants = {
+            name: protected[name][0] for name in protected.names if _is_flat(protected[name])
+        }
+        decoder = Decoder(
+            schema=rows.schema,
+            origin=rows.origin,
+            learned_rows=len(real),
+            features=real.features,
+            ranges=self.learn_ranges(real),
+            enforcer=enforcer,
+            reduced=protected.features,
+            constants={name: None if np.isnan(x) else float(x) for name, x in constants.items()},
+            surrogates=surrogates,
+        )
+        training = protected.select(feature.name for feature in decoder.varying)
+        if not training.features:
+            return decoder, None
+        generator = kind.fit(
+            training, target if target in training.names else None, options, self.rng
+        )
+        self.notes += generator.notes
+        return self.forbid_empty_regions(decoder, generator, real), generator
+
+    def choose_rows(self) -> Table:
+        sample = subsample(self.table, self.rng)
+        refuse_small(sample, MIN_PEOPLE)
+        if sample.rows < self.table.rows:
+            self.notes.append(
+                f"Learned from a random {sample.rows:,} of the {self.table.rows:,} rows."
+            )
+        return sample.take(capped_rows(sample.people()))
+
+    def learn_surrogates(self) -> tuple[Surrogate, ...]:
+        """They must avoid every real value, and so also those of held-out rows."""
+        surrogates = tuple(learn_surrogates(self.whole))
+        self.notes += note_on((one.name for one in surrogates), "Made-up values replace {}.")
+        return surrogates
+
+    def encode(self, rows: Table, surrogates: tuple[Surrogate, ...]) -> Encoded:
+        """Of a column that is replaced, only whether it has a value is learned."""
+        names = [one.name for one in surrogates if rows.frame[one.name].has_nulls()]
+        flags = tuple(Feature(name, Kind.BOOLEAN, categories=(_PRESENT,)) for name in names)
+        frame = rows.frame.with_columns(
+            rows.frame[n].str.replace(r"(?s)^.*$", _PRESENT) for n in names
+        )
+        return at_shared_precision(encode(frame, learn_features(rows) + flags, rows.people()))
+
+    def plan_rules(self, real: Encoded) -> Enforcer:
+        rules = (*declared(self.table.schema.rules, real.features), *discover(real, pairings=True))
+        enforcer = Enforcer.plan(real, rules)
+        texts = [rule.text for rule in enforcer.rules if rule.exact]
+        if len(texts) > _LISTED_RULES + 1:
+            texts[_LISTED_RULES:] = [f"and {len(texts) - _LISTED_RULES} more rules"]
+        self.notes += [f"In every synthetic row: {'; '.join(texts)}."] if texts else []
+        return enforcer
+
+    def protect(self, real: Encoded, reduced: Encoded) -> Encoded:
+        protected = protect(reduced, self.table.schema, self.rng)
+        self.notes += protection_notes(real, protected)
+        return protected
+
+    def learn_ranges(self, real: Encoded) -> dict[str, tuple[float, float]]:
+        """A condition on a number must lie in its range."""
+        names = (feature.name for feature in real.features if not feature.is_categorical)
+        bounds = {name: RealNumbers.in_table(real, name).bounds for name in names}
+        return {name: ends for name, ends in bounds.items() if not np.isnan(ends[0])}
+
+    def forbid_empty_regions(
+        self, decoder: Decoder, generator: "Generator", real: Encoded
+    ) -> Decoder:
+        """Draw a trial sample, and forbid the regions that it enters and real rows do not."""
+        with progress.task("Trying the model out"):
+            drawn = generator.sample(int(np.clip(2 * len(real), *_TRIAL_ROWS)), self.rng)
+            return replace(
+                decoder, enforcer=decoder.enforcer.avoiding(real, decoder.complete(drawn))
+            )
+
+
+def refuse_small(table: Table, least: int) -> None:
+    people, remedy = len(np.unique(table.people())), f"Bring at least {least}"
+    if people < least:
+        what = "rows"
+        if has_repeats(table.people()):
+            what = f"different {table.schema.entity!r}" if table.schema.entity else "people"
+            remedy += ", or say with --entity who the people are"
+        raise InputError(f"{table.name}: too small to learn from, with {people} {what}. {remedy}.")
+
+
+def subsample(table: Table, rng: np.random.Generator) -> Table:
+    most = min(_MAX_ROWS, _MAX_CELLS // len(table.schema.columns))
+    if table.frame.height <= most:
+        return replace(table, source=None)
+    return table.take(np.sort(rng.choice(table.frame.height, most, replace=False)))
+
+
+def _is_flat(values: np.ndarray) -> bool:
+    return bool(np.isnan(values).all() or (values == values[0]).all())
