@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-pty = pytest.importorskip("pty", reason="these faults are made with POSIX calls")
+pty = pytest.importorskip("pty", reason="this system has no POSIX calls to make these faults with")
 
 TABLETWIN = [sys.executable, "-m", "tabletwin"]
 EARLIER = "the earlier output\n"
