@@ -11,7 +11,14 @@ _LISTED = 12
 
 
 class InputError(ValueError):
-    """Bad input or usage. The message is one line: the file, the column and the remedy."""
+    """Bad input or usage. The message is one line: the file, the column and the remedy.
+
+    Examples
+    --------
+    >>> tabletwin.rank(hospital(500), "dead")
+    Traceback (most recent call last):
+    tabletwin.errors.InputError: ...there is no column 'dead'. Did you mean 'died'?
+    """
 
 
 def unknown(what: str, name: object, known: Iterable[str], where: str = "") -> InputError:

@@ -1,15 +1,16 @@
 """Auditing synthetic tables, and cleaning one."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
-from os import PathLike as OsPath
 from pathlib import Path
 from typing import Any, Self
 
 from tabletwin import progress, threads
-from tabletwin.api.results import Result
+from tabletwin.api.results import BaseResult
 from tabletwin.auditing import registry
 from tabletwin.auditing.cleaning import Cleaner
 from tabletwin.auditing.run import FORMAT, gather_evidence, run_audit
@@ -22,16 +23,36 @@ from tabletwin.tables.table import Table
 from tabletwin.tables.writing import output_format, write_kept
 
 
-class AuditResult(Result):
+class AuditResult(BaseResult):
+    """What `audit` returns. A notebook shows it as its report.
+
+    Examples
+    --------
+    >>> real = hospital(500)
+    >>> result = tabletwin.audit(real, real, only="copies")
+    >>> result.to_json("audit.json")
+    """
+
     @classmethod
     def from_json(cls, path: PathLike) -> Self:
-        """Open an audit that this or an earlier release stored, with `to_json` or `--json`."""
+        """Open an audit that this or an earlier release stored.
+
+        Parameters
+        ----------
+        path : str or path
+            A file from `to_json`, `--json` or `synth`.
+
+        Examples
+        --------
+        >>> tabletwin.AuditResult.from_json("audit.json").verdicts == result.verdicts
+        True
+        """
         try:
             data = json.loads(Path(path).read_bytes())
             is_newer = data["format"] > FORMAT
             result = cls(data)
             if not is_newer:
-                # Sampler the report touches every part, so damage shows now.
+                # Rendering the report touches every part, so damage shows now.
                 result._page()
         except Exception:
             raise InputError(f"{path}: this is no whole audit JSON. Check the path.") from None
@@ -41,12 +62,24 @@ class AuditResult(Result):
 
     @property
     def verdicts(self) -> dict[str, str]:
-        """Each area's verdict. For several tables, see `to_dict()["tables"]`."""
+        """Each area's verdict. For several tables, see `to_dict()["tables"]`.
+
+        Examples
+        --------
+        >>> result.verdicts["privacy"]
+        'fail'
+        """
         return self._only_table()["verdicts"]
 
     @property
     def findings(self) -> list[dict[str, Any]]:
-        """What is wrong, worst first. For several tables, see `to_dict()["tables"]`."""
+        """What is wrong, worst first. For several tables, see `to_dict()["tables"]`.
+
+        Examples
+        --------
+        >>> result.findings[0]["code"]
+        'exact-copies'
+        """
         return self._only_table()["findings"]
 
     def __repr__(self) -> str:
@@ -57,13 +90,11 @@ class AuditResult(Result):
         return f"<AuditResult {'; '.join(tables)}>"
 
     def _only_table(self) -> dict[str, Any]:
-        data = self.to_dict()
-        tables = [
-            one for one in data["tables"] if one["name"] == data.get("delivered", one["name"])
-        ]
+        delivered = self._data.get("delivered")
+        tables = [one for one in self._data["tables"] if delivered in (None, one["name"])]
         if len(tables) > 1:
             raise InputError('Several tables were audited. Choose one from to_dict()["tables"].')
-        return tables[0]
+        return deepcopy(tables[0])
 
     def _page(self) -> str:
         from tabletwin.report.html import audit_page
@@ -73,6 +104,21 @@ class AuditResult(Result):
 
 @dataclass(frozen=True)
 class CleanResult:
+    """What `clean` returns.
+
+    Attributes
+    ----------
+    rows, kept : int
+        How many rows the synthetic table had, and how many were written.
+    notes : tuple of str
+        What was dropped, and how far that moved the columns.
+
+    Examples
+    --------
+    >>> tabletwin.clean(hospital(500), hospital(200, seed=1), "cleaned.csv").rows
+    200
+    """
+
     rows: int
     kept: int
     notes: tuple[str, ...]
@@ -92,29 +138,43 @@ def audit(
 ) -> AuditResult:
     """Say whether synthetic tables are valid, faithful, useful and safe.
 
-    synthetic: a table, a list of tables, or a dict from name to table.
-    holdout: real rows that the generator never saw. Without them, privacy cannot be cleared.
-    target: the column that the table will be used to predict.
-    only: the checks or areas to run, or "all", which adds t-SNE.
-    entity: the column that says whose each real row is, or "none" if each is another person's.
+    Parameters
+    ----------
+    real : path or frame
+        A file, or a pandas, Polars, Arrow or Spark table.
+    synthetic : path or frame, or a list or dict of them
+        Tables made from `real` by any tool. A dict's keys name them.
+    holdout : path or frame, optional
+        Real rows that the generator never saw. Without them, privacy cannot pass.
+    target : str, optional
+        The column that the table will be used to predict.
+    only : str or list of str, optional
+        The checks or areas to run, or "all", which adds t-SNE.
+    schema : path or dict, optional
+        Column kinds and rules. What it leaves out is inferred.
+    entity : str, optional
+        The column that identifies a person, or "none" for one person a row. Inferred by default.
+    options : ReadOptions, optional
+        The command line's reading options. In Python, call `read` first instead.
+    seed : int
+        The same seed gives the same result.
+
+    Examples
+    --------
+    >>> real, fresh, holdout = (hospital(500, seed) for seed in range(3))
+    >>> tabletwin.audit(real, fresh, holdout, only="privacy").verdicts["privacy"]
+    'pass'
     """
     checks = None if only is None else [only] if isinstance(only, str) else list(only)
     registry.choose(checks)
-    ours = load_table(
-        real, schema=schema, entity=entity, options=options, name=_name(real, "real"), seed=seed
-    )
-    tables = [
-        load_like(table, ours, options=options, name=name) for name, table in _named(synthetic)
-    ]
-    held = (
-        None
-        if holdout is None
-        else load_holdout(holdout, ours, options=options, name=_name(holdout, "holdout"))
-    )
-    goal = None if target is None else str(target)
-    return AuditResult(
-        run_audit(ours, _told_apart(tables), held, target=goal, only=checks, seed=seed).to_dict()
-    )
+    name = _name(real, "real")
+    real = load_table(real, schema=schema, entity=entity, options=options, name=name, seed=seed)
+    tables = [load_like(one, real, options=options, name=name) for name, one in _named(synthetic)]
+    if holdout is not None:
+        holdout = load_holdout(holdout, real, options=options, name=_name(holdout, "holdout"))
+    column = None if target is None else str(target)
+    result = run_audit(real, _numbered(tables), holdout, target=column, only=checks, seed=seed)
+    return AuditResult(result.to_dict())
 
 
 def clean(
@@ -127,24 +187,44 @@ def clean(
     options: ReadOptions | None = None,
     seed: int = 0,
 ) -> CleanResult:
-    """Write a synthetic table to `out` without its invalid and copied rows."""
+    """Write a synthetic table to `out` without its invalid and copied rows.
+
+    Parameters
+    ----------
+    real, synthetic : path or frame
+        A real table, and one made from it by any tool.
+    out : str or path
+        The file to write. Its suffix decides the format.
+    schema, entity, options, seed
+        As for `audit`.
+
+    Examples
+    --------
+    >>> real = hospital(500)
+    >>> leaky = hospital(500, seed=1).vstack(real[:50])
+    >>> tabletwin.clean(real, leaky, "cleaned.csv").kept <= 500
+    True
+    """
     output_format(out)
-    refuse_overwriting([one for one in (real, synthetic) if isinstance(one, str | OsPath)], [out])
-    ours = load_table(
-        real, schema=schema, entity=entity, options=options, name=_name(real, "real"), seed=seed
-    )
-    table = load_like(synthetic, ours, options=options, name=_name(synthetic, "synthetic"))
-    (evidence,) = gather_evidence(ours, [table], None, None, seed)
+    refuse_overwriting(filter(_is_path, (real, synthetic)), [out])
+    name = _name(real, "real")
+    real = load_table(real, schema=schema, entity=entity, options=options, name=name, seed=seed)
+    table = load_like(synthetic, real, options=options, name=_name(synthetic, "synthetic"))
+    (evidence,) = gather_evidence(real, [table], None, None, seed)
     with threads.one_blas_thread(), progress.task(f"Cleaning {table.name}"):
         cleaner = Cleaner(evidence)
         write_kept(table, cleaner.keep, out)
-    notes = (*(ours.notes if ours.doubt else ()), *cleaner.notes())
+    notes = (*(real.notes if real.doubt else ()), *cleaner.notes())
     return CleanResult(table.rows, table.rows - cleaner.dropped.total(), notes)
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
 
 
 def _name(source: Any, role: str) -> str | None:
     """Files have names of their own."""
-    return None if isinstance(source, str | OsPath) else role
+    return None if _is_path(source) else role
 
 
 def _named(synthetic: Any) -> list[tuple[str | None, Any]]:
@@ -152,19 +232,19 @@ def _named(synthetic: Any) -> list[tuple[str | None, Any]]:
         return [(str(name), table) for name, table in synthetic.items()]
     if not isinstance(synthetic, list | tuple):
         return [(_name(synthetic, "synthetic"), synthetic)]
-    files = Counter(Path(one).name for one in synthetic if isinstance(one, str | OsPath))
+    files = Counter(Path(one).name for one in synthetic if _is_path(one))
     named = []
-    for place, table in enumerate(synthetic):
-        name = _name(table, f"synthetic {place + 1}")
+    for number, table in enumerate(synthetic, 1):
+        name = _name(table, f"synthetic {number}")
         if name is None and files[Path(table).name] > 1 and Path(table).exists():
             name = "/".join(Path(table).parts[-2:])
         named.append((name, table))
     return named
 
 
-def _told_apart(tables: list[Table]) -> list[Table]:
+def _numbered(tables: list[Table]) -> list[Table]:
     names = Counter(table.name for table in tables)
     return [
-        replace(table, name=f"{table.name} ({place + 1})") if names[table.name] > 1 else table
-        for place, table in enumerate(tables)
+        replace(table, name=f"{table.name} ({number})") if names[table.name] > 1 else table
+        for number, table in enumerate(tables, 1)
     ]

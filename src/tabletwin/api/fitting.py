@@ -19,19 +19,48 @@ def fit(
     target: object = None,
     **options: object,
 ) -> Model:
-    """Learn a table: a path, or a pandas, Polars, Arrow or Spark table.
+    """Learn a table, and return a `Model` that draws synthetic rows.
 
-    `target` names the column that the rows will be used to predict, which generators then take
-    special care of. `entity` names the column that says whose each row is, or is "none" if each
-    row is another person's. Other keywords are the generator's own options.
+    Parameters
+    ----------
+    table : path or frame
+        A file, or a pandas, Polars, Arrow or Spark table.
+    generator : str
+        "trees", "copula", or with the `neural` extra "tabddpm", "ctgan", "copulagan" or "tvae".
+    seed : int or None
+        The same seed gives the same model. None takes a fresh one.
+    schema : path or dict, optional
+        Column kinds and rules. What it leaves out is inferred.
+    entity : str, optional
+        The column that identifies a person, or "none" for one person a row. Inferred by default.
+    target : str, optional
+        The column that the rows will be used to predict, which is learned with most care.
+    **options
+        The generator's own options, such as `steps`.
+
+    Examples
+    --------
+    >>> tabletwin.fit(hospital(500), target="died").sample(100, seed=0).height
+    100
     """
     seed = checked_seed(seed)
     real = load_table(table, schema=schema, entity=entity, seed=seed)
-    return fit_model(
-        real, generator, options, None if target is None else str(target), seed, whole=real
-    )
+    column = None if target is None else str(target)
+    return fit_model(real, generator, options, column, seed, whole=real)
 
 
 def load(path: PathLike) -> Model:
-    """Open a model file. This runs no code from it."""
+    """Open a model file. This runs no code from it.
+
+    Parameters
+    ----------
+    path : str or path
+        A file from `Model.save`, `tabletwin fit` or `tabletwin synth --model`.
+
+    Examples
+    --------
+    >>> tabletwin.fit(hospital(500), "copula").save("model.twin")
+    >>> tabletwin.load("model.twin").generator
+    'copula'
+    """
     return load_model(path)

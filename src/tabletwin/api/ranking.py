@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from tabletwin.api.results import Result
+from tabletwin.api.results import BaseResult
 from tabletwin.errors import unknown
 from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.measures.consistency import subset_rate
@@ -14,18 +14,45 @@ from tabletwin.tables.schema.file import SchemaLike
 _NAMES_SHOWN = 5
 
 
-class RankResult(Result):
+class RankResult(BaseResult):
+    """What `rank` returns. A notebook shows it as its report.
+
+    Examples
+    --------
+    >>> result = tabletwin.rank(hospital(), "died", by="chi-square", select=3)
+    """
+
     @property
     def features(self) -> list[dict[str, Any]]:
-        """Each feature's name, rank, score, interval and standing by each measure, best first."""
+        """Each feature, best first: its rank, score and interval, and those by each measure.
+
+        Examples
+        --------
+        >>> result.features[0]["rank"]
+        1
+        """
         return self.to_dict()["features"]
 
     @property
     def selected(self) -> list[str]:
+        """The names of the selected features, best first.
+
+        Examples
+        --------
+        >>> len(result.selected)
+        3
+        """
         return [feature["name"] for feature in self._data["features"] if feature["selected"]]
 
     @property
     def notes(self) -> list[str]:
+        """What was left out, pooled or sampled.
+
+        Examples
+        --------
+        >>> any("patient_id" in note for note in result.notes)
+        True
+        """
         return list(self._data["notes"])
 
     def __repr__(self) -> str:
@@ -54,13 +81,32 @@ def rank(
 ) -> RankResult:
     """Rank the other columns of `table` by what they say about `target`.
 
-    by: a measure's name, a function f(x, y), a scikit-learn estimator, or a list of these.
-    select: a count, a share such as "20%", "auto", "forward", "backward" or
-        "recursive-elimination". Without it, every feature that has a score is selected.
-    compare: also score a model as features are added in each measure's order.
-    combine: "shares" (the default), "borda" or "robust", for several measures.
-    resamples: how many lie behind each rank's interval: 10 by default, and none with `by`.
-    entity: the column that says whose each row is, or "none" if each is another person's.
+    Parameters
+    ----------
+    table : path or frame
+        A file, or a pandas, Polars, Arrow or Spark table.
+    target : str
+        The column to explain.
+    by : str, callable, estimator or list, optional
+        A measure's name, a function `f(x, y)`, a scikit-learn estimator, or a list of these.
+        By default "boosting", "pairs" and "neighbours".
+    select : int or str, optional
+        A count, a share such as "20%", "auto", "forward", "backward" or "recursive-elimination".
+        By default, every feature that has a score.
+    compare : bool
+        Also score a model as features are added in each measure's order.
+    combine : str, optional
+        How to combine several measures: "shares" (the default), "borda" or "robust".
+    resamples : int, optional
+        How many lie behind each rank's interval: 10 by default, and none with `by`.
+    schema, entity, seed
+        As for `audit`.
+
+    Examples
+    --------
+    >>> table = hospital().select("age", "height_cm", "blood_type", "died")
+    >>> tabletwin.rank(table, "died", by="mutual-information", select=1).selected
+    ['age']
     """
     request = Request(by, select, combine, resamples, seed)
     if entity is not None:
@@ -71,7 +117,21 @@ def rank(
 def inconsistency(
     table: Any, target: str | int, features: Iterable[str], *, schema: SchemaLike | None = None
 ) -> float:
-    """Return the share of rows whose class is not the commonest among rows alike in `features`."""
+    """Return the share of rows whose class is not the commonest among rows alike in `features`.
+
+    Parameters
+    ----------
+    table, target, schema
+        As for `rank`.
+    features : list of str
+        The subset of columns to score.
+
+    Examples
+    --------
+    >>> from tabletwin.api.ranking import inconsistency
+    >>> inconsistency(hospital(500), "building", ["ward"])
+    0.0
+    """
     loaded = load_table(table, schema=schema)
     problem = build_problem(loaded, str(target), seed=0).problem
     names, known = list(map(str, features)), problem.table.names

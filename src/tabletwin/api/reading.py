@@ -29,23 +29,37 @@ def read(
 ) -> pl.DataFrame:
     """Read every row of a file, or of a query at a database URL, into a typed Polars frame.
 
-    The options are those of the command line, and each overrides a guess. To fit or audit a file
-    that is larger than memory, pass its path to `fit` or `audit` instead.
+    To fit, audit or rank a file that is larger than memory, pass its path instead.
+
+    Parameters
+    ----------
+    path : str or path
+        A file or a database URL.
+    schema : path or dict, optional
+        Column kinds and rules. What it leaves out is inferred.
+    encoding, separator, decimal, dates : str, optional
+        Each overrides a guess, as in "cp1252", ";", "," and "day-first" or "month-first".
+    sheet : str or int, optional
+        A workbook's sheet: its name, or its number from 1.
+    query : str, optional
+        The SQL query, for a database.
+    header : bool, optional
+        Whether the first row names the columns. Inferred by default.
+
+    Examples
+    --------
+    >>> hospital(500).write_csv("patients.csv", separator=";")
+    >>> tabletwin.read("patients.csv").schema["admitted"]
+    Date
     """
     options = ReadOptions(encoding, separator, sheet, query, dates, decimal, header)
     stored = open_source(path, None, options)
     rows = stored.whole()
     declared = declare(schema, stored.name, rows.columns)
-    if stored.origin.is_untyped:
-        learned = learn_columns(rows, stored.origin, declared, options, stored.name)
-        typed = pl.DataFrame(
-            [typed_cells(rows[one.column.name], one.reader.form) for one in learned]
-        )
-        if lost := [
-            cells.name for cells in rows if len(unreadable_cells(cells, typed[cells.name]))
-        ]:
-            warn(
-                f"{stored.name}: cells of another kind became gaps in {quoted(lost)}.", stacklevel=2
-            )
-        return typed
-    return polars_frame(rows, [replace(form, source_name=None) for form in stored.origin.forms])
+    if not stored.origin.is_untyped:
+        return polars_frame(rows, [replace(one, source_name=None) for one in stored.origin.forms])
+    learned = learn_columns(rows, stored.origin, declared, options, stored.name)
+    typed = pl.DataFrame([typed_cells(rows[one.column.name], one.reader.form) for one in learned])
+    if lost := [cells.name for cells in rows if len(unreadable_cells(cells, typed[cells.name]))]:
+        warn(f"{stored.name}: unreadable cells are now missing in {quoted(lost)}.", stacklevel=2)
+    return typed

@@ -8,7 +8,7 @@ from typing import Any
 from tabletwin.files import PathLike, atomic
 
 
-class Result(ABC):
+class BaseResult(ABC):
     def __init__(self, data: dict[str, Any]) -> None:
         self._data = data
 
@@ -16,12 +16,39 @@ class Result(ABC):
     def _page(self) -> str: ...
 
     def to_dict(self) -> dict[str, Any]:
+        """Return a copy of the whole result, as plain data.
+
+        Examples
+        --------
+        >>> type(result.to_dict()["notes"])
+        <class 'list'>
+        """
         return deepcopy(self._data)
 
     def to_json(self, path: PathLike) -> None:
-        _write(json.dumps(self._data, indent=1, allow_nan=False) + "\n", path)
+        """Write the data of `to_dict` as JSON.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> result.to_json("result.json")
+        """
+        write_json(self._data, path)
 
     def to_html(self, path: PathLike) -> None:
+        """Write the report: one file, which makes no network request.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> result.to_html("report.html")
+        """
         _write(self._page(), path)
 
     def _repr_html_(self) -> str:
@@ -30,6 +57,15 @@ class Result(ABC):
         return notebook_view(self._page())
 
 
+def write_json(data: dict[str, Any], path: PathLike | None) -> None:
+    """Write to a file, or else to standard output, in ASCII because its encoding is unknown."""
+    text = json.dumps(data, indent=1, allow_nan=False, ensure_ascii=path is None)
+    if path is None:
+        print(text)
+    else:
+        _write(f"{text}\n", path)
+
+
 def _write(text: str, path: PathLike) -> None:
     with atomic(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")

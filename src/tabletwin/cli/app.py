@@ -1,26 +1,17 @@
 """The list of commands."""
 
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from tabletwin.cli.commands import audit, clean, demo, fit, rank, sample, schema, synth
 from tabletwin.version import __version__
 
 # Plain help: drawing it with Rich would double the time that it takes.
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
-for command in (
-    demo.demo,
-    synth.synth,
-    fit.fit,
-    sample.sample,
-    audit.audit,
-    clean.clean,
-    rank.rank,
-    schema.schema,
-):
-    app.command()(command)
+for name in ("demo", "synth", "fit", "sample", "audit", "clean", "rank", "schema"):
+    app.command()(getattr(import_module(f"tabletwin.cli.commands.{name}"), name))
 
 
 def _print_version(is_asked: bool) -> None:

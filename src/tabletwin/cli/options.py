@@ -14,8 +14,7 @@ Real = Annotated[str, Argument(metavar="REAL", help="The real table: a file or a
 AnyTable = Annotated[str, Argument(metavar="TABLE", help="A file or a database URL.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same result.")]
 Rows = Annotated[
-    int | None,
-    Option(metavar="N", min=1, help="Rows to make. By default, as many as the real table has."),
+    int | None, Option(metavar="N", min=1, help="Rows to make. By default, as in the real table.")
 ]
 Target = Annotated[
     str | None, Option(metavar="COLUMN", help="The column that people will want to predict.")
@@ -24,6 +23,7 @@ GeneratorOptions = Annotated[
     list[str] | None,
     Option("--option", metavar="NAME=VALUE", help="An option of the generator. May be repeated."),
 ]
+Folder = Annotated[Path, Option(metavar="DIR", help="The folder to write into.")]
 ReportPath = Annotated[
     Path | None, Option("--out", metavar="REPORT.html", help="Write the report, with its charts.")
 ]
@@ -33,7 +33,7 @@ JsonPath = Annotated[
 ]
 
 
-def assignments(flag: str, typed: list[str] | None) -> dict[str, str]:
+def split_assignments(flag: str, typed: list[str] | None) -> dict[str, str]:
     """Read the values of a flag of the form NAME=VALUE."""
     values: dict[str, str] = {}
     for text in typed or ():
@@ -46,7 +46,7 @@ def assignments(flag: str, typed: list[str] | None) -> dict[str, str]:
     return values
 
 
-def listed(typed: list[str] | None) -> list[str] | None:
+def split_names(typed: list[str] | None) -> list[str] | None:
     """Read names that were given by repeating a flag, with commas, or both."""
     names = [name.strip() for text in typed or () for name in text.split(",") if name.strip()]
     return list(dict.fromkeys(names)) or None

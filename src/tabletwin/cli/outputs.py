@@ -15,31 +15,24 @@ def check_outputs(
     json: Path | None = None,
     model: Path | None = None,
 ) -> None:
-    by_option = {
-        "--out": list(outputs),
-        "--json": [None if json == STANDARD_OUTPUT else json],
-        "--model": [model],
-    }
+    json_file = None if json == STANDARD_OUTPUT else json
+    by_option = {"--out": list(outputs), "--json": [json_file], "--model": [model]}
     files = [path for paths in by_option.values() for path in paths if path]
     if STANDARD_OUTPUT in files:
         raise InputError("only --json can go to standard output. Give --out the name of a file.")
-    sources = [_file_behind(source) for source in inputs if source]
+    sources = [os.fspath(source).removeprefix("sqlite://") for source in inputs if source]
     for option, paths in by_option.items():
         refuse_overwriting(sources, filter(None, paths), option)
-    places = [path.resolve() for path in files]
-    for path, place in zip(files, places, strict=True):
-        if places.count(place) > 1:
+    resolved = [path.resolve() for path in files]
+    for path, real in zip(files, resolved, strict=True):
+        if resolved.count(real) > 1:
             raise InputError(f"{path}: two outputs would go to this file. Give each its own name.")
-        if place.is_dir():
+        if real.is_dir():
             raise InputError(f"{path}: this is a folder. Give the name of a file.")
-        if place.exists() and not place.is_file():
+        if real.exists() and not real.is_file():
             raise InputError(f"{path}: this is a device or a pipe. Give the name of a file.")
-        folder = next(parent for parent in place.parents if parent.exists())
+        folder = next(parent for parent in real.parents if parent.exists())
         if not folder.is_dir():
-            raise InputError(f"{path}: {folder} is a file, not a folder. Choose another place.")
+            raise InputError(f"{path}: {folder} is a file, not a folder. Choose another path.")
         if not os.access(folder, os.W_OK | os.X_OK):
-            raise InputError(f"{path}: {folder} is read-only. Choose another place.")
-
-
-def _file_behind(source: PathLike) -> str:
-    return os.fspath(source).removeprefix("sqlite://")
+            raise InputError(f"{path}: {folder} is read-only. Choose another path.")

@@ -1,13 +1,12 @@
 """Results go to standard output. Progress, notes and errors go to standard error."""
 
-import json
 import re
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from tabletwin.files import atomic
+from tabletwin.api.results import write_json
 from tabletwin.report.wording import visible
 
 if TYPE_CHECKING:
@@ -15,10 +14,7 @@ if TYPE_CHECKING:
 
 STANDARD_OUTPUT = Path("-")
 
-_PASSWORD = re.compile(
-    r"(://[^\s:/]*:)\S+(?=@)|((?:password|pwd|secret|token)=)[^\s&;]+",
-    re.IGNORECASE,
-)
+_PASSWORD = re.compile(r"(?i)(://[^\s:/]*:)\S+(?=@)|((?:password|pwd|secret|token)=)[^\s&;]+")
 
 
 def hide_passwords(text: str) -> str:
@@ -45,7 +41,7 @@ def present(
     """End a command. What is meant for people keeps out of the way of JSON on standard output."""
     stream = sys.stderr if json_path == STANDARD_OUTPUT else sys.stdout
     if json_path:
-        _write_json(data, json_path)
+        write_json(data, None if stream is sys.stderr else json_path)
     say_notes(notes)
     _show(view, stream)
     announce({**files, "the JSON": None if stream is sys.stderr else json_path}, stream)
@@ -66,13 +62,3 @@ def _show(view: "RenderableType", stream: TextIO) -> None:
     with console.capture() as drawn:
         console.print(view)
     print("\n".join(line.rstrip() for line in drawn.get().splitlines()), file=stream)
-
-
-def _write_json(data: dict[str, Any], path: Path) -> None:
-    is_printed = path == STANDARD_OUTPUT
-    text = json.dumps(data, indent=1, allow_nan=False, ensure_ascii=is_printed)
-    if is_printed:
-        print(text)
-    else:
-        with atomic(path) as draft:
-            draft.write_text(f"{text}\n", encoding="utf-8", errors="backslashreplace")

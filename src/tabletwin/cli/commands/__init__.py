@@ -1,1 +1,1 @@
-"""One module a command."""
+"""One module a command, with a function of the same name."""

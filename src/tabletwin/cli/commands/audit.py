@@ -6,8 +6,8 @@ from tabletwin.cli import options
 from tabletwin.cli.gate import Gate, objections
 from tabletwin.cli.outputs import check_outputs
 from tabletwin.cli.progress import showing_progress
-from tabletwin.cli.reading import Reading, reads_tables
 from tabletwin.cli.streams import present, say
+from tabletwin.cli.table_options import TableOptions, reads_tables
 from tabletwin.report.wording import audit_notes
 
 GATE_TRIPPED = 1
@@ -22,7 +22,7 @@ def audit(
     *,
     holdout: Annotated[
         str | None,
-        Option(metavar="FILE", help="Real rows that the generator never saw: the yardstick."),
+        Option(metavar="FILE", help="Real rows that the generator never saw: the baseline."),
     ] = None,
     target: options.Target = None,
     only: Annotated[
@@ -35,26 +35,19 @@ def audit(
         Gate | None, Option(help="Exit with status 1 on this verdict or a worse one.")
     ] = None,
     seed: options.Seed = 0,
-    reading: Reading,
+    reading: TableOptions,
 ) -> None:
     """Say whether synthetic tables are valid, faithful, useful and safe."""
     check_outputs([real, *synthetic, holdout, reading.schema], [out], json)
-    checks = options.listed(only)
+    checks = options.split_names(only)
     with showing_progress("Auditing"):
         from tabletwin.api import auditing
         from tabletwin.auditing.registry import choose
         from tabletwin.report.terminal import audit_view
 
+        keywords = reading.keywords()
         result = auditing.audit(
-            real,
-            synthetic,
-            holdout,
-            target,
-            only=checks,
-            schema=reading.schema,
-            entity=reading.entity,
-            options=reading.options,
-            seed=seed,
+            real, synthetic, holdout, target, only=checks, seed=seed, **keywords
         )
         if out:
             result.to_html(out)

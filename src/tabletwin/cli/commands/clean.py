@@ -6,8 +6,8 @@ from typer import Argument, Option
 from tabletwin.cli import options
 from tabletwin.cli.outputs import check_outputs
 from tabletwin.cli.progress import showing_progress
-from tabletwin.cli.reading import Reading, reads_tables
 from tabletwin.cli.streams import announce
+from tabletwin.cli.table_options import TableOptions, reads_tables
 from tabletwin.report.wording import visible
 
 
@@ -18,22 +18,14 @@ def clean(
     *,
     out: Annotated[Path, Option(metavar="FILE", help="Where to write the rows that remain.")],
     seed: options.Seed = 0,
-    reading: Reading,
+    reading: TableOptions,
 ) -> None:
     """Drop a synthetic table's invalid and copied rows."""
     check_outputs([real, synthetic, reading.schema], [out])
     with showing_progress("Cleaning"):
         from tabletwin.api import auditing
 
-        result = auditing.clean(
-            real,
-            synthetic,
-            out,
-            schema=reading.schema,
-            entity=reading.entity,
-            options=reading.options,
-            seed=seed,
-        )
+        result = auditing.clean(real, synthetic, out, seed=seed, **reading.keywords())
     for note in result.notes:
         print(visible(note))
     announce({"the cleaned table": out})

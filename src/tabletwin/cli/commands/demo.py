@@ -1,7 +1,4 @@
 from pathlib import Path
-from typing import Annotated
-
-from typer import Option
 
 from tabletwin.cli import options
 from tabletwin.cli.commands.synth import synth
@@ -11,12 +8,7 @@ from tabletwin.errors import InputError
 from tabletwin.files import atomic
 
 
-def demo(
-    out: Annotated[Path, Option(metavar="DIR", help="The folder to write into.")] = Path(
-        "tabletwin-demo"
-    ),
-    seed: options.Seed = 0,
-) -> None:
+def demo(out: options.Folder = Path("tabletwin-demo"), seed: options.Seed = 0) -> None:
     """Try it on a simulated hospital table.
 
     Writes patients.csv, and runs `synth` on it. Needs no input and no network.

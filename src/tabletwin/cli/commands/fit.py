@@ -6,8 +6,8 @@ from typer import Option
 from tabletwin.cli import options
 from tabletwin.cli.outputs import check_outputs
 from tabletwin.cli.progress import showing_progress
-from tabletwin.cli.reading import Reading, reads_tables
 from tabletwin.cli.streams import announce, say_notes
+from tabletwin.cli.table_options import TableOptions, reads_tables
 
 
 @reads_tables
@@ -21,14 +21,14 @@ def fit(
     target: options.Target = None,
     option: options.GeneratorOptions = None,
     seed: options.Seed = 0,
-    reading: Reading,
+    reading: TableOptions,
 ) -> None:
     """Learn a table, and save the model.
 
     `sample` draws rows from it. The model file is as confidential as the data, and only you can
     read it.
     """
-    settings = options.assignments("--option", option)
+    settings = options.split_assignments("--option", option)
     check_outputs([real, reading.schema], [out])
     with showing_progress("Learning the table"):
         from tabletwin.synthesis.model import fit_model

@@ -5,8 +5,8 @@ from typer import Option
 from tabletwin.cli import options
 from tabletwin.cli.outputs import check_outputs
 from tabletwin.cli.progress import showing_progress
-from tabletwin.cli.reading import Reading, reads_tables
 from tabletwin.cli.streams import present
+from tabletwin.cli.table_options import TableOptions, reads_tables
 
 
 @reads_tables
@@ -34,15 +34,12 @@ def rank(
     ] = None,
     compare: Annotated[
         bool | None,
-        Option(
-            help="Score each measure as features are added in its order. On with --out.",
-            show_default=False,
-        ),
+        Option(help="Score a model as features are added. On with --out.", show_default=False),
     ] = None,
     out: options.ReportPath = None,
     json: options.JsonPath = None,
     seed: options.Seed = 0,
-    reading: Reading,
+    reading: TableOptions,
 ) -> None:
     """Rank a table's features by what they say about a target."""
     check_outputs([table, reading.schema], [out], json)
@@ -53,7 +50,7 @@ def rank(
         result = ranking.rank(
             reading.load(table, seed),
             target,
-            options.listed(by),
+            options.split_names(by),
             select=select,
             compare=bool(out) if compare is None else compare,
             combine=combine,

@@ -22,7 +22,7 @@ def sample(
         Option(metavar="COLUMN=VALUE", help="Make only rows with this value. May be repeated."),
     ] = None,
     balance: Annotated[
-        str | None, Option(metavar="COLUMN", help="Make equally many rows of each of its labels.")
+        str | None, Option(metavar="COLUMN", help="Make equally many rows of each category.")
     ] = None,
     seed: Annotated[
         int | None,
@@ -34,7 +34,7 @@ def sample(
     Samples with different seeds share no key, so they can be stacked. Small seeds give the
     shortest keys.
     """
-    conditions = options.assignments("--where", where)
+    conditions = options.split_assignments("--where", where)
     check_outputs([model], [out])
     with showing_progress("Drawing rows"):
         from tabletwin.api.fitting import load

@@ -6,8 +6,8 @@ from typer import Option
 from tabletwin.cli import options
 from tabletwin.cli.outputs import check_outputs
 from tabletwin.cli.progress import showing_progress
-from tabletwin.cli.reading import Reading, reads_tables
 from tabletwin.cli.streams import present, say
+from tabletwin.cli.table_options import TableOptions, reads_tables
 
 
 @reads_tables
@@ -19,7 +19,7 @@ def schema(
         Option(metavar="FILE", help="Write the schema, to edit and pass back with --schema."),
     ] = None,
     seed: options.Seed = 0,
-    reading: Reading,
+    reading: TableOptions,
 ) -> None:
     """Show what each column is taken to be, and why."""
     check_outputs([table, reading.schema], [], json)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 if TYPE_CHECKING:
-    from tabletwin.tables.options import ReadOptions
     from tabletwin.tables.table import Table
 
 
@@ -19,13 +18,12 @@ def _option(metavar: str, text: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableOptions:
     schema: Annotated[
         Path | None, _option("FILE", "Column kinds and rules: a schema file, or SDV metadata.")
     ] = None
     entity: Annotated[
-        str | None,
-        _option("COLUMN|none", "The column that says whose a row is, or none: each is another's."),
+        str | None, _option("COLUMN|none", "The column that identifies a person; none: one a row.")
     ] = None
     encoding: Annotated[str | None, _option("NAME", "The text encoding, such as cp1252.")] = None
     separator: Annotated[str | None, _option("CHAR", "What separates the cells.")] = None
@@ -35,38 +33,32 @@ class Reading:
     sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
     query: Annotated[str | None, _option("SQL", "The query, for a database URL.")] = None
 
-    @property
-    def options(self) -> "ReadOptions":
+    def keywords(self) -> dict[str, Any]:
+        """Return `schema`, `entity` and `options`, as the library's functions take them."""
         from tabletwin.tables.options import ReadOptions
 
-        return ReadOptions(
-            **{
-                name: typed
-                for name, typed in vars(self).items()
-                if name not in ("schema", "entity")
-            }
-        )
+        rest = dict(vars(self))
+        schema, entity = rest.pop("schema"), rest.pop("entity")
+        return {"schema": schema, "entity": entity, "options": ReadOptions(**rest)}
 
     def load(self, source: str, seed: int = 0) -> "Table":
         from tabletwin.privacy.intake import load_table
 
-        return load_table(
-            source, schema=self.schema, entity=self.entity, options=self.options, seed=seed
-        )
+        return load_table(source, seed=seed, **self.keywords())
 
 
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer each field of `Reading` as an option, and pass them all as `reading`."""
+    """Offer each field of `TableOptions` as an option, and pass them all as `reading`."""
     own = dict(inspect.signature(command).parameters)
     del own["reading"]
     shared = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for parameter in inspect.signature(Reading).parameters.values()
+        for parameter in inspect.signature(TableOptions).parameters.values()
     ]
 
     @functools.wraps(command)
     def with_reading(**typed: Any) -> None:
-        reading = Reading(**{option.name: typed.pop(option.name, None) for option in shared})
+        reading = TableOptions(**{option.name: typed.pop(option.name, None) for option in shared})
         command(reading=reading, **typed)
 
     with_reading.__signature__ = inspect.Signature([*own.values(), *shared])  # type: ignore[attr-defined]

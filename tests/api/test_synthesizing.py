@@ -5,8 +5,9 @@ import pytest
 
 import tabletwin
 from tabletwin import InputError
-from tabletwin.api import twinning
+from tabletwin.api import synthesizing
 from tabletwin.api.choosing import choose
+from tabletwin.api.output_folder import output_paths
 from tabletwin.demo import TARGET, hospital
 from tabletwin.privacy.intake import load_table
 
@@ -43,13 +44,13 @@ def test_privacy_decides_first_and_the_reason_is_given(loser, winner, reason):
 
 def test_the_delivered_table_and_model_are_those_of_the_better_generator(real, tmp_path):
     out, model = tmp_path / "out", tmp_path / "model.twin"
-    twin = twinning.synthesize(
+    twin = synthesizing.synthesize(
         real, out, model=model, generators=["copula", "trees"], target=TARGET
     )
     audit = json.loads((out / "audit.json").read_text())
     assert [table["name"] for table in audit["tables"]] == ["copula", "trees"]
     assert (audit["real"]["rows"], audit["holdout"]["rows"]) == (3200, 800)
-    assert audit["delivered"] == twin.delivered == "trees"
+    assert audit["delivered"] == twin.audit.to_dict()["delivered"] == "trees"
     assert set(audit["tables"][1]["verdicts"].values()) == {"pass"}
     written = pl.read_csv(out / "synthetic.csv", infer_schema=False)
     assert written["name"].equals(tabletwin.load(model).sample(seed=0)["name"])
@@ -63,11 +64,11 @@ def test_a_fault_in_the_last_output_leaves_all_earlier_ones_as_they_were(
     def no_space(self, path):
         raise OSError(28, "No space left on device")
 
-    for path in twinning.output_paths(real, tmp_path).values():
+    for path in output_paths(tmp_path, real.origin.suffix).values():
         path.write_text("earlier")
-    monkeypatch.setattr(twinning.AuditResult, "to_json", no_space)
+    monkeypatch.setattr(synthesizing.AuditResult, "to_json", no_space)
     with pytest.raises(InputError, match="No space"):
-        twinning.synthesize(real, tmp_path, generators=["copula"])
+        synthesizing.synthesize(real, tmp_path, generators=["copula"])
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"] * 3
 
 
@@ -81,5 +82,5 @@ def test_a_fault_in_the_last_output_leaves_all_earlier_ones_as_they_were(
 )
 def test_a_bad_request_is_refused_before_anything_is_written(real, tmp_path, asked, message):
     with pytest.raises(InputError, match=message):
-        twinning.synthesize(real, tmp_path / "out", **asked)
+        synthesizing.synthesize(real, tmp_path / "out", **asked)
     assert not (tmp_path / "out").exists()

@@ -1,0 +1,80 @@
+"""The folder that `synth` fills. It may be handed on whole, so no model stays in it."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tabletwin.errors import InputError
+from tabletwin.files import atomic
+from tabletwin.synthesis.model_file import is_archive
+
+
+def output_paths(out: Path, suffix: str) -> dict[str, Path]:
+    return {
+        "the synthetic table": out / f"synthetic{suffix}",
+        "the report": out / "report.html",
+        "the audit": out / "audit.json",
+    }
+
+
+@contextmanager
+def replacing_together(out: Path, finals: Iterable[Path]) -> Iterator[Path]:
+    """Give a scratch folder, whose files of the same names become `finals` if all goes well."""
+    with ExitStack() as stack:
+        drafts = {final: stack.enter_context(atomic(final)) for final in finals}
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".", dir=out)))
+        try:
+            yield scratch
+        except InputError as error:
+            raise InputError(str(error).replace(str(scratch), str(out))) from None
+        for final, draft in drafts.items():
+            (scratch / final.name).replace(draft)
+
+
+def refuse_model_inside(out: Path, model: Path) -> None:
+    # A symbolic link in the folder would be replaced by the file, so its own folder counts too.
+    if any(path.resolve().is_relative_to(out.resolve()) for path in (model, model.parent)):
+        raise InputError(
+            f"{model}: a model is as confidential as the data, and the folder {out} may be "
+            "handed on whole. Give --model a path outside --out."
+        )
+
+
+def move_models_out(out: Path, new_model: Path | None) -> list[str]:
+    """Move an earlier `model.twin` to a free name beside the folder, and say what was done."""
+    stale, folder = out / "model.twin", out.resolve()
+    notes = []
+    if is_archive(stale):
+        names = (folder.parent / f"{folder.name}-earlier-model-{n}.twin" for n in count(1))
+        taken = new_model and new_model.resolve()
+        moved = next(path for path in names if not path.exists() and path != taken)
+        try:
+            with atomic(moved, private=True) as draft:
+                shutil.copyfile(stale, draft)
+            stale.unlink()
+        except (InputError, OSError):
+            raise InputError(
+                f"{stale}: this earlier model is as confidential as the data, and cannot be moved "
+                f"to {moved}. Move or delete it, or change --out."
+            ) from None
+        notes.append(
+            f"Moved an earlier run's {stale} to {moved}: a model is as confidential as the data."
+        )
+    # Any other name was chosen by the user, who may have scripts that look for it.
+    return notes + [
+        f"{path} is a model, as confidential as the data. Move it before you hand {out} on."
+        for path in sorted(out.glob("*.twin"))
+        if is_archive(path)
+    ]
+
+
+def earlier_tables(table: Path) -> list[str]:
+    """Return a note on each synthetic table of another format that lies beside `table`."""
+    return [
+        f"{path} is not from this run, so its verdicts do not cover it. Delete or audit it."
+        for path in sorted(table.parent.glob("synthetic.*"))
+        if path != table
+    ]
