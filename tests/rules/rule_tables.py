@@ -8,7 +8,7 @@ from tabletwin.privacy.intake import load_table
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
-from tabletwin.rules.expressions import declared
+from tabletwin.rules.kinds.declared import declared
 from tabletwin.tables.encoded import Encoded
 
 DAY = 86_400

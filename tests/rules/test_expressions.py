@@ -11,7 +11,7 @@ from rules.rule_tables import encoded, shuffled
 
 from tabletwin.errors import InputError
 from tabletwin.rules.enforcement import Enforcer
-from tabletwin.rules.expressions import declared
+from tabletwin.rules.kinds.declared import declared
 
 FOUR = {
     "age": [10.0, 40.0, 70.0, None],

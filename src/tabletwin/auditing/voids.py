@@ -7,10 +7,10 @@ import numpy as np
 from tabletwin.auditing.evidence import Evidence, TableView
 from tabletwin.auditing.results import Severity
 from tabletwin.auditing.thresholds import ALPHA, NEVER_ALPHA, Threshold
-from tabletwin.rules.regions import EDGE_WEIGHT, EMPTY
+from tabletwin.rules.empty_cells import EDGE_WEIGHT, MIN_EXCESS, edge_cells, empty_cells
 from tabletwin.stats.significance import Rate
 
-# And that must be at least this many rows, for a lone cell and for a box of cells.
+# Independence must give this many rows to a single empty cell, and to a box of them.
 _CELL_ROWS, _BOX_ROWS = 2, 10
 _VAST_ROWS = 50
 _MOST_BOXES, _FEWEST_ROWS = 4, 8
@@ -19,7 +19,7 @@ Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Void:
+class EmptyRegion:
     pair: int
     severity: Severity
     # The region's cells, and its fullest rectangles as their first and last row and column.
@@ -27,9 +27,9 @@ class Void:
     boxes: tuple[tuple[Span, Span], ...]
 
 
-def find_voids(
+def find_empty_regions(
     evidence: Evidence, empty: TableView, full: TableView, size: Threshold
-) -> list[Void]:
+) -> list[EmptyRegion]:
     """Find, for each pair of columns, where `full` has rows that `empty` lacks beyond chance."""
     pairs, counter = evidence.reference.pairs, evidence.reference.pair_counter
     lacking, having = empty.count(counter), full.count(counter)
@@ -40,14 +40,14 @@ def find_voids(
     witnessed = np.sum([side.count(counter) for side in witnesses], axis=0)
     known = Rate(0, sum(side.rows for side in witnesses), empty.design_effect)
     expected = pairs.independent(lacking)
-    is_empty = (lacking <= expected * EMPTY) & (expected > 0) & ~_is_pooled(evidence)
+    is_empty = empty_cells(pairs, evidence.encoding.coarse, lacking, expected)
     is_sure = expected >= _CELL_ROWS * empty.design_effect
     # Fresh rows land in empty cells about as often as rows sit alone in one (Good-Turing).
     is_lone = is_sure & ~is_empty & (lacking <= np.ceil(empty.design_effect))
     inside = pairs.total(having * is_empty)
     width = len(evidence.encoding.features)
     pair_tests = width * (width - 1)
-    voids = []
+    regions = []
     for pair in np.flatnonzero(inside >= max(size.warn * full.rows, _FEWEST_ROWS)).tolist():
         columns = pairs.first[pair], pairs.second[pair]
         ordered = [evidence.encoding.coarse.cells[j].cuts is not None for j in columns]
@@ -55,8 +55,8 @@ def find_voids(
             pairs.table(one, pair) for one in (is_empty, having, witnessed, expected)
         )
         boxes = _boxes(free, counts, due / empty.design_effect, ordered)
-        steps = [_smooth_steps(evidence, j) for j in columns]
-        is_edge = _is_beside(pairs.table(lacking, pair) * ~free > 0, steps)
+        are_ranges = [_are_ranges(evidence, j) for j in columns]
+        is_edge = edge_cells(pairs.table(lacking, pair) * ~free > 0, are_ranges)
         sure, lone = free & pairs.table(is_sure, pair), pairs.table(lacking * is_lone, pair)
         candidates = [
             (sure, lone.sum(), pair_tests / ALPHA),
@@ -71,46 +71,24 @@ def find_voids(
         for cells, chance, strictness in candidates:
             rate = Rate(counts[cells].sum(), full.rows, full.design_effect)
             usual = known._replace(hits=seen[cells].sum() + chance * known.rows / empty.rows)
-            if rate.share > 3 * usual.share and rate.above(usual) * strictness < 1:
+            if rate.share > MIN_EXCESS * usual.share and rate.above(usual) * strictness < 1:
                 weighted = np.where(is_edge, EDGE_WEIGHT * counts, counts)[cells].sum()
                 if severity := size.severity(weighted / full.rows):
                     region = cells | _mask(free.shape, boxes[0]) if boxes else cells
-                    voids.append(Void(pair, severity, region, boxes))
+                    regions.append(EmptyRegion(pair, severity, region, boxes))
                     break
-    return voids
+    return regions
 
 
-def _is_pooled(evidence: Evidence) -> np.ndarray:
-    """Mark the cells of pooled labels, which stand for nothing in particular."""
-    pairs, cells = evidence.reference.pairs, evidence.encoding.coarse.cells
-    pool = np.array([one.size - 2 if one.cuts is None else -1 for one in cells])
-    rows, columns = pairs.coordinates
-    return (rows == pool[pairs.first][pairs.pair_of]) | (
-        columns == pool[pairs.second][pairs.pair_of]
-    )
-
-
-def _smooth_steps(evidence: Evidence, place: int) -> np.ndarray:
-    """Say whether each cell shades into the next. Labels, gaps and single values do not."""
+def _are_ranges(evidence: Evidence, column: int) -> np.ndarray:
+    """Mark a column's cells that hold several numbers, and so shade into their neighbours."""
 
     def compute() -> np.ndarray:
-        cells, real = evidence.encoding.coarse.cells[place], evidence.real
-        is_range = np.zeros(cells.size, dtype=bool)
-        if cells.cuts is not None:
-            values = np.unique(real.protected.values[:, place])
-            is_range = np.bincount(cells.of(values), minlength=cells.size) > 1
-        return is_range[:-1] & is_range[1:]
+        cells = evidence.encoding.coarse.cells[column]
+        values = np.unique(evidence.real.protected.values[:, column])
+        return (np.bincount(cells.of(values), minlength=cells.size) > 1) & (cells.cuts is not None)
 
-    return evidence.shared(("smooth steps", place), compute)
-
-
-def _is_beside(occupied: np.ndarray, steps: list[np.ndarray]) -> np.ndarray:
-    """Mark the cells that are one smooth step from an occupied one."""
-    beside = np.zeros_like(occupied)
-    for smooth, source, marks in ((steps[0], occupied, beside), (steps[1], occupied.T, beside.T)):
-        marks[1:] |= source[:-1] & smooth[:, None]
-        marks[:-1] |= source[1:] & smooth[:, None]
-    return beside
+    return evidence.shared(("ranges", column), compute)
 
 
 def _mask(shape: tuple[int, ...], box: tuple[Span, Span]) -> np.ndarray:
@@ -146,7 +124,7 @@ def _boxes(
 
 
 def _runs(size: int, is_ordered: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return the first and last cells of a box's possible sides. A label or a gap stands alone."""
+    """Return the ends of a box's possible sides. A category or the missing cell stands alone."""
     if not is_ordered:
         return np.arange(size), np.arange(size)
     first, last = np.triu_indices(size - 1)

@@ -17,10 +17,10 @@ from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.records import from_data, to_data
 from tabletwin.rules.base import Rule
 from tabletwin.rules.exceptions import Exceptions
-from tabletwin.rules.expressions import Declared, refusal
 from tabletwin.rules.gaps import Gap
+from tabletwin.rules.kinds.declared import Declared, refusal
+from tabletwin.rules.kinds.empty_region import ForbiddenRegion, find_forbidden_regions
 from tabletwin.rules.planning import Planner
-from tabletwin.rules.regions import Region, find_regions
 from tabletwin.rules.shapes import shapes
 from tabletwin.rules.steps import Draft, Limits, Step
 from tabletwin.rules.support import MAX_BROKEN_IF_EXACT
@@ -69,7 +69,7 @@ class Enforcer:
 
     def avoiding(self, real: Encoded, drawn: Encoded) -> Self:
         """Also forbid the empty regions of the real rows that the restored `drawn` rows enter."""
-        return replace(self, rules=(*self.rules, *find_regions(real, drawn)))
+        return replace(self, rules=(*self.rules, *find_forbidden_regions(real, drawn)))
 
     @cached_property
     def _hidden(self) -> set[str]:
@@ -98,7 +98,7 @@ class Enforcer:
         for step in self.steps:
             step.rebuild(draft, reduced)
         full, rows = draft.table, np.arange(len(reduced))
-        mendable = [rule for rule in self.rules if not isinstance(rule, Region)]
+        mendable = [rule for rule in self.rules if not isinstance(rule, ForbiddenRegion)]
         # One repair can undo another, so the rows that are still wrong go round again.
         for _ in range(_PASSES if self.steps else 0):
             for step in self.steps:

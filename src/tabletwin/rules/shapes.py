@@ -8,9 +8,9 @@ import numpy as np
 
 from tabletwin.rules.base import Rule, Solvable
 from tabletwin.rules.evaluation import Evaluator, Expression, Type, category_code
-from tabletwin.rules.expressions import Declared
 from tabletwin.rules.gaps import Condition, Gap, Test
 from tabletwin.rules.identities import Identity
+from tabletwin.rules.kinds.declared import Declared
 from tabletwin.rules.orders import Order
 from tabletwin.rules.syntax import UNITS, parse
 from tabletwin.rules.values import feature_of, is_numeric, placed

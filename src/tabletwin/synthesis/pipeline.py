@@ -13,7 +13,7 @@ from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.privacy.protection import note_on, protect, protection_notes
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
-from tabletwin.rules.expressions import declared
+from tabletwin.rules.kinds.declared import declared
 from tabletwin.synthesis.decoder import Decoder
 from tabletwin.synthesis.surrogates import Surrogate, learn_surrogates
 from tabletwin.tables.encoded import Encoded, Feature, encode

@@ -9,7 +9,7 @@ import polars as pl
 from tabletwin.privacy.features import encode_real
 from tabletwin.privacy.holders import category_holders
 from tabletwin.privacy.numbers import RealNumbers
-from tabletwin.rules.regions import coarse_bins
+from tabletwin.rules.empty_cells import coarse_bins
 from tabletwin.stats.neighbours import interpolate
 from tabletwin.tables.bins import Cells, Grid
 from tabletwin.tables.encoded import OTHER, Encoded, Feature

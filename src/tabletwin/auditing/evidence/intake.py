@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tabletwin.errors import InputError, checked_seed
 from tabletwin.privacy.features import learn_features
-from tabletwin.rules.expressions import declared
+from tabletwin.rules.kinds.declared import declared
 from tabletwin.tables.table import Table
 from tabletwin.wording import listed
 

@@ -20,7 +20,7 @@ from tabletwin.auditing.evidence.counters import (
 from tabletwin.auditing.evidence.encoding import CommonEncoding
 from tabletwin.rules.base import Rule
 from tabletwin.rules.discovery import discover
-from tabletwin.rules.expressions import declared
+from tabletwin.rules.kinds.declared import declared
 from tabletwin.stats import associations
 from tabletwin.stats.boosting import Hyperparameters
 from tabletwin.stats.pairs import Pairs

@@ -9,7 +9,7 @@ from tabletwin.auditing.evidence import Evidence, TableView
 from tabletwin.auditing.results import Area, Box, CheckResult, Figure, Finding, Status
 from tabletwin.auditing.thresholds import Threshold, condensed
 from tabletwin.auditing.validity.rules import breaches
-from tabletwin.auditing.voids import Void, find_voids
+from tabletwin.auditing.voids import EmptyRegion, find_empty_regions
 from tabletwin.auditing.wording import condition, real_rows_that_do, rows_of
 from tabletwin.privacy.holders import FEW_PEOPLE, are_enough
 
@@ -26,7 +26,10 @@ def run(evidence: Evidence) -> CheckResult:
     if not len(evidence.reference.pairs):
         return CheckResult(Status.NOT_APPLICABLE, ("There is only one column.",))
     real, synthetic = evidence.real, evidence.synthetic
-    impossible, lost = impossible_regions(evidence), find_voids(evidence, synthetic, real, _LOST)
+    impossible, lost = (
+        impossible_regions(evidence),
+        find_empty_regions(evidence, synthetic, real, _LOST),
+    )
     broken = [
         (set(one.rule.columns), one.synthetic.hits) for one in breaches(evidence) if one.severity
     ]
@@ -62,14 +65,14 @@ def run(evidence: Evidence) -> CheckResult:
     return CheckResult(notes=(note,), findings=kept, figures=figures, charts=charts)
 
 
-def impossible_regions(evidence: Evidence) -> list[Void]:
-    voids = find_voids(evidence, evidence.real, evidence.synthetic, IMPOSSIBLE)
+def impossible_regions(evidence: Evidence) -> list[EmptyRegion]:
+    voids = find_empty_regions(evidence, evidence.real, evidence.synthetic, IMPOSSIBLE)
     return sorted(
         voids, key=lambda void: -_table(evidence, evidence.synthetic, void)[void.cells].sum()
     )
 
 
-def within(evidence: Evidence, cells: np.ndarray, voids: list[Void]) -> np.ndarray:
+def within(evidence: Evidence, cells: np.ndarray, voids: list[EmptyRegion]) -> np.ndarray:
     """Mark the rows, given as coarse cells, that lie in any of the regions."""
     pairs, inside = evidence.reference.pairs, np.zeros(len(cells), dtype=bool)
     for void in voids:
@@ -77,17 +80,17 @@ def within(evidence: Evidence, cells: np.ndarray, voids: list[Void]) -> np.ndarr
     return inside
 
 
-def _share_within(evidence: Evidence, view: TableView, voids: list[Void]) -> float:
+def _share_within(evidence: Evidence, view: TableView, voids: list[EmptyRegion]) -> float:
     return float(within(evidence, view.cells, voids).mean()) if voids else 0.0
 
 
-def _table(evidence: Evidence, view: TableView, void: Void) -> np.ndarray:
+def _table(evidence: Evidence, view: TableView, void: EmptyRegion) -> np.ndarray:
     return evidence.reference.pairs.table(view.count(evidence.reference.pair_counter), void.pair)
 
 
 def _describe(
-    evidence: Evidence, void: Void, full: TableView
-) -> tuple[tuple[str, ...], int, Void, str]:
+    evidence: Evidence, void: EmptyRegion, full: TableView
+) -> tuple[tuple[str, ...], int, EmptyRegion, str]:
     """Return the columns, the rows of `full`, cells and words for them: one box, if large."""
     pairs, encoding = evidence.reference.pairs, evidence.encoding
     places = pairs.first[void.pair], pairs.second[void.pair]
@@ -108,7 +111,7 @@ def _describe(
     return names, rows, void, words
 
 
-def _impossible(evidence: Evidence, void: Void) -> Finding:
+def _impossible(evidence: Evidence, void: EmptyRegion) -> Finding:
     names, rows, part, words = _describe(evidence, void, evidence.synthetic)
     real = evidence.real
     real_rows, people = (
@@ -127,7 +130,7 @@ def _impossible(evidence: Evidence, void: Void) -> Finding:
     )
 
 
-def _lost(evidence: Evidence, void: Void) -> Finding:
+def _lost(evidence: Evidence, void: EmptyRegion) -> Finding:
     names, rows, part, words = _describe(evidence, void, evidence.real)
     left = _table(evidence, evidence.synthetic, void)[part.cells].any()
     text = (

@@ -1,0 +1,1 @@
+"""The language of the rules that users declare in a schema file."""
