@@ -15,8 +15,8 @@ LOCALES = "es_ES de_DE pl_PL tr_TR ru_RU el_GR he_IL hi_IN th_TH zh_TW ja_JP ko_
 rng = np.random.default_rng(0)
 
 
-def guessed(values, repeats=1):
-    column = load_table(pl.DataFrame({"v": list(values) * repeats})).schema["v"]
+def guessed(values, repeats=1, heading="v"):
+    column = load_table(pl.DataFrame({heading: list(values) * repeats})).schema[heading]
     return column.role or column.kind
 
 
@@ -51,6 +51,48 @@ def test_categories_stay_in_any_script(locale):
         assert guessed(faked(locale, what), 10) == "category"
 
 
+JOINED = [
+    f"{{family}}{mark}{{given}}" for mark in ("/", " / ", "\\", "|", ";", ":", "+", "<<", "-")
+]
+JOINED += ["{given}{family}", "{family}{given}", "{given[0]}{family}", "{given}{number}"]
+JOINED += ["{given}.{family}{number}", "{given}{family}_{number}", "{given} {family} {number}"]
+
+
+@pytest.mark.parametrize("locale", ["en_US", "de_DE", "es_ES", "pl_PL"])
+@pytest.mark.parametrize("layout", JOINED)
+def test_names_are_found_however_their_parts_are_joined(locale, layout):
+    parts = zip(faked(locale, "first_name"), faked(locale, "last_name"), strict=True)
+    names = [layout.format(given=a, family=b, number=len(a) * len(b)) for a, b in parts]
+    for case in (str, str.lower, str.upper):
+        assert guessed(map(case, names), 10) != "category"
+
+
+def test_user_names_are_keys():
+    assert guessed(faked("en_US", "user_name"), 10) == "key"
+    assert guessed(map(str.lower, invented(40)), 10, "user") == "key"
+    assert guessed(["casual", "member", "staff"], 50, "user") == "category"
+
+
+def test_institutions_named_for_people_stay_if_heading_and_values_agree():
+    people = faked("en_GB", "name", 8)
+    hospitals = [*people, "St Anne", "Queen Charlotte", "Royal Preston"]
+    for heading in ("hospital", "School Name"):
+        assert guessed(hospitals, 50, heading) == "category"
+        assert guessed(people, 50, heading) == "name"
+    for heading in ("v", "hospital_doctor", "hospital_contact_name"):
+        assert guessed(hospitals, 50, heading) == "name"
+
+
+def test_long_codes_stay_if_named_for_things_and_widely_shared():
+    codes = np.random.default_rng(1).integers(10**8, 10**9, 30)
+    shuffled = np.random.default_rng(2).choice(codes, 1500)
+    for heading in ("snomed_code", "ndc", "ProductCode"):
+        assert guessed(shuffled, 1, heading) == "category"
+        assert guessed(codes, 2, heading) == "key"
+    for heading in ("v", "code", "tax_code", "patient_code", "patient_drug_code"):
+        assert guessed(shuffled, 1, heading) == "key"
+
+
 def test_structure_finds_what_no_list_holds():
     given, family = invented(40), invented(60)
     assert guessed([f"{a} {b}" for a, b in zip(given, family, strict=False)], 20) == "name"
@@ -67,6 +109,10 @@ def test_structure_finds_what_no_list_holds():
         [f"{drug} {dose} mg" for drug in invented(12) for dose in (5, 20, 250)],
         [f"{code} {name}" for code, name in enumerate(invented(30), 1)],
         [f"{name} GmbH" for name in faked("de_DE", "last_name")],
+        [f"{name}{end}" for name in faked("en_US", "last_name", 10) for end in ("ville", "berg")],
+        [f"Ward {number}" for number in range(30)],
+        ["Europe/London", "Europe/Paris", "America/Chicago", "Asia/Tokyo", "Australia/Sydney"],
+        ["Black/African", "Asian/Pacific", "Hispanic/Latino", "White/Other", "Mixed/Multiple"],
         ["10000-14999", "15000-19999", "20000-24999"],
         ["Under 18 years", "18 to 24 years", "25 to 34 years", "More than 64 years"],
     ],

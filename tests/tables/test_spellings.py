@@ -1,4 +1,4 @@
-"""Numbers, dates and gaps: the right value in, and the same spelling out."""
+"""Numbers, dates and missing values: the right value in, and the same spelling out."""
 
 import datetime as dt
 from zoneinfo import ZoneInfo
@@ -41,14 +41,14 @@ def seconds(*parts):
         (["12,50 \u20ac", "1.300,00 \u20ac"], [12.5, 1300], 0.1),
         (["12.5%", "100%", "0%"], [12.5, 100, 0], 0.1),
         (["72.5 kg", "80 kg"], [72.5, 80], 0.1),
-        *[([gap, "1.5", "2.5"], [None, 1.5, 2.5], 0.1) for gap in ("?", "NA", "NULL", "", "NaN")],
+        *[([na, "1.5", "2.5"], [None, 1.5, 2.5], 0.1) for na in ("?", "NA", "NULL", "", "NaN")],
     ],
 )
 def test_numbers(from_text, written, cells, values, step):
-    table = from_text(column(cells * 3))
-    assert table.frame["x"].to_list() == values * 3
+    table = from_text(column(cells * 5))
+    assert table.frame["x"].to_list() == values * 5
     assert (table.schema["x"].kind, table.schema["x"].step) == ("number", step)
-    assert written(table).read_text(encoding="utf-8") == column(cells * 3)
+    assert written(table).read_text(encoding="utf-8") == column(cells * 5)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_numbers(from_text, written, cells, values, step):
     ],
 )
 def test_dates(from_text, written, cell, moment, step):
-    cells = [cell, "NA", cell, *["20250101"] * (cell == "20240325")]
+    cells = [cell, "NA", cell, *["20250101"] * (cell == "20240325")] * 5
     table = from_text(column(cells))
     assert table.frame["x"].to_list()[:2] == [seconds(*moment), None]
     assert (table.schema["x"].kind, table.schema["x"].step) == ("datetime", step)
@@ -138,13 +138,13 @@ def test_day_numbers_under_a_date_heading(from_text, written):
         ["1.0", "2.0", "3.0", "NA"],
     ],
 )
-def test_labels_survive_as_typed(from_text, written, cells):
+def test_categories_survive_as_typed(from_text, written, cells):
     table = from_text(column(cells * 9))
     assert table.schema["x"].kind.is_categorical
     assert written(table).read_text() == column(cells * 9)
 
 
-def test_a_stray_word_among_numbers_is_counted_and_never_written(from_text, written):
+def test_a_word_among_numbers_is_counted_and_never_written(from_text, written):
     table = from_text(column([*(f"{n}.5" for n in range(60)), "ask Ms Okafor", "inf"]))
     assert (table.schema["x"].kind, table.unreadable) == ("number", {"x": 2})
     assert any("'x'" in note for note in table.notes)

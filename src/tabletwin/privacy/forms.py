@@ -1,19 +1,27 @@
 """What may be told of how a column was stored. A form goes into outputs and model files."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from tabletwin.privacy.holders import shared_categories
+from tabletwin.privacy.holders import are_enough, shared_categories
 from tabletwin.tables.origin import Form
 from tabletwin.tables.schema.inference import ParsedColumn
-from tabletwin.tables.values.cells import MISSING_WORDS, to_strings
+from tabletwin.tables.values.cells import to_strings
+from tabletwin.tables.values.numbers import NUMERAL, NumberFormat
+
+# So many cells, spread over a column, decide its style.
+_VOTERS = 1000
 
 
 def shareable_form(one: ParsedColumn, cells: pl.Series, people: np.ndarray) -> Form:
     """Return the column's form, with only such levels and spellings as enough people hold."""
     form = replace(one.reader.form, missing_marker=_missing_spelling(cells, one.canonical, people))
+    if form.is_text and (form.numerals or form.dates):
+        form = _in_usual_style(form, cells, one.canonical, people)
     if not form.levels:
         return form
     if not one.column.kind.is_modelled:
@@ -26,18 +34,73 @@ def shareable_form(one: ParsedColumn, cells: pl.Series, people: np.ndarray) -> F
     )
 
 
+def _in_usual_style(form: Form, cells: pl.Series, canonical: pl.Series, people: np.ndarray) -> Form:
+    """The form that reads a column allows for its oddest cell. What is written follows the rest."""
+    values = canonical.cast(pl.Float64, strict=False).to_numpy()
+    present = np.flatnonzero(~np.isnan(values))
+    rows = present[:: len(present) // _VOTERS + 1]
+    if form.dates:
+        dates = form.dates.by_vote(cells.gather(rows).to_list(), partial(_vote, people[rows]))
+        return replace(form, dates=dates, dtype=dates.dtype)
+    assert form.numerals
+    has_fractions = are_enough(people[present[values[present] % 1 != 0]])
+    numerals = _usual_numerals(form.numerals, cells.gather(rows), values[rows], people[rows])
+    if not (has_fractions or numerals.decimals or numerals.group == "."):
+        numerals = replace(numerals, mark=".")
+    is_whole = not (has_fractions or numerals.decimals or are_enough(people[abs(values) >= 2**63]))
+    return replace(form, numerals=numerals, dtype="Int64" if is_whole else "Float64")
+
+
+def _usual_numerals(
+    read: NumberFormat, cells: pl.Series, values: np.ndarray, people: np.ndarray
+) -> NumberFormat:
+    if read.is_plain:
+        return NumberFormat(decimals=_usual_decimals(cells, read.mark, people))
+
+    def usual(styles: pl.Series, can_show: np.ndarray | slice = slice(None)) -> str:
+        return next(iter(_vote(people[can_show], styles.fill_null("")[can_show].to_list())), "")
+
+    parts = cells.str.extract_groups(NUMERAL.pattern).struct.unnest()
+    groups = parts["digits"].str.extract(rf"([^\d{read.mark}])")
+    return NumberFormat(
+        read.mark,
+        usual(groups, np.flatnonzero(abs(values) >= 1000)),
+        usual(parts["prefix"]),
+        usual(parts["suffix"]),
+        _usual_decimals(parts["digits"], read.mark, people),
+        brackets=bool(usual(cells.str.extract(r"(\()"), np.flatnonzero(values < 0))),
+    )
+
+
+def _usual_decimals(cells: pl.Series, mark: str, people: np.ndarray) -> int:
+    """Return the decimals that most people pad to. "7.50" speaks for two, and "7.5" against."""
+    fractions = cells.str.extract(rf"[{mark}](\d{{1,30}})").fill_null("")
+    widths, is_padded = (
+        fractions.str.len_bytes().to_numpy(),
+        fractions.str.ends_with("0").to_numpy(),
+    )
+    for width in np.unique(widths[widths > 0])[::-1]:
+        is_exact = widths == width
+        padded, short = (np.unique(people[rows]) for rows in (is_padded & is_exact, widths < width))
+        is_fixed = are_enough(people[is_exact]) and not are_enough(people[~is_exact])
+        if is_fixed or (are_enough(padded) and len(padded) > len(short)):
+            return int(width)
+    return 0
+
+
+def _vote(people: np.ndarray, styles: Sequence[str | None]) -> list[str]:
+    return shared_categories(pl.Series(styles, dtype=pl.String), people).to_list()
+
+
 def _missing_spelling(cells: pl.Series, canonical: pl.Series, people: np.ndarray) -> str | None:
-    """Return the commonest spelling of the missing values, unless it is a few people's word."""
+    """Return how most people's missing values are spelled, unless that is by an empty cell."""
     if canonical.null_count() == cells.null_count():
         return None
     is_missing = canonical.is_null()
-    missing = cells.filter(is_missing).alias("spelling")
+    missing = cells.filter(is_missing)
     if missing.dtype != pl.String:
         is_nan = missing.dtype.is_float() and missing.is_nan().sum() > missing.null_count()
         return "NaN" if is_nan else None
-    counts = missing.value_counts().sort(["count", "spelling"], descending=True)
-    shared = set(shared_categories(missing, people[is_missing.to_numpy()]))
-    for spelling in counts["spelling"]:
-        if spelling is None or spelling in shared or spelling.strip().lower() in MISSING_WORDS:
-            return spelling
-    return None
+    # No spelling is a lone NUL, so that can stand for the empty cell.
+    shared = shared_categories(missing.fill_null("\0"), people[is_missing.to_numpy()])
+    return shared[0] if len(shared) and shared[0] != "\0" else None

@@ -90,7 +90,7 @@ def read_like(source: Any, real: Table, options: ReadOptions, name: str | None) 
 def build_table(draft: ParsedTable, entity: str | None, forms: list[Form]) -> Table:
     """Finish a draft. `forms` are its columns' forms, less what may not be shown."""
     stored, held, rows, learned = draft.stored, draft.held, draft.rows, draft.learned
-    notes = [*_spelling_notes(learned), *draft.notes]
+    notes = [*_spelling_notes(learned, forms), *draft.notes]
     reading = TableReader(tuple(one.reader for one in learned))
     is_sample = rows > held.height
     columns = [one.column for one in learned]
@@ -122,6 +122,7 @@ def build_table(draft: ParsedTable, entity: str | None, forms: list[Form]) -> Ta
         origin,
         dict(unreadable),
         partial(_reread, stored, reading),
+        {one.reader.form.name: one.reader.form for one in learned},
     )
 
 
@@ -147,11 +148,11 @@ def _reread(stored: RawTable, reading: TableReader) -> Iterator[tuple[pl.DataFra
     return ((chunk, reading(chunk)) for chunk in stored.chunks())
 
 
-def _spelling_notes(learned: list[ParsedColumn]) -> list[str]:
+def _spelling_notes(learned: list[ParsedColumn], forms: list[Form]) -> list[str]:
     """Say what was decided where another reading is common."""
     found = defaultdict(list)
-    for one in learned:
-        dates, numerals = one.reader.form.dates, one.reader.form.numerals
+    for one, form in zip(learned, forms, strict=True):
+        dates, numerals = form.dates, form.numerals
         if dates and dates.is_day_first is not None:
             found[f"{'day' if dates.is_day_first else 'month'}-first dates"].append(one.column.name)
         elif dates and dates.formats[0] in (SERIAL_DAYS, SERIAL_TIMES):

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError, unknown
-from tabletwin.tables.origin import Origin
+from tabletwin.tables.origin import Form, Origin
 from tabletwin.tables.schema.columns import Column, Schema
 
 Result = TypeVar("Result")
@@ -56,6 +56,8 @@ class Table:
     unreadable: dict[str, int] = field(default_factory=dict)
     # Reads the table again, giving each chunk as it was stored and in canonical form.
     reread: Callable[[], Iterator[tuple[pl.DataFrame, pl.DataFrame]]] | None = None
+    # The forms that read every cell, odd ones too. Unlike those of `origin`, they are not shown.
+    read_forms: dict[str, Form] = field(default_factory=dict)
     unit: Unit = Unit()
     # Whose each row of `frame` is, where the entity column alone does not say. See `people`.
     owners: np.ndarray | None = field(default=None, compare=False)

@@ -82,7 +82,8 @@ def write_kept(table: Table, keep: Callable[[pl.DataFrame], np.ndarray], path: P
 def _with_types(stored: pl.DataFrame, table: Table) -> pl.DataFrame:
     """Give types to the text of a file's own rows, wherever that loses no cell."""
     columns = []
-    for cells, form in zip(stored, table.origin.forms, strict=True):
+    for cells in stored:
+        form = table.read_forms.get(cells.name) or table.origin.by_name[cells.name]
         typed = cells if form.name in table.unreadable else typed_cells(cells, form)
         if len(unreadable_cells(cells, typed)):
             raise InputError(

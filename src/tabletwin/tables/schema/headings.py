@@ -36,10 +36,17 @@ _PLAINLY_PEOPLE = _words(
 )
 _CODES = _words(
     "code cd type category cat class group status zip zipcode postcode postal fips region "
-    "state county country district city department dept store branch site ward sku product "
-    "browser race ethnicity occupation industry icd drg cluster segment channel"
+    "state county country district city department dept store branch site ward product "
+    "browser race ethnicity occupation industry drg cluster segment channel"
+)
+_VOCABULARIES = _words("snomed sctid icd cpt loinc rxnorm rxcui ndc gtin ean upc sku naics geoid")
+_CODED = _words("diagnosis procedure drug medication concept item product article tariff tract")
+_INSTITUTIONS = _words(
+    "hospital clinic ward facility site centre center school college university station airport "
+    "branch store hotel church parish ship"
 )
 _COUNTS = _words("n num number nb count counts cnt qty quantity total times")
+_GROUPINGS = _words("code type class group category range band")
 _MEASURES = _words(
     "age year years yr month months week weeks day days hour hours minute minutes second seconds "
     "time timestamp ts epoch date duration price cost amount amt salary income revenue sales fee "
@@ -119,19 +126,23 @@ class Heading:
 
     @property
     def is_code(self) -> bool:
-        return self.is_key or (self.last in _CODES and not self.is_measure)
+        return self.is_key or (self.last in _CODES | _VOCABULARIES and not self.is_measure)
+
+    @property
+    def is_code_of_things(self) -> bool:
+        """Named like "snomed" or "product_code". A bare "code" may be a person's."""
+        is_named = self.last == "code" and self.has(_CODED | _VOCABULARIES)
+        return (is_named or self.last in _VOCABULARIES) and not self.has(PEOPLE | STAFF)
+
+    @property
+    def is_institution(self) -> bool:
+        """Named like "hospital" or "school_name", but not "hospital_contact"."""
+        stem = self.words[:-1] if self.last == "name" else self.words
+        return not _INSTITUTIONS.isdisjoint(stem[-1:]) and not self.has(PEOPLE | STAFF)
 
     @property
     def is_measure(self) -> bool:
-        if self.is_key or self.last in (
-            "code",
-            "type",
-            "class",
-            "group",
-            "category",
-            "range",
-            "band",
-        ):
+        if self.is_key or self.last in _GROUPINGS:
             return False
         counts = self.has(_COUNTS - _NUMBERED) or (len(self.words) > 1 and self.words[0] in _COUNTS)
         return counts or self.has(_MEASURES)

@@ -167,10 +167,7 @@ def _with_precision(column: Column, canonical: pl.Series, form: Form) -> Column:
 def _parsed_type(column: Column, form: Form, canonical: pl.Series) -> str:
     """Choose the type for values that were spelled as text."""
     if form.dates:
-        if not form.dates.has_time:
-            return "Date"
-        zone = " UTC" if form.dates.offset else ""
-        return f"Datetime us{zone}" if form.dates.has_date else "Time"
+        return form.dates.dtype
     if column.kind is Kind.NUMBER:
         is_whole = column.step >= 1 and not (form.numerals and form.numerals.decimals)
         return "Int64" if is_whole and (canonical.abs() < 2**63).all() else "Float64"

@@ -47,8 +47,7 @@ def guess_kind(cells: pl.Series, parsed: Candidate) -> Guess:
             return Guess(Kind.CATEGORY, "stored as categories")
         return Guess(Kind.DATETIME, "every value is a date or a time")
     values = present_values(parsed.values)
-    numerals = parsed.form.numerals
-    has_unit = cells.dtype == pl.Duration or bool(numerals and (numerals.prefix or numerals.suffix))
+    has_unit = cells.dtype == pl.Duration or _have_a_unit(cells, parsed.form)
     has_decimals = (values != np.rint(values)).any()
     if has_decimals and header.last in _DECIMAL_CODES and len(np.unique(values)) < len(values) / 2:
         guess = Guess(Kind.CATEGORY, "named as a code, and the values repeat")
@@ -88,6 +87,12 @@ def guess_by_value_labels(cells: pl.Series, form: Form) -> Guess | None:
     return Guess(Kind.IDENTIFIER, f"by its value labels: {guess.reason}", Role.KEY)
 
 
+def _have_a_unit(cells: pl.Series, form: Form) -> bool:
+    """One cell with a currency sign does not make amounts of a column of keys."""
+    unit = form.numerals and (form.numerals.prefix or form.numerals.suffix).strip()
+    return bool(unit and cells.str.contains(unit, literal=True).sum() > cells.count() / 2)
+
+
 def _guess_integers(header: Heading, values: np.ndarray) -> Guess:
     distinct, counts = np.unique(values, return_counts=True)
     low, high, many = distinct[0], distinct[-1], len(distinct)
@@ -101,7 +106,9 @@ def _guess_integers(header: Heading, values: np.ndarray) -> Guess:
         return Guess(Kind.NUMBER, "whole numbers, named as a count or a measure")
     if reason := _named_key(header, counts):
         return Guess(Kind.IDENTIFIER, reason, Role.KEY)
-    if found := serial_role(values, distinct):
+    # Only long numbers that are both named for things and widely shared are nobody's.
+    is_shared_code = header.is_code_of_things and np.median(counts) > _MOST_ROWS_OF_KEY
+    if not is_shared_code and (found := serial_role(values, distinct)):
         return Guess(Kind.IDENTIFIER, found[1], found[0])
     if header.is_code and (many <= len(values) / 2 or header.has({"zip", "zipcode", "code"})):
         return Guess(Kind.CATEGORY, f"named as a code, with {many:,} values")

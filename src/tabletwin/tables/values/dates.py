@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -39,7 +40,11 @@ _SHAPES = [
 ]
 _DOTTED_CLOCK = re.compile(r"(?P<H>\d\d)\.(?P<M>\d\d)\.(?P<S>\d\d)")
 _OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)?")
+# The codes that have a second spelling: without a leading zero, or with the month in full.
+_VARIANTS = {"%-d": "%d", "%-m": "%m", "%-H": "%H", "%-I": "%I", "%B": "%b"}
 
+# Takes each cell's style, None where it shows none. Gives those that count, the commonest first.
+Vote = Callable[[Sequence[str | None]], list[str]]
 
 # Formats for a spreadsheet's day numbers, in which 1970 began on day 25,569.
 SERIAL_DAYS, SERIAL_TIMES = "serial days", "serial times"
@@ -69,8 +74,24 @@ class DateFormat:
     @property
     def is_day_first(self) -> bool | None:
         """None where the spelling leaves no doubt."""
-        found = re.search(r"%-?([dm])\W+%-?[dm]\W+%[Yy]", " | ".join(self.formats))
+        found = re.search(r"%-?([dm])\W+%-?[dm]\W+%[Yy]", " or ".join(self.formats))
         return found[1] == "d" if found else None
+
+    @property
+    def dtype(self) -> str:
+        if not self.has_time:
+            return "Date"
+        return "Datetime us" + " UTC" * bool(self.offset) if self.has_date else "Time"
+
+    def by_vote(self, cells: list[str], vote: Vote) -> "DateFormat":
+        """Keep the formats that `vote` finds among cells that were read in this one."""
+        order = "dm" if self.is_day_first else "md"
+        formats, offset = _usual(list(map(_match, cells)), order, vote)
+        known = set(map(_padded, self.formats))
+        formats = tuple(form for form in formats if _padded(form) in known)
+        if formats or len(known) == 1:
+            return DateFormat(formats or self.formats[:1], offset)
+        return DateFormat(("%Y-%m-%d" if self.has_date else "%H:%M:%S",))
 
     def parse(self, text: pl.Series) -> pl.Series:
         """Return seconds since 1970 in UTC, null where a cell is in none of the formats."""
@@ -119,27 +140,37 @@ def _match(cell: str) -> re.Match[str] | None:
 
 
 def _learn(text: pl.Series, matches: list[re.Match[str]], order: str) -> DateFormat:
-    counts = Counter(_format(match, order) for match in matches)
-    # "12/25" does not show whether the column pads with zeros; "1/5" does.
-    unpadded = set(re.findall("%-(.)", "".join(counts)))
-    merged: Counter[str] = Counter()
-    for form, count in counts.items():
-        form = re.sub("%([dmHI])", lambda code: "%" + "-" * (code[1] in unpadded) + code[1], form)
-        merged[form.replace("%b", "%B") if "%B" in "".join(counts) else form] += count
-    formats = [form for form, _ in merged.most_common(_MOST_FORMATS)]
-    rest = (
-        text.filter(DateFormat(tuple(formats)).parse(text).is_null()).drop_nulls().unique().sort()
-    )
-    others = {_format(match, order) for cell in rest.head(500) if (match := _match(cell))}
-    formats += sorted(others - set(formats))
-    offsets = Counter(match.groupdict().get("z") or "" for match in matches)
-    return DateFormat(tuple(formats[:_MOST_FORMATS]), offsets.most_common(1)[0][0])
+    formats, offset = _usual(matches, order, _by_count)
+    unread = text.filter(DateFormat(formats).parse(text).is_null()).drop_nulls().unique().sort()
+    others = {_format(match, order)[0] for cell in unread.head(500) if (match := _match(cell))}
+    return DateFormat((*formats, *sorted(others - set(formats)))[:_MOST_FORMATS], offset)
 
 
-def _format(match: re.Match[str], order: str) -> str:
-    """Replace each field of a matched cell by its strftime code."""
+def _by_count(styles: Sequence[str | None]) -> list[str]:
+    return [style for style, _ in Counter(styles).most_common() if style is not None]
+
+
+def _usual(
+    matches: Sequence[re.Match[str] | None], order: str, vote: Vote
+) -> tuple[tuple[str, ...], str]:
+    """Return the formats of matched cells, and their usual offset from UTC."""
+    cells = [_format(match, order) if match else ("", {}) for match in matches]
+    formats = vote([_padded(form) or None for form, _ in cells])[:_MOST_FORMATS]
+    for variant, code in _VARIANTS.items():
+        if vote([shown.get(code) for _, shown in cells])[:1] == [variant]:
+            formats = [form.replace(code, variant) for form in formats]
+    offsets = vote([(match.groupdict().get("z") or "") if match else None for match in matches])
+    return tuple(formats), next(iter(offsets), "")
+
+
+def _padded(form: str) -> str:
+    return form.replace("%-", "%").replace("%B", "%b")
+
+
+def _format(match: re.Match[str], order: str) -> tuple[str, dict[str, str]]:
+    """Return a matched cell's strftime format, and the variant that it shows of each code."""
     fields = {name: value for name, value in match.groupdict().items() if value}
-    form, end = "", 0
+    form, end, shown = "", 0, {}
     for name in sorted(fields, key=match.start):
         value = fields[name]
         code = {"first": order[0], "second": order[1]}.get(name, name)
@@ -153,11 +184,13 @@ def _format(match: re.Match[str], order: str) -> str:
             code = "P"
         elif code == "H" and "p" in fields:
             code = "I"
-        if code in "dmHI" and len(value) == 1:
-            code = f"-{code}"
-        form += f"{match.string[end : match.start(name)]}%{code}"
+        code = f"%-{code}" if code in "dmHI" and len(value) == 1 else f"%{code}"
+        # "25" does not show whether a column pads with zeros, nor "May" whether it abbreviates.
+        if not re.fullmatch(r"[1-9]\d|may", value.lower()):
+            shown[_padded(code)] = code
+        form += match.string[end : match.start(name)] + code
         end = match.end(name)
-    return form + match.string[end:]
+    return form + match.string[end:], shown
 
 
 def _parse(text: pl.Series, form: str) -> pl.Series:

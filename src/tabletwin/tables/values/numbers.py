@@ -12,7 +12,7 @@ _MONEY = (
     r"|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK|PLN|kr\.?|z\u0142|K\u010d|Rs\.?"
 )
 _UNITS = r"[kmc\u00b5]?[gml]|lbs?|oz|ft|mi|km/h|mph|mmHg|mg/dL|kWh?|[KMG]B|min|m?s|h|years|days"
-_NUMERAL = re.compile(
+NUMERAL = re.compile(
     rf"[-+\u2212(]?(?P<prefix>(?:{_MONEY})\s?)?[-+\u2212(]?"
     rf"(?P<digits>[.,]?\d(?:[\d.,{_GROUPERS}]*\d)?)(?:[eE][-+]?\d+)?\)?"
     rf"(?P<suffix>\s?(?:{_MONEY}|%|\u00b0[CF]?)|\s(?:{_UNITS}))?[-)]?"
@@ -102,7 +102,7 @@ def plain_spellings(sample: list[str]) -> list[NumberFormat]:
 
 def spellings(sample: list[str]) -> list[NumberFormat]:
     """Return a spelling for each decimal mark, or none if the cells are mostly not numbers."""
-    found = [match for cell in sample if (match := _NUMERAL.fullmatch(cell.strip()))]
+    found = [match for cell in sample if (match := NUMERAL.fullmatch(cell.strip()))]
     if len(found) <= len(sample) / 2:
         return []
     digits = [match["digits"] for match in found]

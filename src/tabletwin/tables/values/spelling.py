@@ -140,6 +140,10 @@ def _read_spelled(cells: pl.Series, form: Form, kind: Kind | None) -> list[Candi
         forms = [replace(form, dates=way) for way in dates.spellings(distinct, sample)]
     if not forms and kind is not Kind.DATETIME:
         ways = numbers.spellings(sample) or [numbers.NumberFormat()] * (kind is Kind.NUMBER)
+        if ways and ways[0].is_plain:
+            # The sample may miss the odd cell that has a currency sign or a separator.
+            odd = _sample(distinct.filter(distinct.cast(pl.Float64, strict=False).is_null()))
+            ways = numbers.spellings([*sample, *filter(numbers.NUMERAL.fullmatch, odd)]) or ways
         forms = [replace(form, numerals=way) for way in ways]
     if not forms:
         return []

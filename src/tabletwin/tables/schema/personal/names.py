@@ -11,7 +11,13 @@ from tabletwin.tables.schema.columns import Role
 from tabletwin.tables.schema.personal import lexicon
 from tabletwin.tables.schema.personal.lexicon import LETTER, SYLLABIC, WORD, words_of
 
-_NAME = re.compile(rf"{LETTER}+(?:[-.,'\u2019()\"_^\s\u00b7\u30fb]+{LETTER}+){{0,7}}[.)\"]*")
+# What parts the words of a name, and what may also stand within one.
+_MARKS, _JOINERS = r"\s.,_^/\\|;:+*~#=<>", r"\-'\u2019()\"\u00b7\u30fb"
+_NAME = re.compile(rf"{LETTER}+(?:[{_MARKS}{_JOINERS}]+{LETTER}+){{0,7}}[{_MARKS})\"]*")
+_NUMBER_AFTER = re.compile(r"[\W_]*\d+$")
+_DEDICATION = re.compile(
+    r"(?i)(?:st|saint|sankt|santa|royal|queen|king|princess|prince|our lady)\W"
+)
 _SYLLABIC_NAME = re.compile(rf"{SYLLABIC}+(?:[\s,\u30fb]+{SYLLABIC}+)?")
 _INITIAL = re.compile(rf"(?<!{LETTER}){LETTER}\.")
 # "van", "de" and "bin" are no longer than this.
@@ -70,7 +76,7 @@ def name_role(sample: list[str], is_hinted: bool = False) -> Role | None:
         return None
     if _share(_SYLLABIC_NAME.fullmatch(cell) is not None for cell in cells) > 0.7:
         return _syllabic_role(cells, is_hinted)
-    several = _share(len(re.split(r"[\s,._^]+", cell.strip("."))) > 1 for cell in cells)
+    several = _share(re.search(f"[{_MARKS}]{LETTER}", cell) is not None for cell in cells)
     if several >= 0.75:
         return Role.NAME if _are_full_names(cells, several, is_hinted) else None
     if len(cells) < _FEWEST_SINGLE and not is_hinted:
@@ -78,6 +84,27 @@ def name_role(sample: list[str], is_hinted: bool = False) -> Role | None:
     # Towns are often named for people, but far more of them have two words.
     enough = (0.13 if several < 0.05 else 0.25 if several < 0.12 else 0.6) + _chance(cells)
     return _single_role(cells, 0.2 if is_hinted else enough)
+
+
+def are_user_names(sample: list[str]) -> bool:
+    """Whether distinct values are names run together or numbered: "annaroy", "aroy", "anna7"."""
+    stems = sorted({_NUMBER_AFTER.sub("", cell) for cell in sample})
+    if len(stems) < max(len(sample) / 2, _FEWEST_SINGLE + 1):
+        return False
+    parted = [re.sub(r"(?<=[^\W\dA-Z]{2})(?=[A-Z][^\W\dA-Z])", " ", stem) for stem in stems]
+    if set(parted) != set(sample) and name_role(parted):
+        return True
+    words = ["".join(words_of(stem)) for stem in stems if is_name_shaped(stem) and " " not in stem]
+    if sum(len(word) > _PARTICLE for word in words) < 0.7 * len(stems):
+        return False
+    ends = [end for word in words if (end := _last_of_glued_names(word))]
+    # Towns are run together from names too, but share a few endings.
+    return len(ends) >= (0.3 + _chance(stems)) * len(stems) and len(set(ends)) > len(ends) / 2
+
+
+def are_dedications(sample: list[str]) -> bool:
+    """Whether some values are like "St Thomas" or "Queen Mary", as institutions are named."""
+    return _share(_DEDICATION.match(cell) is not None for cell in sample) >= 0.15
 
 
 def likelier_part(sample: list[str]) -> Role:
@@ -88,6 +115,22 @@ def likelier_part(sample: list[str]) -> Role:
     words = [word for name in names for word in name]
     given = sum(map(_is_given_name, words))
     return Role.LAST_NAME if sum(map(_is_family_name, words)) > given else Role.FIRST_NAME
+
+
+def _last_of_glued_names(word: str) -> str | None:
+    """Return the second part of a word that is two names, or a name and an initial."""
+    if _is_only_thing(word):
+        return None
+    for cut in range(1, len(word)):
+        short, long = sorted((word[:cut], word[cut:]), key=len)
+        is_initial = len(short) == 1 and len(long) > _PARTICLE + 1 and not _is_name(word)
+        if is_initial and long in lexicon.family_names():
+            return long
+        for given, family in ((short, long), (long, short)):
+            is_long = len(short) >= _PARTICLE and len(long) > _PARTICLE
+            if is_long and _is_given_name(given) and _is_family_name(family):
+                return word[cut:]
+    return word if _is_only_name(word) else None
 
 
 def _are_full_names(cells: list[str], several: float, is_hinted: bool) -> bool:

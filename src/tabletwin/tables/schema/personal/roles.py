@@ -4,8 +4,8 @@ import re
 
 from tabletwin.tables.schema.columns import Role
 from tabletwin.tables.schema.headings import PEOPLE, STAFF, Heading
+from tabletwin.tables.schema.personal import names
 from tabletwin.tables.schema.personal.addresses import are_addresses
-from tabletwin.tables.schema.personal.names import is_name_shaped, likelier_part, name_role
 
 # What the values alone give away: the role, its name in a reason, and the pattern.
 _PATTERNS = [
@@ -98,7 +98,8 @@ def _named_role(header: Heading, sample: list[str]) -> tuple[Role, str] | None:
     if header.is_persons_name and digits and len(sample) > 10:
         return Role.NAME, "named as a person, with many values"
     is_secret = header.last in _SECRET or (header.has(_SECRET) and header.is_numbered)
-    if is_secret and (digits >= 4 or len(sample) > 30):
+    is_login = header.words == ("user",) and len(sample) > 10 and " " not in "".join(sample)
+    if is_login or (is_secret and (digits >= 4 or len(sample) > 30)):
         return Role.KEY, "named as a personal number or login, and the values fit"
     return None
 
@@ -106,20 +107,24 @@ def _named_role(header: Heading, sample: list[str]) -> tuple[Role, str] | None:
 def _name_role(
     header: Heading, sample: list[str], is_varied: bool, is_lopsided: bool
 ) -> tuple[Role, str] | None:
-    if sum(map(is_name_shaped, sample)) >= 0.8 * len(sample):
+    if sum(map(names.is_name_shaped, sample)) >= 0.8 * len(sample):
         if header.has(_FIRST) or header.has(_LAST):
             role = Role.FIRST_NAME if header.has(_FIRST) else Role.LAST_NAME
             return role, "named as part of a person's name, and the values fit"
         if header.is_persons_name or (header.is_bare_name and is_varied):
-            return likelier_part(sample), "named as a person, and the values look like names"
+            return names.likelier_part(sample), "named as a person, and the values look like names"
     # Lower case with underscores is how programs spell categories, such as firms and agencies.
     if is_lopsided and _share(_CODE, sample) > 0.8:
         return None
-    found = name_role(sample, is_hinted=header.is_bare_name or header.last in PEOPLE | STAFF)
+    if header.is_institution and not is_varied and names.are_dedications(sample):
+        return None
+    found = names.name_role(sample, is_hinted=header.is_bare_name or header.last in PEOPLE | STAFF)
     # Single words may be towns or brands that are named for people, and the heading says so.
     if found is not Role.NAME and header.last in _NAMED_FOR_PEOPLE:
         return None
-    return (found, "the values look like people's names") if found else None
+    if found:
+        return found, "the values look like people's names"
+    return (Role.KEY, "the values look like user names") if names.are_user_names(sample) else None
 
 
 def _is_range(cell: str) -> bool:
