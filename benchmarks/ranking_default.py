@@ -15,7 +15,7 @@ from harness import arguments, print_table
 import tabletwin
 from tabletwin.privacy.intake import load_table
 from tabletwin.ranking import registry
-from tabletwin.ranking.consensus import COMBINERS, Panel
+from tabletwin.ranking.consensus import COMBINERS, Ensemble
 from tabletwin.ranking.evaluator import evaluate
 from tabletwin.ranking.preparation import build_problem
 from tabletwin.ranking.problem import Problem
@@ -34,7 +34,7 @@ PLANTED = {
         3000, 25, 6, lambda x, e: [5, 1, 0.5, 0.3, 0.25, 0.2] @ x[:6] + e
     ),
     "Friedman 1, of 100": problems.friedman,
-    "labels, gaps and a rare class": problems.mixed,
+    "categories, missing values and a rare class": problems.mixed,
 }
 REAL = {
     "abalone": "Rings",
@@ -57,8 +57,10 @@ TOPS = (3, 5, 10)
 
 def orders(problem: Problem) -> list[np.ndarray]:
     scorings = evaluate(problem, registry.measures(ALONE))
-    alone = [Panel((), COMBINERS["shares"]).agree([scoring]).order for scoring in scorings]
-    return alone + [Panel((), combine).agree(scorings[1:]).order for combine in COMBINERS.values()]
+    alone = [Ensemble((), COMBINERS["shares"]).aggregate([scoring]).order for scoring in scorings]
+    return alone + [
+        Ensemble((), combine).aggregate(scorings[1:]).order for combine in COMBINERS.values()
+    ]
 
 
 def found(source: object, target: str, relevant: set[str]) -> list[float]:

@@ -25,7 +25,7 @@ class Planted:
 
 
 def planted(columns: list, y: np.ndarray, relevant: int, rng: np.random.Generator) -> Planted:
-    """The first columns are the relevant ones. Names and places are shuffled, and so are rows."""
+    """The first columns are the relevant ones. Names, columns and rows are shuffled."""
     names = [f"x{number:04}" for number in rng.permutation(len(columns))]
     frame = pl.DataFrame(dict(zip(names, columns, strict=True))).select(sorted(names))
     return Planted(frame.with_columns(y=y)[rng.permutation(len(y))], names[:relevant])
@@ -62,16 +62,18 @@ def formula(
 
 
 def mixed_noise(rows: int, rng: np.random.Generator) -> list:
-    """Labels from few to many, and numbers that are plain, skewed or gappy."""
-    labels = [[f"k{k}" for k in rng.integers(size, size=rows)] for size in (2, 3, 6, 10, 30, 100)]
-    gappy = np.where(rng.random((3, rows)) < 0.3, np.nan, rng.normal(size=(3, rows)))
-    return [*labels, *rng.normal(size=(4, rows)), *rng.lognormal(size=(3, rows)), *gappy]
+    """Categories from few to many, and numbers that are plain, skewed or incomplete."""
+    categories = [
+        [f"k{k}" for k in rng.integers(size, size=rows)] for size in (2, 3, 6, 10, 30, 100)
+    ]
+    incomplete = np.where(rng.random((3, rows)) < 0.3, np.nan, rng.normal(size=(3, rows)))
+    return [*categories, *rng.normal(size=(4, rows)), *rng.lognormal(size=(3, rows)), *incomplete]
 
 
 def mixed(seed: int) -> Planted:
     rng, rows = np.random.default_rng(seed), 3000
     x, flag, group = rng.normal(size=(3, rows)), rng.random(rows) < 0.5, rng.integers(12, size=rows)
     risk = [1, 0.5, 0.35] @ x + 0.7 * flag + rng.normal(0, 0.6, 12)[group] + rng.logistic(size=rows)
-    gappy = np.where(rng.random(rows) < 0.3, np.nan, x[2])
-    causes = [x[0], np.exp(x[1]), gappy, flag, [f"k{k}" for k in group]]
+    incomplete = np.where(rng.random(rows) < 0.3, np.nan, x[2])
+    causes = [x[0], np.exp(x[1]), incomplete, flag, [f"k{k}" for k in group]]
     return planted([*causes, *mixed_noise(rows, rng)], risk > 2.8, 5, rng)

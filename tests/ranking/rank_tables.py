@@ -10,11 +10,11 @@ def numbers(values, y):
     return pl.DataFrame({f"x{j:03}": column for j, column in enumerate(values.T)} | {"y": y})
 
 
-def labels(codes):
+def categories(codes):
     return [f"k{code}" for code in codes]
 
 
-def with_gaps(values, share, rng):
+def with_missing(values, share, rng):
     return pl.Series(values).set(pl.Series(rng.random(len(values)) < share), None)
 
 
@@ -22,8 +22,8 @@ def noise_columns(rows, rng):
     return {
         "a_normal": rng.normal(size=rows),
         "a_skewed": rng.lognormal(0, 2, rows),
-        "a_few": labels(rng.integers(3, size=rows)),
-        "a_many": labels(rng.integers(rows // 8, size=rows)),
+        "a_few": categories(rng.integers(3, size=rows)),
+        "a_many": categories(rng.integers(rows // 8, size=rows)),
     }
 
 

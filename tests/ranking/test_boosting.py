@@ -16,8 +16,8 @@ def test_class_scores_equal_scikit_learns(classes):
         truth, shares[:, 1] if classes == 2 else shares, multi_class="ovr"
     )
     target = Target(truth, classes)
-    assert scores.macro_auc(target, shares) == pytest.approx(expected)
-    assert scores.losses(target, shares).mean() == pytest.approx(metrics.log_loss(truth, shares))
+    assert scores.main_score(target, shares) == pytest.approx(expected)
+    assert scores.total_loss(target, shares) / 300 == pytest.approx(metrics.log_loss(truth, shares))
     assert scores.macro_f1(target, shares) == pytest.approx(
         metrics.f1_score(truth, shares.argmax(1), average="macro")
     )
@@ -26,7 +26,7 @@ def test_class_scores_equal_scikit_learns(classes):
 def test_r2_equals_scikit_learns():
     truth, noise = np.random.default_rng(0).normal(size=(2, 100))
     expected = metrics.r2_score(truth, truth + noise)
-    assert scores.r2(Target(truth), truth + noise) == pytest.approx(expected)
+    assert scores.main_score(Target(truth), truth + noise) == pytest.approx(expected)
 
 
 def test_the_task_follows_from_the_column():
@@ -54,11 +54,11 @@ def test_folds_share_out_classes_and_keep_people_whole():
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
-def test_boosting_learns_from_labels_and_gaps_quietly(classes, capfd):
+def test_boosting_learns_from_categories_and_missing_values_quietly(classes, capfd):
     rng = np.random.default_rng(0)
-    label, noise = rng.integers(12, size=400), rng.normal(size=400)
-    values = np.c_[np.where(label == 5, np.nan, label), noise]
-    target = Target(label % classes if classes else 1.7e9 + label % 3, classes)
+    category, noise = rng.integers(12, size=400), rng.normal(size=400)
+    values = np.c_[np.where(category == 5, np.nan, category), noise]
+    target = Target(category % classes if classes else 1.7e9 + category % 3, classes)
     given = values, np.array([True, False]), target, target.folds(2, rng)
     predictions, gains = boosting.out_of_fold(*given)
     assert scores.main_score(target, predictions) > 0.97

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
-from ranking.rank_tables import labels, scores, with_gaps
+from ranking.rank_tables import categories, scores, with_missing
 
 import tabletwin
 from tabletwin.privacy.intake import load_table
@@ -18,8 +18,8 @@ ROWS = 6000
 def frame():
     rng = np.random.default_rng(0)
     ward, dose = rng.integers(5, size=ROWS), rng.normal(size=ROWS)
-    y = with_gaps(dose + ward + rng.normal(size=ROWS) > 2, 0.1, rng)
-    return pl.DataFrame({"ward": labels(ward), "dose": with_gaps(dose, 0.1, rng), "y": y})
+    y = with_missing(dose + ward + rng.normal(size=ROWS) > 2, 0.1, rng)
+    return pl.DataFrame({"ward": categories(ward), "dose": with_missing(dose, 0.1, rng), "y": y})
 
 
 @pytest.fixture
@@ -39,11 +39,11 @@ def test_counts_cover_every_row_and_other_measures_say_their_sample(frame, large
 
 
 def test_counts_over_chunks_equal_those_of_the_whole(frame, large_file):
-    posed = build_problem(table := load_table(large_file), "y", 0)
-    joint = count_every_row(table, posed.problem, posed.target, posed.task)[1]
+    prepared = build_problem(table := load_table(large_file), "y", 0)
+    joint = count_every_row(table, prepared)[1]
     expected = frame.drop_nulls("y").group_by("ward", "y").len()["len"]
     assert sorted(joint[joint > 0]) == sorted(expected)
-    assert count(posed.problem)[1].sum() < 1000
+    assert count(prepared.problem)[1].sum() < 1000
 
 
 def test_the_work_on_a_chunk_survives_pickling(large_file, monkeypatch):

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from ranking.rank_tables import labels, numbers, order, score_list, scores
+from ranking.rank_tables import categories, numbers, order, score_list, scores
 from scipy import special, stats
 from sklearn import feature_selection, metrics
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -32,7 +32,7 @@ def folds_of(frame):
 def from_counts(joint):
     cells = np.repeat(np.arange(joint.size), joint.ravel())
     x, y = np.divmod(cells, joint.shape[1])
-    return pl.DataFrame({"x": labels(x), "y": labels(y)})
+    return pl.DataFrame({"x": categories(x), "y": categories(y)})
 
 
 @pytest.mark.parametrize("y", [TWO, LEVEL])
@@ -62,8 +62,8 @@ def test_anova_fisher_score_and_correlation_ratio():
     )
     expected = feature_selection.f_regression(X, LEVEL)[0]
     assert score_list(numbers(X, LEVEL), "anova-f") == pytest.approx(expected)
-    by_label = pl.DataFrame({"x": labels(THREE), "y": X[:, 1]})
-    assert score_list(by_label, "anova-f") == pytest.approx([f[1]])
+    by_category = pl.DataFrame({"x": categories(THREE), "y": X[:, 1]})
+    assert score_list(by_category, "anova-f") == pytest.approx([f[1]])
 
 
 @given(st.integers(0, 10**6), st.integers(12, 700), st.sampled_from([0, 2, 5]))
@@ -76,7 +76,7 @@ def test_mutual_information_is_scikit_learns_without_ties(seed, rows, classes):
         # Classes of 1, 2 and 3 rows have fewer neighbours than the rest.
         y = np.r_[np.digitize(y[6:], np.linspace(0.5, 2, classes - 1)), 7, 8, 8, 9, 9, 9]
         oracle = feature_selection.mutual_info_classif
-    frame = numbers(values, labels(y) if classes else y)
+    frame = numbers(values, categories(y) if classes else y)
     # In small classes, scikit-learn's brute-force distances round a neighbour into its own radius.
     tolerance = 6 / rows if classes else 1e-6
     expected = oracle(values, y, random_state=0)
@@ -89,14 +89,14 @@ def test_mutual_information_with_classes_is_scikit_learns_to_the_last_digits(y):
     assert score_list(numbers(X, y), "mutual-information") == pytest.approx(expected, abs=1e-9)
 
 
-def test_mutual_information_of_tied_and_gappy_normals_is_near_the_truth():
+def test_mutual_information_of_tied_and_incomplete_normals_is_near_the_truth():
     rng = np.random.default_rng(0)
     x, error, lot = rng.normal(size=(3, 8000))
     y = 0.8 * x + 0.6 * error
-    columns = {"tied": x.round(1), "gappy": np.where(lot > 0, x, np.nan)}
+    columns = {"tied": x.round(1), "incomplete": np.where(lot > 0, x, np.nan)}
     found = scores(pl.DataFrame(columns | {"y": y.round(1)}), "mutual-information")
     truth = -np.log(0.6)
-    assert found == pytest.approx({"tied": truth, "gappy": truth / 2}, abs=0.03)
+    assert found == pytest.approx({"tied": truth, "incomplete": truth / 2}, abs=0.03)
 
 
 @pytest.mark.parametrize(("size", "rows", "classes"), [(3, 900, 2), (200, 5, 2), (150, 5, 30)])
@@ -105,7 +105,7 @@ def test_the_information_that_chance_gives_is_taken_away(size, rows, classes):
     joint = metrics.cluster.contingency_matrix(x, y)
     by_chance = metrics.cluster.expected_mutual_information(joint, len(x))
     removed = metrics.mutual_info_score(x, y) - net_information(joint)
-    # The correction is a second-order approximation: worst with 5 rows a label, and too large then.
+    # The correction is of second order: worst with 5 rows a category, and too large then.
     assert 0.995 < removed / by_chance < 1.05
 
 
@@ -141,10 +141,16 @@ def test_a_subsets_inconsistency_rate():
 
 
 @pytest.mark.parametrize("y", [THREE, LEVEL])
-def test_relieff_follows_its_definition(y):
-    scaled = (X - X.min(0)) / np.ptp(X, axis=0)
+@pytest.mark.parametrize("share_missing", [0, 0.2])
+def test_relieff_follows_its_definition(y, share_missing):
+    values = X.copy()
+    values[:, :2][np.random.default_rng(1).random((300, 2)) < share_missing] = np.nan
+    scaled = (values - np.nanmin(values, 0)) / (np.nanmax(values, 0) - np.nanmin(values, 0))
     differences = np.abs(scaled[:, None] - scaled)
-    nearest = differences.sum(2).argsort(1)[:, 1:]
+    differences = np.where(np.isnan(differences), np.nanmean(differences, (0, 1)), differences)
+    distances = differences.sum(2)
+    np.fill_diagonal(distances, -1)
+    nearest = distances.argsort(1)[:, 1:]
     if y is LEVEL:
         near = np.take_along_axis(differences, nearest[:, :10, None], 1).reshape(-1, 4)
         unlike = np.abs(y[nearest[:, :10]] - y[:, None]).ravel() / np.ptp(y)
@@ -155,7 +161,7 @@ def test_relieff_follows_its_definition(y):
             for code, prior in enumerate(priors):
                 weight = -1 if code == y[i] else prior / (1 - priors[y[i]])
                 expected += weight * differences[i, rows[y[rows] == code][:10]].mean(0) / 300
-    assert score_list(numbers(X, y), "relieff") == pytest.approx(expected, abs=1e-5)
+    assert score_list(numbers(values, y), "relieff") == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_tree_is_scikit_learns_where_every_value_has_a_bin():

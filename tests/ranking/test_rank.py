@@ -4,7 +4,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from ranking.rank_tables import labels, noise_columns, numbers, order, parity, scores, with_gaps
+from ranking.rank_tables import (
+    categories,
+    noise_columns,
+    numbers,
+    order,
+    parity,
+    scores,
+    with_missing,
+)
 from scipy import stats
 from sklearn.feature_selection import f_classif
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -14,7 +22,7 @@ from tabletwin import demo
 from tabletwin.errors import InputError
 from tabletwin.privacy.intake import load_table
 from tabletwin.ranking import consensus, registry
-from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.measures.base import Input, Measure
 
 
 def graded(rows=600, seed=0):
@@ -64,15 +72,15 @@ def test_borda_and_robust_aggregation_have_their_known_values():
     found = np.array([[4.0, 3, 2, 1], [4, 2, 3, np.nan], [1, 2, 4, 3]])
     ranks = np.array([[1, 2, 3, 4], [1, 3, 2, 4], [4, 3, 1, 2]]) / 4
     chances = stats.binom.sf(np.arange(3)[:, None], 3, np.sort(ranks, axis=0))
-    ballots = consensus.Ballots(found, registry.measures(None))
-    assert consensus.borda(ballots) == pytest.approx(1 - ranks.mean(0))
-    assert consensus.robust(ballots) == pytest.approx(-np.log10(chances.min(0)))
+    measures = registry.measures(None)
+    assert consensus.borda(found, measures) == pytest.approx(1 - ranks.mean(0))
+    assert consensus.robust(found, measures) == pytest.approx(-np.log10(chances.min(0)))
 
 
-def test_a_measure_in_doubt_casts_part_of_its_vote():
-    measures = [Measure(Takes.TABLE, len, votes=2), Measure(Takes.TABLE, len, doubt=0.4)]
-    ballots = consensus.Ballots(np.array([[6.0, 2, -1], [0.5, 0.5, 0.9]]), measures)
-    assert consensus.shares(ballots) == pytest.approx(np.array([1.5, 0.5, 0.5]) / 2.5)
+def test_a_measure_with_small_scores_gets_part_of_its_weight():
+    measures = [Measure(Input.TABLE, len, weight=2), Measure(Input.TABLE, len, shrinkage=0.4)]
+    found = np.array([[6.0, 2, -1], [0.5, 0.5, 0.9]])
+    assert consensus.shares(found, measures) == pytest.approx(np.array([1.5, 0.5, 0.5]) / 2.5)
 
 
 def test_a_table_drawn_with_the_same_seed_shares_no_randomness_with_the_ranking():
@@ -148,7 +156,7 @@ def test_own_measures():
         (np.arange(90) * 0.37, "regression"),
         (np.arange(90) % 2 * 7.5, "binary classification"),
         (np.arange(90) % 3, "many-class classification"),
-        (labels(np.arange(90) % 4), "many-class classification"),
+        (categories(np.arange(90) % 4), "many-class classification"),
     ],
 )
 def test_the_task_is_inferred_and_shown(y, task):
@@ -177,10 +185,10 @@ def test_tied_scores_go_by_name():
     assert order(frame, "pearson") == order(frame, ["pearson", "spearman"]) == ["a", "b", "c"]
 
 
-def test_scattered_gaps_cost_no_row_and_a_gap_can_be_the_signal():
+def test_scattered_missing_values_cost_no_row_and_a_missing_value_can_be_the_signal():
     rng = np.random.default_rng(0)
     y = rng.random(500) < 0.5
-    columns = {f"a{j}": with_gaps(rng.normal(size=500), 0.4, rng) for j in range(30)}
+    columns = {f"a{j}": with_missing(rng.normal(size=500), 0.4, rng) for j in range(30)}
     frame = pl.DataFrame(columns | {"asked": np.where(y, rng.normal(size=500), np.nan), "y": y})
     for by in None, "mutual-information", "chi-square", "decision-tree":
         data = tabletwin.rank(frame, "y", by, resamples=0).to_dict()
@@ -204,9 +212,9 @@ def test_a_persons_rows_are_not_taken_for_evidence():
 
 def test_every_kind_of_table_gives_the_same_result(tmp_path):
     frame = graded().with_columns(
-        pl.col("x004").round(1), label=pl.Series(labels(np.arange(600) % 3))
+        pl.col("x004").round(1), category=pl.Series(categories(np.arange(600) % 3))
     )
-    frame = frame.with_columns(x005=with_gaps(frame["x005"], 0.2, np.random.default_rng(0)))
+    frame = frame.with_columns(x005=with_missing(frame["x005"], 0.2, np.random.default_rng(0)))
     frame.write_csv(tmp_path / "t.csv")
     tables = [frame, frame.to_pandas(), frame.to_arrow(), tmp_path / "t.csv", load_table(frame)]
     found = [tabletwin.rank(table, "y", resamples=0).features for table in tables]
@@ -254,10 +262,24 @@ def test_bad_input_is_refused_in_one_line(options, message):
 
 
 @pytest.mark.parametrize("y", [pl.col("y"), pl.col("y") > 0, (pl.col("y") > 0).cast(pl.Int8)])
-def test_the_shortcut_for_plain_numbers_changes_nothing(y):
-    frame = graded().with_columns(y)
-    usual, *quick = (
-        tabletwin.rank(table, "y", resamples=0).to_dict()
-        for table in (load_table(frame), frame, frame.to_pandas())
-    )
-    assert quick == [usual, usual]
+def test_a_frame_a_file_and_the_transformer_agree_in_kinds_and_scores(y, tmp_path):
+    rng = np.random.default_rng(0)
+    codes = rng.choice([250.001, 401.125, 428.375, 584.901], 600)
+    # Decimals that are codes, floats that are a key, and copies of rows: none is a measurement.
+    frame = graded().with_columns(y, icd_code=codes, patient_id=np.arange(600.0), ward=codes // 200)
+    frame = pl.concat([frame, frame[:200]])
+    frame.write_csv(tmp_path / "t.csv")
+    frame.write_parquet(tmp_path / "t.parquet")
+    tables = [tmp_path / "t.csv", tmp_path / "t.parquet", frame, frame.to_pandas()]
+    by = ["pearson", "mutual-information", "decision-tree"]
+
+    kinds = [{c.name: c.kind for c in load_table(table).schema.columns} for table in tables]
+    assert kinds == [kinds[0]] * 4
+    assert (kinds[0]["icd_code"], kinds[0]["patient_id"]) == ("category", "identifier")
+    found = [tabletwin.rank(table, "y", by).features for table in tables]
+    assert found == [found[0]] * 4
+    for features in frame.drop("y"), frame.drop("y").to_pandas():
+        fitted = tabletwin.RankingSelector(by).fit(features, frame["y"])
+        by_name = dict(zip(features.columns, fitted.scores_, strict=True))
+        assert np.isnan(by_name.pop("patient_id"))
+        assert by_name == {feature["name"]: feature["score"] for feature in found[0]}

@@ -1,7 +1,9 @@
+import doctest
+
 import numpy as np
 import pandas as pd
 import pytest
-from ranking.rank_tables import labels
+from ranking.rank_tables import categories
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -10,6 +12,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import tabletwin
 from tabletwin import RankingSelector
+from tabletwin.errors import InputError
+from tabletwin.ranking import transformer
 
 
 def mixed():
@@ -17,7 +21,7 @@ def mixed():
     ward, dose = rng.integers(4, size=300), rng.normal(size=300)
     frame = pd.DataFrame(
         {
-            "ward": pd.Categorical(labels(ward)),
+            "ward": pd.Categorical(categories(ward)),
             "key": [f"P{row}" for row in range(300)],
             "noise": pd.array(np.where(dose > 9, None, rng.integers(90, size=300)), "Int64"),
             "day": pd.to_datetime(rng.integers(999, size=300), unit="D"),
@@ -48,7 +52,7 @@ def test_it_works_in_a_searched_pipeline_with_feature_names():
     assert best.score(frame, y) > 0.8
 
 
-def test_a_frame_with_labels_and_gaps_ranks_as_rank_does():
+def test_a_frame_with_categories_and_missing_values_ranks_as_rank_does():
     frame, y = mixed()
     selector = RankingSelector("chi-square", 2).fit(frame, y)
     ranked = tabletwin.rank(frame.assign(y=y), "y", "chi-square").features
@@ -58,7 +62,7 @@ def test_a_frame_with_labels_and_gaps_ranks_as_rank_does():
     pd.testing.assert_frame_equal(kept, frame[["ward", "dose"]])
 
 
-def test_an_array_with_labels_and_gaps_works():
+def test_an_array_with_categories_and_missing_values_works():
     frame, y = mixed()
     values = frame[["noise", "ward", "dose"]].to_numpy(object)
     selector = RankingSelector(select=2).fit(values, y)
@@ -77,3 +81,27 @@ def test_an_array_with_labels_and_gaps_works():
 def test_the_task_follows_from_y(y, task):
     values = np.random.default_rng(0).normal(size=(60, 2))
     assert RankingSelector("pearson").fit(values, y).task_ == task
+
+
+def test_an_array_is_typed_as_a_frame_is():
+    rng = np.random.default_rng(0)
+    ward = rng.integers(1, 6, 300)
+    values, y = np.c_[ward, rng.normal(size=300)], (ward == 3) + rng.normal(0, 0.2, 300)
+    found = [RankingSelector("pearson").fit(X, y).scores_ for X in (values, pd.DataFrame(values))]
+    assert found[0].tolist() == found[1].tolist()
+    # As a number, the ward would hardly correlate with y.
+    assert found[0][0] > 0.8
+
+
+def test_y_goes_by_position_and_may_have_a_columns_name():
+    frame, y = mixed()
+    expected = RankingSelector("chi-square").fit(frame, y).scores_
+    found = RankingSelector("chi-square").fit(frame, y.rename("dose").set_axis(y.index[::-1]))
+    np.testing.assert_array_equal(found.scores_, expected)
+    with pytest.raises(InputError, match="300 rows and y has 299"):
+        found.fit(frame, y[1:])
+
+
+def test_the_docstrings_example_runs():
+    outcome = doctest.testmod(transformer)
+    assert (outcome.failed, outcome.attempted) == (0, 6)

@@ -109,9 +109,8 @@ def rank(
     ['age']
     """
     request = Request(by, select, combine, resamples, seed)
-    if entity is not None:
-        table = load_table(table, schema=schema, entity=entity, seed=seed)
-    return RankResult(run_ranking(table, str(target), request, compare, schema))
+    loaded = load_table(table, schema=schema, entity=entity, seed=seed)
+    return RankResult(run_ranking(loaded, str(target), request, compare))
 
 
 def inconsistency(

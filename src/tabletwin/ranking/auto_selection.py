@@ -1,4 +1,4 @@
-"""Which features beat shadows: copies of the columns with their rows shuffled."""
+"""`select="auto"`: the features that beat shuffled copies of the columns (Boruta's shadows)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,7 +34,7 @@ def beat_shadows(problem: Problem, measures: Sequence[Measure]) -> np.ndarray:
         by_measure = np.array(threads.each(scores, range(rounds))).swapaxes(0, 1)
     chance = FALSE_ALARMS / (problem.width * len(measures))
     beats = [
-        found[:, : problem.width].mean(0) > _bar(found[:, problem.width :], chance)
+        found[:, : problem.width].mean(0) > _threshold(found[:, problem.width :], chance)
         for found in by_measure
     ]
     return np.any(beats, axis=0)
@@ -61,10 +61,10 @@ def _shuffled(problem: Problem, rng: np.random.Generator) -> np.ndarray:
     return shuffled
 
 
-def _bar(shadows: np.ndarray, chance: float) -> float:
+def _threshold(shadows: np.ndarray, chance: float) -> float:
     """The score that a shadow passes with this `chance`, if the scores' tail is exponential.
 
-    Sampler enough shadows to see so rare a score would take hundreds of times longer.
+    Drawing enough shadows to see so rare a score would take hundreds of times longer.
     """
     descending = -np.sort(-shadows[~np.isnan(shadows)])
     count = int(len(descending) * _TAIL)

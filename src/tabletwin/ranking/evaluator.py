@@ -1,4 +1,4 @@
-"""Hands each measure what it takes: counts, a column, or a sample of the table."""
+"""Hands each measure what it input: counts, a column, or a sample of the table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabletwin.ranking.contingency_tables import Joints, count
-from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.measures.base import Input, Measure
 from tabletwin.ranking.problem import Problem
-from tabletwin.ranking.spread import over_features
 
-# How many features a search places one by one, where no selection says.
+# How many features a search orders one by one, where no selection says.
 SEARCHED = 50
 # A user's measure may give an infinity, which neither JSON nor a sum can hold.
 _LARGEST = 1e300
@@ -30,16 +29,16 @@ def evaluate(
     joints: Joints | None = None,
 ) -> list[Scoring]:
     """Score the features by each measure. `joints` are counts over more rows than are at hand."""
-    if joints is None and any(measure.takes is Takes.COUNTS for measure in measures):
+    if joints is None and any(measure.input is Input.COUNTS for measure in measures):
         joints = count(problem)
     return [_evaluate(problem, measure, wanted, joints or []) for measure in measures]
 
 
 def _evaluate(problem: Problem, measure: Measure, wanted: int, joints: Joints) -> Scoring:
     scores = np.full(problem.width, np.nan)
-    if measure.takes is Takes.COUNTS:
+    if measure.input is Input.COUNTS:
         for j, joint in enumerate(joints):
-            if min(np.count_nonzero(joint.sum(0)), np.count_nonzero(joint.sum(1))) > 1:
+            if min(joint.any(0).sum(), joint.any(1).sum()) > 1:
                 scores[j] = measure.score(joint)
         return Scoring(measure, scores, int(joints[0].sum()) if joints else len(problem))
     sample = problem.at_most(measure.rows_for(problem))
@@ -51,9 +50,9 @@ def _evaluate(problem: Problem, measure: Measure, wanted: int, joints: Joints) -
 
 
 def _scores(problem: Problem, measure: Measure, wanted: int) -> np.ndarray:
-    if measure.takes is Takes.COLUMN:
-        return over_features(lambda j: measure.score(problem, j), problem)
-    if measure.takes is Takes.TABLE:
+    if measure.input is Input.COLUMN:
+        return problem.each_feature(lambda j: measure.score(problem, j))
+    if measure.input is Input.TABLE:
         return measure.score(problem)
     # A search gives only an order: the score falls evenly from 1.
     return 1 - np.argsort(measure.score(problem, wanted)) / problem.width

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError
@@ -28,10 +27,7 @@ class RankingInput:
     left_out: dict[str, str]
 
 
-def build_problem(
-    table: Table, target: str, seed: int, more: Encoded | None = None
-) -> RankingInput:
-    """`more` holds further features of the same rows."""
+def build_problem(table: Table, target: str, seed: int) -> RankingInput:
     outcome = _target_feature(table, table.column(target))
     values = outcome.encode(table.frame[target])
     task = Task.infer(outcome.is_categorical, values)
@@ -42,9 +38,7 @@ def build_problem(
             f"{table.name}: the target {target!r} {fault}, so nothing can be ranked. "
             "Choose another target, or give more rows."
         )
-    features, left_out = features_of(table, target)
-    if more is not None:
-        features = _merged(features, more)
+    features, left_out = _features_beside(table, target)
     if not features.features:
         raise InputError(
             f"{table.name}: there is no number, date or category to rank beside {target!r}. "
@@ -55,7 +49,7 @@ def build_problem(
     return RankingInput(Problem(features, known, people, seed), outcome, task, left_out)
 
 
-def features_of(table: Table, target: str | None = None) -> tuple[Encoded, dict[str, str]]:
+def _features_beside(table: Table, target: str) -> tuple[Encoded, dict[str, str]]:
     """Encode the features in order of name, so that the order of the columns changes nothing."""
     others = sorted((c for c in table.schema.columns if c.name != target), key=lambda c: c.name)
     left_out = {c.name: reason for c in others if (reason := _reason_to_leave(table, c))}
@@ -68,19 +62,10 @@ def features_of(table: Table, target: str | None = None) -> tuple[Encoded, dict[
 def features_held_by(table: Table, least: int) -> tuple[Feature, ...]:
     """Describe the columns for scoring. No category reaches a ranking's output."""
 
-    def categories(labels: pl.Series) -> pl.Series:
-        return category_holders(labels, table.people()).filter(pl.col("holders") >= least)["label"]
+    def categories(cells: pl.Series) -> pl.Series:
+        return category_holders(cells, table.people()).filter(pl.col("holders") >= least)["label"]
 
     return describe_features(table, categories)
-
-
-def _merged(first: Encoded, second: Encoded) -> Encoded:
-    if not first.features:
-        return second
-    pairs = [*zip(first.features, first.values.T, strict=True)]
-    pairs += zip(second.features, second.values.T, strict=True)
-    features, columns = zip(*sorted(pairs, key=lambda pair: pair[0].name), strict=True)
-    return Encoded(features, np.array(columns).T)
 
 
 def _reason_to_leave(table: Table, column: Column) -> str | None:

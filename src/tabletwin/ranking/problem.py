@@ -1,13 +1,13 @@
 """Features beside a target, and the forms in which measures take them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from tabletwin.stats.scores import midranks
+from tabletwin import threads
 from tabletwin.stats.targets import Target
 from tabletwin.tables.bins import Cells, Grid, cut_points
 from tabletwin.tables.encoded import Encoded
@@ -19,9 +19,11 @@ _FEWEST_ROWS = 2_000
 # A narrower table than this is hardly any cheaper.
 _NARROW = 20
 _MOST_BINS = 32
-_MOST_LABELS = 4_000
-# How many rows' worth of the overall mean is mixed into each label's mean target.
+_MOST_CATEGORIES = 4_000
+# How many rows' worth of the overall mean is mixed into each category's mean target.
 _SMOOTHING = 5
+# Below these sizes, threads spend their time starting, or waiting for the interpreter's lock.
+_THREADED_ROWS, _THREADED_VALUES = 1_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,13 @@ class Problem:
             keys *= np.minimum(shares * 10 * self.target.classes, 1)[self.target.values]
         return self.take(np.sort(np.argpartition(keys, rows)[:rows]))
 
+    def each_feature(self, score: Callable[[int], float]) -> np.ndarray:
+        """Score the features one by one, on all cores where that pays."""
+        if len(self) < _THREADED_ROWS or len(self) * self.width < _THREADED_VALUES:
+            return np.array([score(j) for j in range(self.width)], dtype=float)
+        parts = np.array_split(range(self.width), 2 * threads.cores())
+        return np.concatenate(threads.each(lambda part: [score(j) for j in part.tolist()], parts))
+
     def split(self, count: int, *purpose: int) -> np.ndarray:
         """Give each row one of `count` folds."""
         folds = self.target.folds(count, self.rng(count, *purpose), self.people)
@@ -81,11 +90,11 @@ class Problem:
 
     @cached_property
     def varies(self) -> np.ndarray:
-        """Whether each feature takes two values, a gap being one."""
+        """Whether each feature takes two values, counting missing as one."""
         values = self.table.values
         differs = np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0)
-        gaps = np.isnan(values[:, ~differs])
-        differs[~differs] = gaps.any(0) & ~gaps.all(0)
+        missing = np.isnan(values[:, ~differs])
+        differs[~differs] = missing.any(0) & ~missing.all(0)
         return differs
 
     @property
@@ -95,7 +104,7 @@ class Problem:
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid.learn(self.table, self.bins, _MOST_LABELS)
+        return Grid.learn(self.table, self.bins, _MOST_CATEGORIES)
 
     def target_cells(self, bins: int) -> Cells:
         if self.target.classes:
@@ -115,62 +124,54 @@ class Problem:
         """The squared error of predicting the `outcomes` by their means."""
         return float(self.outcomes.var(0).sum() * len(self))
 
-    def groups(self, j: int) -> tuple[np.ndarray, int]:
-        """Number a label column's values from 0, a gap being one more label. Also count them."""
+    def codes(self, j: int) -> tuple[np.ndarray, int]:
+        """Number a column's categories from 0, missing being one more. Also count them."""
         codes = np.nan_to_num(self.table.values[:, j] + 1).astype(np.int64)
         numbers = np.cumsum(np.bincount(codes) > 0) - 1
         return numbers[codes], int(numbers[-1]) + 1
 
     def numbers(self, j: int) -> np.ndarray:
-        """Return a feature as columns of numbers without gaps.
+        """Return a feature as columns of numbers with none missing.
 
-        A number's gaps take its mean. Two labels are 0 and 1. Among more, a label stands for its
-        mean of each of the `outcomes` in the other folds, so that a row never sees its own target.
+        A missing number takes the mean. Two categories are 0 and 1. More are target-encoded: each
+        stands for its mean `outcomes` in the other folds, so that a row never sees its own target.
         """
         if not self.table.features[j].is_categorical:
             return filled(self.table.values[:, j])[:, None]
-        groups, count = self.groups(j)
+        groups, count = self.codes(j)
         if count <= 2:
             return groups.astype(float)[:, None]
-        rows, sums = self.training_sums(groups, count)
+        rows, sums = (by_fold.sum(0) - by_fold for by_fold in self.fold_sums(groups, count))
         overall = sums.sum(1, keepdims=True) / np.maximum(rows.sum(1), 1)[:, None, None]
         excess = (sums - rows[..., None] * overall) / (rows[..., None] + _SMOOTHING)
         return self.outcomes.mean(0) + excess[self.folds, groups]
 
-    def matrix(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return every feature's `numbers` side by side, and which feature owns each column."""
-        return side_by_side([self.numbers(j) for j in range(self.width)])
-
     def fold_sums(self, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Return rows[fold, cell], and sums[fold, cell, outcome] of the `outcomes`."""
-        places = self.folds * size + cells
-        rows = np.bincount(places, minlength=FOLDS * size)
-        sums = [np.bincount(places, outcome, FOLDS * size) for outcome in self.outcomes.T]
+        indices = self.folds * size + cells
+        rows = np.bincount(indices, minlength=FOLDS * size)
+        sums = [np.bincount(indices, outcome, FOLDS * size) for outcome in self.outcomes.T]
         return rows.reshape(FOLDS, size), np.stack(sums, axis=-1).reshape(FOLDS, size, -1)
-
-    def training_sums(self, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """As `fold_sums`, over the rows outside each fold."""
-        rows, sums = self.fold_sums(cells, size)
-        return rows.sum(0) - rows, sums.sum(0) - sums
 
 
 def side_by_side(blocks: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Join blocks of columns, and say which block each column came from."""
-    owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
-    return np.vstack([block.T for block in blocks]).T, owners
+    origins = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+    return np.vstack([block.T for block in blocks]).T, origins
 
 
 def filled(values: np.ndarray) -> np.ndarray:
-    gaps = np.isnan(values)
-    if not gaps.any():
+    missing = np.isnan(values)
+    if not missing.any():
         return values
-    return np.where(gaps, 0.0 if gaps.all() else values[~gaps].mean(), values)
+    return np.where(missing, 0.0 if missing.all() else values[~missing].mean(), values)
 
 
 def ranked(values: np.ndarray) -> np.ndarray:
-    """Replace numbers by their ranks. A gap stays a gap."""
+    """Replace numbers by their ranks. A missing one stays missing."""
     present, ranks = ~np.isnan(values), np.full(len(values), np.nan)
-    ranks[present] = midranks(values[present])
+    _, index, counts = np.unique(values[present], return_inverse=True, return_counts=True)
+    ranks[present] = (np.cumsum(counts) - (counts - 1) / 2)[index]
     return ranks
 
 

@@ -19,8 +19,8 @@ MEASURES = {
     "neighbours": "relief",
     # Information
     "mutual-information": "mutual_information",
-    "symmetric-uncertainty": "information",
-    "gain-ratio": "information",
+    "symmetric-uncertainty": "contingency",
+    "gain-ratio": "contingency",
     # Consistency
     "inconsistency": "consistency",
     "subset-inconsistency": "consistency",
@@ -29,7 +29,7 @@ MEASURES = {
     "cramers-v": "contingency",
     "anova-f": "variance",
     "correlation-ratio": "variance",
-    "theils-u": "information",
+    "theils-u": "contingency",
     "pairs": "pairs",
     # Classification
     "decision-tree": "tree",
@@ -50,7 +50,7 @@ DEFAULT = ("boosting", "pairs", "neighbours")
 def measures(by: Any) -> list[Measure]:
     """Turn names, functions, estimators or measures, one or several, into measures."""
     found: dict[str, Measure] = {}
-    for given in listed(by) or DEFAULT:
+    for given in as_list(by) or DEFAULT:
         measure = _measure(given)
         name, copies = measure.name or "own", 1
         while name in found and not isinstance(given, str):
@@ -60,7 +60,7 @@ def measures(by: Any) -> list[Measure]:
     return list(found.values())
 
 
-def listed(by: Any) -> list[Any]:
+def as_list(by: Any) -> list[Any]:
     if by is None:
         return []
     is_one = isinstance(by, str) or hasattr(by, "fit") or not isinstance(by, Iterable)
@@ -76,12 +76,12 @@ def _measure(given: Any) -> Measure:
             raise unknown("measure", given, MEASURES)
         module = import_module(f"tabletwin.ranking.measures.{MEASURES[name]}")
         return replace(getattr(module, name.upper().replace("-", "_")), name=name)
-    from tabletwin.ranking.measures import own
+    from tabletwin.ranking.measures import custom
 
-    if own.is_estimator(given):
-        return own.from_estimator(given)
+    if hasattr(given, "fit") and hasattr(given, "get_params") and not isinstance(given, type):
+        return custom.from_estimator(given)
     if callable(given) and not isinstance(given, type):
-        return own.from_function(given)
+        return custom.from_function(given)
     raise InputError(
         f"by={given!r} is not a measure. Give a name, a function f(x, y) or an estimator object."
     )

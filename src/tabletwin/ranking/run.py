@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 
 from tabletwin import progress
-from tabletwin.errors import InputError, checked_seed
+from tabletwin.errors import InputError, checked_seed, unknown
 from tabletwin.ranking import registry, selection_curves
-from tabletwin.ranking.consensus import Panel, Ranking, combiner
+from tabletwin.ranking.consensus import COMBINERS, Ensemble, Ranking
 from tabletwin.ranking.contingency_tables import count_every_row
-from tabletwin.ranking.intake import take_in
-from tabletwin.ranking.measures.base import Takes
+from tabletwin.ranking.measures.base import Input
 from tabletwin.ranking.order import order_of, ranks_of, rounded
 from tabletwin.ranking.preparation import RankingInput, build_problem
 from tabletwin.ranking.selectors import selector
 from tabletwin.records import plain
 from tabletwin.stats.targets import MOST_CLASSES
-from tabletwin.tables.schema.file import SchemaLike
 from tabletwin.tables.table import Table
 from tabletwin.version import __version__
 from tabletwin.wording import quoted
@@ -30,44 +28,44 @@ class Request:
     """What the user asked for, checked before any table is read."""
 
     def __init__(
-        self,
-        by: Any = None,
-        select: object = None,
-        combine: str | None = None,
-        resamples: int | None = None,
-        seed: int = 0,
+        self, by: Any, select: object, combine: str | None, resamples: int | None, seed: int
     ) -> None:
         self.measures = registry.measures(by)
-        self.combine = combiner(combine)
+        if combine is not None and combine not in COMBINERS:
+            raise unknown("way to combine measures called", combine, COMBINERS)
+        self.combine = COMBINERS[combine or "shares"]
         self.select, self.selector = select, selector(select, by)
         if resamples is None:
-            resamples = 0 if registry.listed(by) else _RESAMPLES
+            resamples = 0 if registry.as_list(by) else _RESAMPLES
         if not isinstance(resamples, Integral) or not 0 <= resamples <= _MOST_RESAMPLES:
             raise InputError(f"resamples is {resamples!r}. Give from 0 to {_MOST_RESAMPLES:,}.")
         self.resamples: int = int(resamples)
         self.seed: int = checked_seed(seed)
 
-    def panel(self, width: int) -> Panel:
-        return Panel(self.measures, self.combine, self.selector.wanted(width))
+    def ensemble(self, width: int) -> Ensemble:
+        return Ensemble(self.measures, self.combine, self.selector.wanted(width))
+
+    def rank(self, table: Table, prepared: RankingInput) -> tuple[Ranking, np.ndarray]:
+        """Return the ranking, and the selected features."""
+        problem, joints = prepared.problem, None
+        if table.rows > table.frame.height and any(m.input is Input.COUNTS for m in self.measures):
+            joints = count_every_row(table, prepared)
+        with progress.task("Ranking features"):
+            ranking = self.ensemble(problem.width).rank(problem, joints)
+            return ranking, self.selector.choose(problem, ranking)
 
 
-def run_ranking(
-    source: Any, target: str, request: Request, compare: bool, schema: SchemaLike | None
-) -> dict[str, Any]:
+def run_ranking(table: Table, target: str, request: Request, compare: bool) -> dict[str, Any]:
     """Return the ranking in its JSON form."""
-    table, measurements = take_in(source, target, schema, request.seed)
-    posed = build_problem(table, target, request.seed, measurements)
-    problem, joints = posed.problem, None
-    panel = request.panel(problem.width)
-    if table.rows > table.frame.height and any(m.takes is Takes.COUNTS for m in panel.measures):
-        joints = count_every_row(table, problem, posed.target, posed.task)
-    with progress.task("Ranking features"):
-        ranking = panel.rank(problem, joints)
-        selected = request.selector.choose(problem, ranking)
-    intervals = panel.intervals(problem, ranking, request.resamples) if request.resamples else None
-    compared = selection_curves.compare(problem, panel) if compare else None
+    prepared = build_problem(table, target, request.seed)
+    problem, ensemble = prepared.problem, request.ensemble(prepared.problem.width)
+    ranking, selected = request.rank(table, prepared)
+    intervals = (
+        ensemble.intervals(problem, ranking, request.resamples) if request.resamples else None
+    )
+    compared = selection_curves.compare(problem, ensemble) if compare else None
     samples = {
-        s.measure.name: s.rows for s in ranking.scorings if s.measure.takes is not Takes.COUNTS
+        s.measure.name: s.rows for s in ranking.scorings if s.measure.input is not Input.COUNTS
     }
     if limit := request.selector.most_rows(problem):
         samples["the selection"] = min(limit, len(problem))
@@ -81,11 +79,11 @@ def run_ranking(
         "rows_used": max(scoring.rows for scoring in ranking.scorings),
         "rows_by_measure": {scoring.measure.name: scoring.rows for scoring in ranking.scorings},
         "target": target,
-        "task": posed.task.name,
-        "by": [measure.name for measure in panel.measures],
+        "task": prepared.task.name,
+        "by": [measure.name for measure in ensemble.measures],
         "select": None if request.select is None else str(request.select),
-        "notes": [*table.notes, *_notes(table, posed, ranking, samples)],
-        "left_out": [{"name": name, "reason": why} for name, why in posed.left_out.items()],
+        "notes": [*table.notes, *_notes(table, prepared, ranking, samples)],
+        "left_out": [{"name": name, "reason": why} for name, why in prepared.left_out.items()],
         "features": _features(problem.table.names, ranking, selected, intervals),
         "comparison": compared and plain(compared),
     }
@@ -112,18 +110,18 @@ def _features(
 
 
 def _notes(
-    table: Table, posed: RankingInput, ranking: Ranking, samples: dict[str, int]
+    table: Table, prepared: RankingInput, ranking: Ranking, samples: dict[str, int]
 ) -> list[str]:
-    problem, target, notes = posed.problem, posed.target.name, []
-    for reason in sorted(set(posed.left_out.values())):
-        names = [name for name, why in posed.left_out.items() if why == reason]
+    problem, target, notes = prepared.problem, prepared.target.name, []
+    for reason in sorted(set(prepared.left_out.values())):
+        names = [name for name, why in prepared.left_out.items() if why == reason]
         notes.append(f"Left out as {reason}: {quoted(names)}.")
-    if gaps := table.column(target).missing:
-        notes.append(f"Left out: the {gaps:,} rows where {target!r} is missing.")
-    if posed.task.pools_the_rest:
+    if missing := table.column(target).missing:
+        notes.append(f"Left out: the {missing:,} rows where {target!r} is missing.")
+    if prepared.task.pools_the_rest:
         notes.append(f"All but the {MOST_CLASSES - 1} commonest classes of {target!r} are pooled.")
     if sampled := [
-        f"{rows:,} for {use}" for use, rows in samples.items() if rows < table.rows - gaps
+        f"{rows:,} for {use}" for use, rows in samples.items() if rows < table.rows - missing
     ]:
         notes.append(f"Rows in seeded samples: {'; '.join(sampled)}.")
     undefined: dict[str, list[str]] = {}

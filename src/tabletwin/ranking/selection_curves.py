@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabletwin import progress, threads
-from tabletwin.ranking.consensus import Panel
+from tabletwin.ranking.consensus import Ensemble
 from tabletwin.ranking.evaluator import evaluate
 from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.validation import fewest_enough, fold_score, mean_score
@@ -33,7 +33,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SelectionCurves:
     metric: str
     baseline: float
     rows: int
@@ -44,13 +44,13 @@ def counts_up_to(width: int) -> list[int]:
     return [*(count for count in _COUNTS if count < width), width]
 
 
-def compare(problem: Problem, panel: Panel) -> Comparison:
+def compare(problem: Problem, ensemble: Ensemble) -> SelectionCurves:
     sample = problem.at_most(min(_MOST_ROWS, problem.rows_within(_MOST_VALUES, per_class=True)))
     folds, counts = sample.split(_FOLDS), counts_up_to(sample.width)
     by_fold, seconds = [], []
     with progress.task("Comparing measures", len(np.unique(folds))) as advance:
         for fold in np.unique(folds):
-            orders, taken = _orders(sample.take(np.flatnonzero(folds != fold)), panel)
+            orders, taken = _orders(sample.take(np.flatnonzero(folds != fold)), ensemble)
             by_fold.append(_scores(sample, folds == fold, list(orders.values()), counts))
             seconds.append(taken)
             advance(1)
@@ -60,19 +60,19 @@ def compare(problem: Problem, panel: Panel) -> Comparison:
         for name, curve, taken in zip(orders, scores, np.min(seconds, axis=0), strict=True)
     ]
     metric = main_score_name(sample.target.classes)
-    return Comparison(metric, float(scores[0, -1]), len(sample), curves)
+    return SelectionCurves(metric, float(scores[0, -1]), len(sample), curves)
 
 
-def _orders(training: Problem, panel: Panel) -> tuple[dict[str, np.ndarray], list[float]]:
+def _orders(training: Problem, ensemble: Ensemble) -> tuple[dict[str, np.ndarray], list[float]]:
     scorings, seconds = [], []
-    for measure in panel.measures:
+    for measure in ensemble.measures:
         started = time.perf_counter()
         scorings += evaluate(training, [measure])
         seconds.append(time.perf_counter() - started)
-    orders = {scoring.measure.name: panel.agree([scoring]).order for scoring in scorings}
+    orders = {scoring.measure.name: ensemble.aggregate([scoring]).order for scoring in scorings}
     if len(scorings) == 1:
         return orders, seconds
-    return {CONSENSUS: panel.agree(scorings).order} | orders, [sum(seconds), *seconds]
+    return {CONSENSUS: ensemble.aggregate(scorings).order} | orders, [sum(seconds), *seconds]
 
 
 def _scores(

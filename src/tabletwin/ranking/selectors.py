@@ -1,7 +1,6 @@
 """Choosing features once they are ranked."""
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -15,7 +14,7 @@ from tabletwin.ranking.auto_selection import beat_shadows
 from tabletwin.ranking.consensus import Ranking
 from tabletwin.ranking.evaluator import SEARCHED
 from tabletwin.ranking.measures import stepwise
-from tabletwin.ranking.measures.base import Takes
+from tabletwin.ranking.measures.base import Input
 from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.selection_curves import counts_up_to
 from tabletwin.ranking.validation import cross_validated, fewest_enough
@@ -25,21 +24,17 @@ _AUTO_ROWS = 100_000
 _AUTO_VALUES = 4_000_000
 
 
-class Selector(ABC):
+class Selector:
+    """Selects every feature that has a score."""
+
     def wanted(self, width: int) -> int:
-        """How many features a search must place for this selection."""
+        """How many features a search must order for this selection."""
         return SEARCHED
 
     def most_rows(self, problem: Problem) -> int | None:
         """How many rows it looks at, if it looks at any."""
         return None
 
-    @abstractmethod
-    def choose(self, problem: Problem, ranking: Ranking) -> np.ndarray:
-        """List the selected features."""
-
-
-class Every(Selector):
     def choose(self, problem: Problem, ranking: Ranking) -> np.ndarray:
         return ranking.order[~np.isnan(ranking.scores[ranking.order])]
 
@@ -62,9 +57,9 @@ class Auto(Selector):
 
     def choose(self, problem: Problem, ranking: Ranking) -> np.ndarray:
         # A search gives an order but no score that a shadow could match.
-        judges = [s.measure for s in ranking.scorings if s.measure.takes is not Takes.SEARCH]
+        measures = [s.measure for s in ranking.scorings if s.measure.input is not Input.SEARCH]
         sample = problem.at_most(self.most_rows(problem))
-        return np.flatnonzero(beat_shadows(sample, judges or registry.measures(None)))
+        return np.flatnonzero(beat_shadows(sample, measures or registry.measures(None)))
 
 
 @dataclass(frozen=True)
@@ -94,14 +89,14 @@ class Stepwise(Selector):
 
 
 def selector(select: object, by: Any = None) -> Selector:
-    """Read a selection as typed. A stepwise one is judged by the estimator in `by`, if any."""
+    """Read a selection as typed. A stepwise one is scored by the estimator in `by`, if any."""
     if select is None:
-        return Every()
+        return Selector()
     text = str(select).strip().lower()
     if text == "auto":
         return Auto()
     if text in SEARCHES:
-        return Stepwise(text, next((m for m in registry.listed(by) if hasattr(m, "fit")), None))
+        return Stepwise(text, next((m for m in registry.as_list(by) if hasattr(m, "fit")), None))
     try:
         if text.endswith("%") and 0 < float(text[:-1]) <= 100:
             return Top(share=Fraction(text[:-1].strip()) / 100)

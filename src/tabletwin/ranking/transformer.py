@@ -8,34 +8,54 @@ import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import (
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from tabletwin.errors import InputError
-from tabletwin.privacy.holders import has_repeats
 from tabletwin.privacy.intake import load_table
-from tabletwin.ranking.intake import most_rows_held
 from tabletwin.ranking.order import ranks_of
-from tabletwin.ranking.preparation import features_held_by, features_of
-from tabletwin.ranking.problem import Problem
+from tabletwin.ranking.preparation import build_problem
 from tabletwin.ranking.run import Request
-from tabletwin.stats.targets import Task
-from tabletwin.tables.encoded import Encoded, Feature
-from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.table import Table
 
 
 class RankingSelector(SelectorMixin, BaseEstimator):
-    """Keep the features that `tabletwin.rank` would select. Labels and gaps need no preparing.
+    """Keep the features that `tabletwin.rank` would select.
 
-    `by`, `select`, `combine` and `seed` are as for `rank`. A column that is no feature, such as an
-    identifier, scores NaN, ranks last and is never selected.
+    `X` and `y` are read as `rank` reads a table, so categories and missing values need no
+    preparing. A column that is no feature, such as an identifier, is never selected.
 
-    Fitting sets `scores_`, `ranking_` (1 is best), `support_` and `task_`.
+    Parameters
+    ----------
+    by : str, callable, estimator or list of these, optional
+        The measures, as for `rank`. The default is a consensus of three.
+    select : int or str, default 10
+        A count, a share such as "20%", "auto", "forward", "backward" or "recursive-elimination".
+    combine : {"shares", "borda", "robust"}, optional
+        How several measures make one ranking. The default is "shares".
+    seed : int, default 0
+        Fixes the samples, folds and shuffles.
+
+    Attributes
+    ----------
+    scores_ : ndarray of shape (n_features_in_,)
+        Higher is better. NaN for a column that is constant, or no feature.
+    ranking_ : ndarray of shape (n_features_in_,)
+        Each column's rank, where 1 is best.
+    support_ : ndarray of shape (n_features_in_,)
+        Whether each column is selected.
+    task_ : str
+        "regression", "binary classification" or "many-class classification".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from tabletwin import RankingSelector
+    >>> X, y = load_iris(return_X_y=True)
+    >>> selector = RankingSelector("mutual-information", select=2).fit(X, y)
+    >>> selector.get_support()
+    array([False, False,  True,  True])
+    >>> selector.transform(X).shape
+    (150, 2)
     """
 
     def __init__(
@@ -48,33 +68,21 @@ class RankingSelector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         request = Request(self.by, self.select, self.combine, 0, self.seed)
-        is_frame = nw.dependencies.is_into_dataframe(X)
-        if not is_frame:
+        if not nw.dependencies.is_into_dataframe(X):
             X = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=2)
         validate_data(self, X, y, skip_check_array=True)
-        y = column_or_1d(y, warn=True)
-        check_consistent_length(X, y)
-        if len(y) > (most := most_rows_held(self.n_features_in_)):
-            rows = np.sort(np.random.default_rng(request.seed).choice(len(y), most, replace=False))
-            X, y = nw.from_native(X)[rows].to_native() if is_frame else X[rows], y[rows]
-        features, places, people = _from_frame(X) if is_frame else _from_array(X)
-        feature, values = _target(y)
-        task = Task.infer(feature.is_categorical, values)
-        rows, target = task.target(values)
-        if not target.varies:
-            raise InputError("y has one class or value only, so nothing can be ranked.")
-        if not len(places):
-            raise InputError("X has no number, date or category to rank.")
-        people = None if people is None else people[rows]
-        problem = Problem(features.take(rows), target, people, request.seed)
-        ranking = request.panel(problem.width).rank(problem)
+        table = _load(X, y, request.seed)
+        *names, target = table.schema.names
+        prepared = build_problem(table, target, request.seed)
+        ranking, selected = request.rank(table, prepared)
 
-        every = np.arange(self.n_features_in_)
-        self.task_ = task.name
-        self.scores_ = np.full(len(every), np.nan)
-        self.scores_[places] = ranking.scores
-        self.ranking_ = ranks_of(np.r_[places[ranking.order], np.setdiff1d(every, places)])
-        self.support_ = np.isin(every, places[request.selector.choose(problem, ranking)])
+        index_of, every = {name: j for j, name in enumerate(names)}, np.arange(len(names))
+        columns = np.array([index_of[name] for name in prepared.problem.table.names])
+        self.task_ = prepared.task.name
+        self.scores_ = np.full(len(names), np.nan)
+        self.scores_[columns] = ranking.scores
+        self.ranking_ = ranks_of(np.r_[columns[ranking.order], np.setdiff1d(every, columns)])
+        self.support_ = np.isin(every, columns[selected])
         return self
 
     def _get_support_mask(self) -> np.ndarray:
@@ -89,48 +97,38 @@ class RankingSelector(SelectorMixin, BaseEstimator):
         return tags
 
 
-def _from_frame(frame: Any) -> tuple[Encoded, np.ndarray, np.ndarray | None]:
-    """Return the features, the place of each among the columns, and whose each row is."""
-    table = load_table(frame, name="X")
-    features, _ = features_of(table)
-    place = {name: j for j, name in enumerate(table.schema.names)}
-    people = table.people() if has_repeats(table.people()) else None
-    return features, np.array([place[name] for name in features.names], dtype=int), people
-
-
-def _from_array(values: np.ndarray) -> tuple[Encoded, np.ndarray, np.ndarray | None]:
-    names = [f"x{j:09}" for j in range(values.shape[1])]
-    if _has_text(values):
-        return _from_frame(pl.DataFrame(list(map(_as_text, names, values.T))))
-    numbers = check_array(values, dtype=float, order="F", ensure_all_finite="allow-nan")
-    features = tuple(Feature(name, Kind.NUMBER) for name in names)
-    return Encoded(features, numbers), np.arange(len(names)), None
-
-
-def _target(values: np.ndarray) -> tuple[Feature, np.ndarray]:
-    """Text is classes. Numbers are classes where `rank` would take them for codes."""
-    if _has_text(values):
-        column, kind = _as_text("y", values), Kind.CATEGORY
-    else:
-        column = pl.Series("y", values.astype(float), nan_to_null=True)
-        is_categorical = load_table(column.to_frame(), name="y").schema["y"].kind.is_categorical
-        kind = Kind.CATEGORY if is_categorical else Kind.NUMBER
-    table = load_table(
-        column.to_frame(), name="y", schema={"columns": [{"name": "y", "kind": kind}]}
+def _load(X: Any, y: Any, seed: int) -> Table:
+    """Read one table, whose last column is `y`."""
+    frame = nw.from_native(_as_frame(X) if isinstance(X, np.ndarray) else X, eager_only=True)
+    target = nw.from_native(y, series_only=True, pass_through=True)
+    if not isinstance(target, nw.Series) or target.implementation is not frame.implementation:
+        cells = _as_frame(column_or_1d(y, warn=True)[:, None]).to_series().to_list()
+        target = nw.new_series(getattr(y, "name", None) or "y", cells, backend=frame.implementation)
+    if len(target) != len(frame):
+        raise InputError(f"X has {len(frame):,} rows and y has {len(target):,}. Give one y a row.")
+    name, taken = str(target.name or "y"), set(map(str, frame.columns))
+    while name in taken:
+        name += "_"
+    source = frame.with_columns(target.alias(name)).to_native()
+    table = load_table(source, name="X", seed=seed)
+    if table.schema.columns[-1].kind.is_modelled:
+        return table
+    # Being given as the target, it is no identifier, and there is no schema file to say so.
+    kind = "number" if target.dtype.is_numeric() else "category"
+    return load_table(
+        source, name="X", seed=seed, schema={"columns": [{"name": name, "kind": kind}]}
     )
-    (feature,) = features_held_by(table, 1)
-    return feature, feature.encode(table.frame["y"])
 
 
-def _has_text(values: np.ndarray) -> bool:
-    kind = values.dtype.kind
-    return kind in "UT" or (kind == "O" and any(isinstance(cell, str) for cell in values.flat))
+def _as_frame(values: np.ndarray) -> pl.DataFrame:
+    """The names sort as the columns stand. An array that holds any text is read as a file is."""
+    names, kind = [f"x{j:05}" for j in range(values.shape[1])], values.dtype.kind
+    if kind in "UT" or (kind == "O" and any(isinstance(cell, str) for cell in values.flat)):
+        texts = [list(map(_as_text, column)) for column in values.T]
+        return pl.DataFrame(texts, dict.fromkeys(names, pl.String), orient="col")
+    return pl.DataFrame(check_array(values, ensure_all_finite="allow-nan"), names, orient="row")
 
 
-def _as_text(name: str, cells: np.ndarray) -> pl.Series:
-    texts = [None if not isinstance(cell, str) and _is_gap(cell) else str(cell) for cell in cells]
-    return pl.Series(name, texts, dtype=pl.String)
-
-
-def _is_gap(cell: object) -> bool:
-    return str(cell) in ("None", "nan", "<NA>", "NaT")
+def _as_text(cell: object) -> str | None:
+    is_missing = not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>", "NaT")
+    return None if is_missing else str(cell)

@@ -19,12 +19,9 @@ def fold_score(
     """Train boosted trees, or a scikit-learn `estimator`, on the rows that are not `held`."""
     columns, training = sorted(features), problem.target.take(~held)
     if estimator is None or not columns or not training.varies:
-        values, is_categorical = (
-            problem.table.values[:, columns],
-            problem.table.is_categorical[columns],
-        )
+        values, kinds = problem.table.values[:, columns], problem.table.is_categorical[columns]
         model = boosting.fit(
-            values[~held], is_categorical, training, seed=problem.seed, parameters=_BOOSTING
+            values[~held], kinds, training, seed=problem.seed, parameters=_BOOSTING
         )
         predictions = model.predict(values[held])
     else:
@@ -61,21 +58,18 @@ def _estimator_predictions(
     from sklearn.base import clone
 
     model, target = clone(estimator), problem.target
-    unseeded = [
-        name
-        for name, value in model.get_params().items()
-        if name.endswith("random_state") and value is None
-    ]
-    model.set_params(**dict.fromkeys(unseeded, problem.seed % 2**32))
+    for name, value in model.get_params().items():
+        if name.endswith("random_state") and value is None:
+            model.set_params(**{name: problem.seed % 2**32})
     model.fit(values[~held], target.values[~held])
     if not target.classes:
         return model.predict(values[held])
     if hasattr(model, "predict_proba"):
-        leanings = model.predict_proba(values[held])
+        found = model.predict_proba(values[held])
     elif hasattr(model, "decision_function"):
-        leanings = model.decision_function(values[held])
+        found = model.decision_function(values[held])
     else:
-        leanings = model.predict(values[held])[:, None] == model.classes_
-    predictions = np.zeros((len(leanings), target.classes))
-    predictions[:, model.classes_] = np.c_[-leanings, leanings] if leanings.ndim == 1 else leanings
+        found = model.predict(values[held])[:, None] == model.classes_
+    predictions = np.zeros((len(found), target.classes))
+    predictions[:, model.classes_] = np.c_[-found, found] if found.ndim == 1 else found
     return predictions

@@ -1,6 +1,6 @@
 """How strongly columns go together: Pearson's r, the correlation ratio and Theil's U.
 
-A gap among labels is a label of its own. A gap among numbers leaves that row out of that pair.
+Among categories, missing is one more category. A missing number leaves that row out of that pair.
 A measure that a constant or empty column makes undefined is NaN.
 """
 
@@ -10,8 +10,8 @@ from tabletwin.stats.counts import entropy
 
 # Variance this small beside the sum of squares is rounding error.
 _ROUNDING = 1e-12
-# Pairs of columns with more labels than this are counted sparsely.
-_DENSE_LABELS = 64
+# Pairs of columns with more categories than this are counted sparsely.
+_DENSE_CATEGORIES = 64
 
 
 def matrix(values: np.ndarray, is_categorical: np.ndarray) -> np.ndarray:
@@ -42,17 +42,17 @@ def pearson(values: np.ndarray) -> np.ndarray:
         return np.clip(products / np.sqrt(spread) / np.sqrt(spread.T), -1, 1)
 
 
-def correlation_ratio(labels: np.ndarray, values: np.ndarray) -> float:
-    """Return eta: the root of the share of the values' variance that lies between the labels."""
-    return float(_ratios(_codes(labels), *_centre(values[:, None]))[0])
+def correlation_ratio(groups: np.ndarray, values: np.ndarray) -> float:
+    """Return eta: the root of the share of the values' variance that lies between the groups."""
+    return float(_ratios(_codes(groups), *_centre(values[:, None]))[0])
 
 
-def _codes(labels: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(labels + 1.0, nan=0).astype(np.int64)
+def _codes(groups: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(groups + 1.0, nan=0).astype(np.int64)
 
 
 def _centre(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the values less their column's mean with zero for a gap, and 1.0 where present."""
+    """Return the values less their column's mean with zero where missing, and 1.0 where present."""
     present = np.isfinite(values)
     # Taking one of the values away first leaves a constant column exactly zero.
     lowest = np.min(values, axis=0, where=present, initial=np.finfo(float).max)
@@ -81,7 +81,7 @@ def _theils_u(codes: list[np.ndarray]) -> np.ndarray:
     alone = np.array([entropy(np.bincount(column)) for column in codes])
     joint = np.diag(alone)
     first, second = np.triu_indices(len(codes), 1)
-    is_dense = np.maximum(sizes[first], sizes[second]) <= _DENSE_LABELS
+    is_dense = np.maximum(sizes[first], sizes[second]) <= _DENSE_CATEGORIES
     if is_dense.any():
         pairs = Pairs(sizes, first[is_dense], second[is_dense])
         shares = pairs.count(np.array(codes, dtype=np.uint16).T) / max(len(codes[0]), 1)

@@ -1,6 +1,7 @@
 """Contingency tables, and the measures that follow from one. Counts add up across chunks."""
 
 import numpy as np
+from scipy.special import entr
 
 
 def joint_counts(a: np.ndarray, a_size: int, b: np.ndarray, b_size: int) -> np.ndarray:
@@ -10,8 +11,7 @@ def joint_counts(a: np.ndarray, a_size: int, b: np.ndarray, b_size: int) -> np.n
 
 def entropy(counts: np.ndarray) -> float:
     """In nats."""
-    shares = counts[counts > 0] / counts.sum()
-    return float(-(shares * np.log(shares)).sum())
+    return float(entr(counts / max(counts.sum(), 1)).sum())
 
 
 def mutual_information(joint: np.ndarray) -> float:
@@ -22,13 +22,3 @@ def theils_u(joint: np.ndarray) -> float:
     """The share of the row variable's entropy that the column variable explains; NaN if none."""
     whole = entropy(joint.sum(1))
     return mutual_information(joint) / whole if whole > 0 else np.nan
-
-
-def chi_square(joint: np.ndarray) -> tuple[float, int]:
-    """Pearson's statistic of independence, and its degrees of freedom."""
-    joint = joint[joint.sum(1) > 0][:, joint.sum(0) > 0]
-    if not joint.size:
-        return 0.0, 0
-    expected = np.outer(joint.sum(1), joint.sum(0) / joint.sum())
-    freedom = (joint.shape[0] - 1) * (joint.shape[1] - 1)
-    return float(((joint - expected) ** 2 / expected).sum()), freedom

@@ -1,7 +1,7 @@
 """Mutual information from counts, less what chance alone gives a table with the same margins.
 
 Counted information grows with the number of cells, so that without the correction a column of
-many labels would seem to say more about anything.
+many categories would seem to say more about anything.
 """
 
 from functools import cache
@@ -40,11 +40,11 @@ def information_variance(joint: np.ndarray, design_effect: float = 1.0) -> float
 
 def _poisson_terms(log_means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For N ~ Poisson(m): E[N log(N / m)], and m times E[second difference of N log N]."""
-    place = (log_means - _LOG_MEANS[0]) / (_LOG_MEANS[1] - _LOG_MEANS[0])
-    place = np.clip(place, 0, len(_LOG_MEANS) - 1)
-    below = place.astype(np.int64)
+    position = (log_means - _LOG_MEANS[0]) / (_LOG_MEANS[1] - _LOG_MEANS[0])
+    position = np.clip(position, 0, len(_LOG_MEANS) - 1)
+    below = position.astype(np.int64)
     poisson, curvature = (
-        values[below] + (place - below) * slopes[below] for values, slopes in _poisson_tables()
+        values[below] + (position - below) * slopes[below] for values, slopes in _poisson_tables()
     )
     return poisson, curvature
 

@@ -14,39 +14,39 @@ _STRIDE = 3
 
 @njit(cache=True, nogil=True)
 def ross(
-    values: np.ndarray, rows: np.ndarray, labels: np.ndarray, size: int, digamma: np.ndarray
+    values: np.ndarray, rows: np.ndarray, codes: np.ndarray, size: int, digamma: np.ndarray
 ) -> float:
-    """Between a number and a label (Ross, 2014). A row alone in its label is left out."""
+    """Between a number and a category (Ross, 2014). A row alone in its category is left out."""
     counts = np.zeros(size, np.int64)
-    for label in labels:
-        counts[label] += 1
-    # Each label's values lie together in `own`, with three infinities on either side.
+    for code in codes:
+        counts[code] += 1
+    # Each category's values lie together in `own`, with three infinities on either side.
     ends, end = np.empty(size, np.int64), 3
-    for label in range(size):
-        ends[label] = end
-        end += counts[label] + 3
-    own, places = np.full(end, np.inf), np.empty(end, np.int64)
+    for code in range(size):
+        ends[code] = end
+        end += counts[code] + 3
+    own, ranks = np.full(end, np.inf), np.empty(end, np.int64)
     every, kept = np.empty(len(values)), 0
     for i in range(len(values)):
-        label = labels[rows[i]]
-        if counts[label] > 1:
-            every[kept] = own[ends[label]] = values[i]
-            places[ends[label]] = kept
-            ends[label] += 1
+        code = codes[rows[i]]
+        if counts[code] > 1:
+            every[kept] = own[ends[code]] = values[i]
+            ranks[ends[code]] = kept
+            ends[code] += 1
             kept += 1
     radii, total = np.empty(kept), 0.0
-    for label in range(size):
-        count = counts[label]
+    for code in range(size):
+        count = counts[code]
         if count < 2:
             continue
         neighbours = min(3, count - 1)
         total += count * (digamma[neighbours] - digamma[count])
-        for i in range(ends[label] - count, ends[label]):
+        for i in range(ends[code] - count, ends[code]):
             value, radius = own[i], np.inf
             for below in range(neighbours + 1):
                 low, high = own[i - below], own[i + neighbours - below]
                 radius = min(radius, max(abs(value - low), abs(high - value)))
-            radii[places[i]] = radius
+            radii[ranks[i]] = radius
     return digamma[kept] + (total - _crowding(every, radii, digamma)) / kept if kept else 0.0
 
 
@@ -63,23 +63,23 @@ def kraskov(
         return 0.0
     width = int(4 * np.sqrt(count))
     strips = (count + width - 1) // width
-    x_places, homes = np.empty(count, np.int64), np.empty(count, np.int64)
+    x_ranks, homes = np.empty(count, np.int64), np.empty(count, np.int64)
     for strip in range(strips):
-        for place in range(strip * width, min((strip + 1) * width, count)):
-            x_places[x_rows[place]], homes[x_rows[place]] = place, strip
+        for rank in range(strip * width, min((strip + 1) * width, count)):
+            x_ranks[x_rows[rank]], homes[x_rows[rank]] = rank, strip
     length = width + 2 * _STRIDE
     strip_x, strip_y = np.full(strips * length, np.inf), np.full(strips * length, np.inf)
     # Where each strip's first point at or above the current y lies.
     fronts = np.arange(strips) * length + _STRIDE
     for i in range(count):
         home = homes[y_rows[i]]
-        strip_x[fronts[home]], strip_y[fronts[home]] = x[x_places[y_rows[i]]], y[i]
+        strip_x[fronts[home]], strip_y[fronts[home]] = x[x_ranks[y_rows[i]]], y[i]
         fronts[home] += 1
     fronts = np.arange(strips) * length + _STRIDE
     x_radii, y_radii = np.empty(count), np.empty(count)
     for i in range(count):
-        place, home = x_places[y_rows[i]], homes[y_rows[i]]
-        here = x[place], y[i]
+        rank, home = x_ranks[y_rows[i]], homes[y_rows[i]]
+        here = x[rank], y[i]
         least = np.inf, np.inf, np.inf
         least = _scan(strip_x, strip_y, fronts[home] - 1, fronts[home] + 1, here, least)
         fronts[home] += 1
@@ -91,7 +91,7 @@ def kraskov(
                     break
                 least = _scan(strip_x, strip_y, fronts[strip] - 1, fronts[strip], here, least)
                 strip += direction
-        x_radii[place] = y_radii[i] = least[2]
+        x_radii[rank] = y_radii[i] = least[2]
     crowding = _crowding(x, x_radii, digamma) + _crowding(y, y_radii, digamma)
     return digamma[count] + digamma[3] - crowding / count
 
@@ -116,10 +116,10 @@ def _scan(
             return first, second, third
         for step in range(_STRIDE):
             for at, on in ((np.uint64(below - step), down), (np.uint64(above + step), up)):
-                gap = max(abs(ys[at] - here[1]), abs(xs[at] - here[0])) if on else np.inf
-                third = min(third, max(second, gap))
-                second = min(second, max(first, gap))
-                first = min(first, gap)
+                distance = max(abs(ys[at] - here[1]), abs(xs[at] - here[0])) if on else np.inf
+                third = min(third, max(second, distance))
+                second = min(second, max(first, distance))
+                first = min(first, distance)
         below -= _STRIDE * down
         above += _STRIDE * up
 
@@ -136,9 +136,9 @@ def _crowding(ascending: np.ndarray, radii: np.ndarray, digamma: np.ndarray) -> 
         size, step = min(_BLOCK, last + 1 - start), 8
         values, reach = ascending[start : start + size], radii[start : start + size]
         for i in range(size):
-            lows[i] = highs[i] = place = start + i
-            while (place >= step and values[i] - ascending[place - step] < reach[i]) or (
-                place + step <= last and ascending[place + step] - values[i] < reach[i]
+            lows[i] = highs[i] = rank = start + i
+            while (rank >= step and values[i] - ascending[rank - step] < reach[i]) or (
+                rank + step <= last and ascending[rank + step] - values[i] < reach[i]
             ):
                 step *= 2
         while step > 1:

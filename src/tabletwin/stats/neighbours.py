@@ -1,8 +1,8 @@
 """Exact nearest rows, where two rows are as far apart as the sum of min(|a - b|, 1) over columns.
 
-Labels are whole numbers, so any two differ by 1; with numbers scaled to their range and gaps far
-away, this is Gower's distance times the number of columns. Rows are sorted into blocks of similar
-rows, and a block whose bounding box is too far from a query is never opened.
+Categories are whole numbers, so any two differ by 1; with numbers scaled to their range and
+missing values far away, this is Gower's distance times the number of columns. Rows are sorted into
+blocks of similar rows, and a block whose bounding box is too far from a query is never opened.
 """
 
 from dataclasses import dataclass
@@ -56,15 +56,15 @@ class Index:
         queries = _in_fours(queries, "C")
         whose = np.full(len(queries), -2) if owners is None else np.ascontiguousarray(owners)
         distances = np.full((len(queries), count), np.inf, dtype=np.float32)
-        places = np.zeros((len(queries), count), dtype=np.int64)
+        rows = np.zeros((len(queries), count), dtype=np.int64)
 
         def work(start: int) -> None:
             part = slice(start, start + _QUERIES_AT_ONCE)
             index = self._blocks, self._lows, self._highs, self._owners
-            _search(*index, queries[part], whose[part], distances[part], places[part])
+            _search(*index, queries[part], whose[part], distances[part], rows[part])
 
         threads.each(work, range(0, len(queries), _QUERIES_AT_ONCE))
-        return Neighbours(distances, self._order[places])
+        return Neighbours(distances, self._order[rows])
 
 
 def _in_fours(points: np.ndarray, order: Literal["C", "F"]) -> np.ndarray:
@@ -103,7 +103,7 @@ def _search(
     queries: np.ndarray,
     whose: np.ndarray,
     distances: np.ndarray,
-    places: np.ndarray,
+    rows: np.ndarray,
 ) -> None:
     count, width, size = blocks.shape
     last = distances.shape[1] - 1
@@ -128,12 +128,8 @@ def _search(
             for i in range(size):
                 sums[i] = zero
             for j in range(0, width, 4):
-                v0, v1, v2, v3 = (
-                    queries[q, j],
-                    queries[q, j + 1],
-                    queries[q, j + 2],
-                    queries[q, j + 3],
-                )
+                query = queries[q]
+                v0, v1, v2, v3 = query[j], query[j + 1], query[j + 2], query[j + 3]
                 c0, c1, c2, c3 = blocks[b, j], blocks[b, j + 1], blocks[b, j + 2], blocks[b, j + 3]
                 for i in range(size):
                     first = min(abs(c0[i] - v0), one) + min(abs(c1[i] - v1), one)
@@ -145,9 +141,9 @@ def _search(
                 if sums[i] < worst and owners[b * size + i] != whose[q]:
                     at = last
                     while at > 0 and distances[q, at - 1] > sums[i]:
-                        distances[q, at], places[q, at] = distances[q, at - 1], places[q, at - 1]
+                        distances[q, at], rows[q, at] = distances[q, at - 1], rows[q, at - 1]
                         at -= 1
-                    distances[q, at], places[q, at] = sums[i], b * size + i
+                    distances[q, at], rows[q, at] = sums[i], b * size + i
                     worst = distances[q, last]
 
 

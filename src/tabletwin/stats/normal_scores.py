@@ -10,7 +10,7 @@ EDGE = 1e-6
 def level_spans(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the share of the column below each value, and the share up to and including it.
 
-    A gap could be anything, so it spans 0 to 1.
+    A missing value could be anything, so it spans 0 to 1.
     """
     is_present = ~np.isnan(values)
     _, which, counts = np.unique(values[is_present], return_inverse=True, return_counts=True)
@@ -26,7 +26,7 @@ def random_scores(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def mean_scores(values: np.ndarray) -> np.ndarray:
-    """Give each value the mean of the scores that it spans; a gap gets 0."""
+    """Give each value the mean of the scores that it spans; a missing one gets 0."""
     low, high = level_spans(values)
     return (density(ndtri(low)) - density(ndtri(high))) / (high - low)
 

@@ -5,59 +5,47 @@ Predictions are numbers for regression, and one column of probabilities a class 
 
 import numpy as np
 
-from tabletwin.stats.counts import joint_counts
 from tabletwin.stats.targets import Target
 
 
-def midranks(values: np.ndarray) -> np.ndarray:
-    """Rank from 1; ties share their mean rank."""
-    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - (counts - 1) / 2)[place]
-
-
 def auc(is_positive: np.ndarray, scores: np.ndarray) -> float:
-    """The chance that a positive row scores above a negative one; a tie counts half."""
-    is_positive = is_positive.astype(bool)
-    positives = int(is_positive.sum())
-    negatives = len(scores) - positives
-    if not positives or not negatives:
-        return np.nan
-    wins = midranks(scores)[is_positive].sum() - positives * (positives + 1) / 2
-    return float(wins / (positives * negatives))
+    from sklearn import metrics
 
-
-def macro_auc(target: Target, probabilities: np.ndarray) -> float:
-    """Each class against the rest, averaged over the classes that occur."""
-    if not target.varies:
+    if is_positive.all() or not is_positive.any():
         return np.nan
-    codes = [1] if target.classes == 2 else np.unique(target.values)
-    return float(np.mean([auc(target.values == code, probabilities[:, code]) for code in codes]))
+    # scikit-learn refuses infinite scores, such as the distance to a neighbour that is not there.
+    return float(metrics.roc_auc_score(is_positive, np.clip(scores.astype(float), -1e300, 1e300)))
 
 
 def macro_f1(target: Target, probabilities: np.ndarray) -> float:
     """Of the likeliest class, averaged over the classes that occur or are predicted."""
-    joint = joint_counts(target.values, target.classes, probabilities.argmax(1), target.classes)
-    totals = joint.sum(0) + joint.sum(1)
-    seen = totals > 0
-    return float(np.mean(2 * joint.diagonal()[seen] / totals[seen])) if seen.any() else np.nan
+    from sklearn import metrics
 
-
-def r2(target: Target, predictions: np.ndarray) -> float:
-    if not target.varies:
-        return np.nan
-    return float(1 - np.mean((target.values - predictions) ** 2) / target.values.var())
+    return float(metrics.f1_score(target.values, probabilities.argmax(1), average="macro"))
 
 
 def main_score(target: Target, predictions: np.ndarray) -> float:
-    return macro_auc(target, predictions) if target.classes else r2(target, predictions)
+    """R2 for numbers. For classes, the mean AUC of each that occurs against the rest."""
+    from sklearn import metrics
+
+    if not target.varies:
+        return np.nan
+    if not target.classes:
+        return float(metrics.r2_score(target.values, predictions))
+    codes = [1] if target.classes == 2 else np.unique(target.values)
+    return float(np.mean([auc(target.values == code, predictions[:, code]) for code in codes]))
 
 
 def main_score_name(classes: int) -> str:
     return "AUC" if classes else "R2"
 
 
-def losses(target: Target, predictions: np.ndarray) -> np.ndarray:
-    """Each row's log loss, or its squared error."""
+def total_loss(target: Target, predictions: np.ndarray) -> float:
+    """The log loss, or the squared error, summed over the rows."""
+    from sklearn import metrics
+
     if not target.classes:
-        return (target.values - predictions) ** 2
-    return -np.log(np.maximum(predictions[np.arange(len(target)), target.values], 1e-12))
+        return len(target) * metrics.mean_squared_error(target.values, predictions)
+    return metrics.log_loss(
+        target.values, predictions, normalize=False, labels=range(target.classes)
+    )

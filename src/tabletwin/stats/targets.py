@@ -11,7 +11,7 @@ MOST_CLASSES = 50
 
 @dataclass(frozen=True)
 class Target:
-    """Class codes from 0 to `classes` - 1, or numbers where `classes` is 0. It has no gaps."""
+    """Class codes from 0 to `classes` - 1, or numbers where `classes` is 0. None is missing."""
 
     values: np.ndarray
     classes: int = 0
@@ -62,7 +62,7 @@ class Task:
 
     @classmethod
     def infer(cls, is_categorical: bool, values: np.ndarray) -> Self:
-        """Labels, and numbers that take two values, are classes; other numbers are regressed."""
+        """Categories, and numbers with two values, are classes; other numbers are regressed."""
         distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
         if not is_categorical and len(distinct) != 2:
             return cls()
@@ -82,7 +82,7 @@ class Task:
         return "binary classification" if self.classes == 2 else "many-class classification"
 
     def target(self, values: np.ndarray) -> tuple[np.ndarray, Target]:
-        """Return the rows that have a target (no gap, no unknown class), and that target."""
+        """Return the rows that have a target (not missing, no unknown class), and that target."""
         present = ~np.isnan(values)
         if self.known is None:
             return np.flatnonzero(present), Target(values[present])

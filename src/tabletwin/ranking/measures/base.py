@@ -8,7 +8,7 @@ from typing import Any
 from tabletwin.ranking.problem import Problem
 
 
-class Takes(Enum):
+class Input(Enum):
     """What the evaluator hands to a measure's `score`."""
 
     # score(joint) -> float, with joint[feature's cell, target's cell] counted over every row.
@@ -23,16 +23,16 @@ class Takes(Enum):
 
 @dataclass(frozen=True)
 class Measure:
-    takes: Takes
+    input: Input
     score: Callable[..., Any]
     # Beyond either limit, the measure sees a sample of the rows.
     most_rows: int = 1_000_000
     most_values: int = 50_000_000
     # Whether its work grows with the classes, which then share `most_values`.
     per_class: bool = False
-    # Its votes in a consensus. It casts half of them if its scores add up to only `doubt`.
-    votes: float = 1.0
-    doubt: float = 0.0
+    # Its weight in a consensus, of which it gets half if its scores add up to only `shrinkage`.
+    weight: float = 1.0
+    shrinkage: float = 0.0
     name: str = ""
 
     def rows_for(self, problem: Problem) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.measures.base import Input, Measure
 from tabletwin.ranking.problem import Problem
 from tabletwin.tables.bins import Grid
 
@@ -35,7 +35,7 @@ def _rate(patterns: np.ndarray, outcome: np.ndarray) -> float:
 
 
 def _drop_in_rate(joint: np.ndarray) -> float:
-    """How far the rate is below a shuffled column's. The bare rate would reward many labels."""
+    """How far the rate is below a shuffled column's. The bare rate would reward many categories."""
     rows = joint.sum()
     shuffled = np.random.default_rng(0).multinomial(
         np.sort(joint.sum(1)), joint.sum(0) / rows, (_SHUFFLES, len(joint))
@@ -66,5 +66,5 @@ def _cover(problem: Problem, wanted: int) -> list[int]:
     return chosen + rest
 
 
-INCONSISTENCY = Measure(Takes.COUNTS, _drop_in_rate)
-SUBSET_INCONSISTENCY = Measure(Takes.SEARCH, _cover, most_rows=50_000, most_values=2_000_000)
+INCONSISTENCY = Measure(Input.COUNTS, _drop_in_rate)
+SUBSET_INCONSISTENCY = Measure(Input.SEARCH, _cover, most_rows=50_000, most_values=2_000_000)

@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.measures.base import Input, Measure
 from tabletwin.ranking.order import order_of
 from tabletwin.ranking.problem import Problem
 from tabletwin.stats.information import net_information
 from tabletwin.tables.bins import Grid
 
-_MOST_LABELS = 40
+_MOST_CATEGORIES = 40
 _VALUES_A_BLOCK = 500_000
 
 
@@ -23,7 +23,7 @@ class _Information:
 
     def __init__(self, problem: Problem) -> None:
         bins = max(3, round(len(problem) ** 0.22))
-        cells = Grid.learn(problem.table, bins, _MOST_LABELS).of(problem.table)
+        cells = Grid.learn(problem.table, bins, _MOST_CATEGORIES).of(problem.table)
         self.cells, self.sizes = cells.T, cells.max(0).astype(np.int64) + 1
         self.outcome = problem.target_cells(bins).of(problem.target.values).astype(np.int64)
         self.relevance = self._with(self.outcome)
@@ -41,10 +41,10 @@ class _Information:
         found = np.empty(len(self.cells))
         for own in np.unique(self.sizes).tolist():
             alike, shape = np.flatnonzero(self.sizes == own), (strata, size, own)
-            cells, places = strata * size * own, (given * size + other) * own
+            cells, offsets = strata * size * own, (given * size + other) * own
             step = max(_VALUES_A_BLOCK // max(cells, len(other)), 1)
             for block in np.split(alike, range(step, len(alike), step)):
-                flat = self.cells[block] + places
+                flat = self.cells[block] + offsets
                 flat += np.arange(len(block))[:, None] * cells
                 joints = np.bincount(flat.ravel(), minlength=len(block) * cells).reshape(-1, *shape)
                 found[block] = (net_information(joints) * joints.sum((2, 3))).sum(1) / len(other)
@@ -73,7 +73,7 @@ def _search(
 
 def _greedy(term: Callable[[_Information, int], np.ndarray], gather: np.ufunc) -> Measure:
     search = partial(_search, term=term, gather=gather)
-    return Measure(Takes.SEARCH, search, most_rows=200_000, most_values=10_000_000)
+    return Measure(Input.SEARCH, search, most_rows=200_000, most_values=10_000_000)
 
 
 MRMR = _greedy(_Information.less_redundancy, np.add)

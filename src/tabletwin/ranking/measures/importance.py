@@ -3,55 +3,51 @@
 import numpy as np
 
 from tabletwin import threads
-from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.measures.base import Input, Measure
 from tabletwin.ranking.problem import Problem, side_by_side
-from tabletwin.stats import boosting, scores
+from tabletwin.stats.boosting import BoostedModel, Hyperparameters, fit
+from tabletwin.stats.scores import total_loss
 from tabletwin.stats.targets import Target
 
 # In a wide table each tree sees about this many columns, which is quicker.
 _COLUMNS_A_TREE = 50
-_COLUMNS_A_LABEL = 4
+_COLUMNS_A_CATEGORY = 4
 
 
-def _fit(
-    values: np.ndarray, is_categorical: np.ndarray, target: Target, seed: int
-) -> boosting.BoostedModel:
-    share = float(np.clip(_COLUMNS_A_TREE / max(len(is_categorical), 1), 0.3, 1))
-    parameters = boosting.Hyperparameters(
-        rounds=40, leaves=16, rate=0.2, bins=31, column_share=share
-    )
-    return boosting.fit(values, is_categorical, target, seed=seed, parameters=parameters)
+def _fit(values: np.ndarray, is_categorical: np.ndarray, target: Target, seed: int) -> BoostedModel:
+    share = float(np.clip(_COLUMNS_A_TREE / len(is_categorical), 0.3, 1))
+    parameters = Hyperparameters(rounds=40, leaves=16, rate=0.2, bins=31, column_share=share)
+    return fit(values, is_categorical, target, seed=seed, parameters=parameters)
 
 
 def gains(problem: Problem) -> np.ndarray:
     """Each feature's share of the loss that the splits removed, small splits discounted.
 
-    Trees can sort a column's labels to suit any target, so a label is first replaced by its mean
-    target in the other folds.
+    Trees can sort a column's categories to suit any target, so they are first target-encoded.
     """
     blocks = [
         _condensed(problem.numbers(j)) if is_categorical else problem.table.values[:, j, None]
         for j, is_categorical in enumerate(problem.table.is_categorical)
     ]
-    values, owners = side_by_side(blocks)
-    is_categorical = np.zeros(len(owners), dtype=bool)
-    model = _fit(values, is_categorical, _without_outliers(problem.target), problem.seed)
+    values, origins = side_by_side(blocks)
+    is_categorical = np.zeros(len(origins), dtype=bool)
+    model = _fit(values, is_categorical, _winsorised(problem.target), problem.seed)
     if not model.gains.any():
         return np.zeros(problem.width)
     columns, split_gains = model.splits()
     # Most splits fit noise, and together they would lift a noisy column over a weak cause.
     earned = split_gains**3 / (split_gains**2 + (2 * np.median(split_gains)) ** 2)
-    return np.bincount(owners[columns], earned, problem.width) / earned.sum()
+    return np.bincount(origins[columns], earned, problem.width) / earned.sum()
 
 
 def _condensed(block: np.ndarray) -> np.ndarray:
-    """With many classes, a label's mean of each is cut down to the leading components."""
-    if block.shape[1] <= _COLUMNS_A_LABEL:
+    """With many classes, a category's mean of each is reduced to the leading components."""
+    if block.shape[1] <= _COLUMNS_A_CATEGORY:
         return block
-    return block @ np.linalg.eigh(np.cov(block.T))[1][:, -_COLUMNS_A_LABEL:]
+    return block @ np.linalg.eigh(np.cov(block.T))[1][:, -_COLUMNS_A_CATEGORY:]
 
 
-def _without_outliers(target: Target) -> Target:
+def _winsorised(target: Target) -> Target:
     """A few huge values would hand the gain to whichever columns happen to single them out."""
     if target.classes:
         return target
@@ -61,36 +57,28 @@ def _without_outliers(target: Target) -> Target:
 
 def _permutation(problem: Problem) -> np.ndarray:
     """The rise in held-out loss when a feature is shuffled, as a share of a constant's loss."""
-    folds = problem.split(3)
+    folds, is_categorical = problem.split(3), problem.table.is_categorical
 
     def rises(fold: int) -> np.ndarray:
         training, held = (problem.take(np.flatnonzero(r)) for r in (folds != fold, folds == fold))
-        model = _fit(
-            training.table.values, training.table.is_categorical, training.target, problem.seed
-        )
+        model = _fit(training.table.values, is_categorical, training.target, problem.seed)
         values = np.array(held.table.values, order="C")
         shuffled = problem.rng(fold).permutation(len(held))
-
-        def loss() -> float:
-            return scores.losses(held.target, model.predict(values)).sum()
-
-        found, before = np.zeros(problem.width), loss()
+        found, before = np.zeros(problem.width), total_loss(held.target, model.predict(values))
         for j in np.flatnonzero(model.gains):
             values[:, j] = held.table.values[shuffled, j]
-            found[j] = loss() - before
+            found[j] = total_loss(held.target, model.predict(values)) - before
             values[:, j] = held.table.values[:, j]
         return found
 
-    nothing = problem.keep([]).table
-    prior = _fit(nothing.values, nothing.is_categorical, problem.target, problem.seed)
-    constant = scores.losses(problem.target, prior.predict(nothing.values)).sum()
+    constant = total_loss(problem.target, np.array([problem.target.prior]).repeat(len(problem), 0))
     return np.sum(threads.each(rises, np.unique(folds)), axis=0) / constant
 
 
 # Alone among the default measures, it discounts what other features already say.
 BOOSTING = Measure(
-    Takes.TABLE, gains, most_rows=50_000, most_values=3_000_000, per_class=True, votes=2
+    Input.TABLE, gains, most_rows=50_000, most_values=3_000_000, per_class=True, weight=2
 )
 PERMUTATION = Measure(
-    Takes.TABLE, _permutation, most_rows=30_000, most_values=2_000_000, per_class=True
+    Input.TABLE, _permutation, most_rows=30_000, most_values=2_000_000, per_class=True
 )

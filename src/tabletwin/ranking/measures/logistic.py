@@ -5,7 +5,7 @@ Each class is fitted against the rest, all folds at once. The score is as the tr
 
 import numpy as np
 
-from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.measures.base import Input, Measure
 from tabletwin.ranking.problem import FOLDS, Problem, standardised
 
 _MOST_STEPS = 25
@@ -43,5 +43,5 @@ def _fitted(x: np.ndarray, y: np.ndarray, is_training: np.ndarray, logistic: boo
 
 
 LOGISTIC_REGRESSION = Measure(
-    Takes.COLUMN, _score, most_rows=50_000, most_values=5_000_000, per_class=True
+    Input.COLUMN, _score, most_rows=50_000, most_values=5_000_000, per_class=True
 )

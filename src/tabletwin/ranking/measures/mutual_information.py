@@ -1,25 +1,25 @@
-"""Mutual information in nats: by nearest neighbours for numbers, and by counts for labels."""
+"""Mutual information in nats: by nearest neighbours for numbers, and by counts for categories."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import digamma
 
-from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.measures.base import Input, Measure
 from tabletwin.ranking.problem import Problem
-from tabletwin.ranking.spread import over_features
 from tabletwin.stats.counts import joint_counts
 from tabletwin.stats.information import net_information
 from tabletwin.stats.nearest_information import kraskov, ross
 
-# A number with so few values, each repeated, is counted as if they were labels.
+# A number with so few values, each repeated, is counted as if they were categories.
 _FEW_VALUES = 32
 _ROWS_A_VALUE = 4
 
 
 @dataclass(frozen=True)
-class _Labels:
+class _Codes:
     codes: np.ndarray
     size: int
 
@@ -40,7 +40,7 @@ class _Sorted:
 class _Estimator:
     """A target made ready once, for any number of features."""
 
-    target: _Labels | _Sorted
+    target: _Codes | _Sorted
     noise: np.ndarray
     digamma: np.ndarray
 
@@ -48,13 +48,12 @@ class _Estimator:
     def of(cls, problem: Problem, rows: np.ndarray | slice = slice(None)) -> Self:
         values, classes = problem.target.values[rows], problem.target.classes
         noise = problem.rng().random((2, len(values)))
-        target = _Labels(values, classes) if classes else _prepared(values, noise[1])
-        harmonic = np.cumsum(1 / np.arange(1, len(values) + 1))
-        return cls(target, noise[0], np.r_[np.nan, 0, harmonic] - np.euler_gamma)
+        target = _Codes(values, classes) if classes else _prepared(values, noise[1])
+        return cls(target, noise[0], digamma(np.arange(len(values) + 2)))
 
-    def shared(self, feature: _Labels | _Sorted) -> float:
+    def shared(self, feature: _Codes | _Sorted) -> float:
         target = self.target
-        if isinstance(feature, _Labels):
+        if isinstance(feature, _Codes):
             feature, target = target, feature
         if isinstance(target, _Sorted):
             assert isinstance(feature, _Sorted)
@@ -68,7 +67,7 @@ class _Estimator:
         return max(self.shared(_prepared(values, self.noise)), 0.0)
 
 
-def _prepared(values: np.ndarray, noise: np.ndarray) -> _Labels | _Sorted:
+def _prepared(values: np.ndarray, noise: np.ndarray) -> _Codes | _Sorted:
     rows = values.argsort()
     ascending = values[rows]
     is_new = ascending[1:] != ascending[:-1]
@@ -78,7 +77,7 @@ def _prepared(values: np.ndarray, noise: np.ndarray) -> _Labels | _Sorted:
     codes[rows] = np.r_[0, np.cumsum(is_new)]
     counts = np.bincount(codes)
     if len(counts) <= min(_FEW_VALUES, len(values) / _ROWS_A_VALUE) or len(counts) == 1:
-        return _Labels(codes, len(counts))
+        return _Codes(codes, len(counts))
     # Spread each value's rows at random over its ranks, which leaves the information unchanged.
     spread = np.cumsum(counts)[codes] - counts[codes] * noise
     rows = spread.argsort()
@@ -90,18 +89,20 @@ def _mutual_information(problem: Problem) -> np.ndarray:
 
     def score(j: int) -> float:
         if problem.table.features[j].is_categorical:
-            return max(estimator.shared(_Labels(*problem.groups(j))), 0.0)
+            return max(estimator.shared(_Codes(*problem.codes(j))), 0.0)
         values = problem.table.values[:, j]
-        gaps = np.isnan(values)
-        if not gaps.any():
+        missing = np.isnan(values)
+        if not missing.any():
             return estimator.with_number(values)
-        # The chain rule: what a gap says, and then what the number says where there is one.
-        shared = max(estimator.shared(_Labels(gaps.astype(np.int64), 2)), 0.0)
-        if np.count_nonzero(~gaps) > _ROWS_A_VALUE:
-            shared += np.mean(~gaps) * _Estimator.of(problem, ~gaps).with_number(values[~gaps])
+        # The chain rule: what being missing says, and then what the number says where present.
+        shared = max(estimator.shared(_Codes(missing.astype(np.int64), 2)), 0.0)
+        if np.count_nonzero(~missing) > _ROWS_A_VALUE:
+            shared += np.mean(~missing) * _Estimator.of(problem, ~missing).with_number(
+                values[~missing]
+            )
         return shared
 
-    return over_features(score, problem)
+    return problem.each_feature(score)
 
 
-MUTUAL_INFORMATION = Measure(Takes.TABLE, _mutual_information)
+MUTUAL_INFORMATION = Measure(Input.TABLE, _mutual_information)

@@ -1,39 +1,144 @@
-"""Measures on near rows, which see a feature that matters only together with others.
+"""Measures on nearest neighbours, which see a feature that matters only together with others.
 
-A feature scores by differing between neighbours whose targets differ, and not between the rest.
+A feature scores by differing between neighbours whose targets differ (misses), and not between
+those whose targets agree (hits).
 """
 
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from tabletwin.ranking.measures.base import Measure, Takes
-from tabletwin.ranking.nearness import Contrast, Space, Weigh
+from tabletwin import threads
+from tabletwin.ranking.measures.base import Input, Measure
 from tabletwin.ranking.problem import Problem, ranked
+from tabletwin.stats.neighbours import Index
 from tabletwin.stats.targets import Target
 
 _RELIEFF_NEIGHBOURS = 10
 _PARTNERS = 30
-# A feature is settled if near rows differ in it by less than this share of what any two rows do.
-_SETTLED = 0.2
+# A feature is locally constant if neighbours differ in it by less than this share of what any
+# two rows do.
+_LOCALLY_CONSTANT = 0.2
+# A column's share of the noise that breaks ties: just above float32's rounding of a distance.
+_JITTER = 1e-6
+_VALUES_A_BLOCK = 200_000
+
+# Input the queries and near[query, group, k]. Gives each neighbour's weight as a miss and as a hit.
+_Weigh = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+class _Contrast(NamedTuple):
+    """Each feature's mean difference over the misses, and over the hits."""
+
+    misses: np.ndarray
+    hits: np.ndarray
+
+    @property
+    def score(self) -> np.ndarray:
+        return self.misses - self.hits
+
+
+class _GowerSpace:
+    """The features scaled so that two values differ by min(|a - b|, 1), categories included."""
+
+    def __init__(self, problem: Problem, rescale: Callable[[np.ndarray], np.ndarray]) -> None:
+        self.problem = problem
+        self.rows = np.empty((len(problem), problem.width), dtype=np.float32)
+        # What a missing number differs by from anything: as much as two rows at random do.
+        self.typical = np.ones(problem.width, dtype=np.float32)
+        for j, feature in enumerate(problem.table.features):
+            if feature.is_categorical:
+                self.rows[:, j] = problem.codes(j)[0]
+                continue
+            values = rescale(problem.table.values[:, j])
+            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+            self.rows[:, j] = values = (
+                (values - low) / (high - low) if low < high else np.isnan(values)
+            )
+            if (is_missing := np.isnan(values)).any():
+                known = np.sort(values[~is_missing])
+                self.typical[j] = 2 * np.mean(
+                    ((2 * np.arange(len(known)) + 1) / len(known) - 1) * known
+                )
+
+    def nearest(self, groups: np.ndarray, count: int) -> np.ndarray:
+        """Return near[row, group, k]: each group's nearest other rows, or -1 where they run out."""
+        # The index puts a missing value 1 away. A second column charges the values that are present
+        # 1 - typical more, which orders the rows as if it were `typical` away.
+        is_partial = np.isnan(self.rows).any(0)
+        unknown = self.rows[:, is_partial] * 0
+        surcharge = np.nan_to_num(unknown + 1 - self.typical[is_partial])
+        # Without noise, all of a pattern's rows would choose the same few among tied neighbours.
+        noise = (
+            self.problem.rng(count).random(len(groups), np.float32) * _JITTER * self.problem.width
+        )
+        points = np.nan_to_num(np.c_[self.rows, surcharge, noise], nan=2)
+        queries = np.nan_to_num(np.c_[self.rows, unknown, noise], nan=-2)
+        near, everyone = np.full((len(groups), groups.max() + 1, count), -1), np.arange(len(groups))
+        for group in np.unique(groups):
+            members = everyone[groups == group]
+            found = Index(points[members], members).search(queries, count, everyone)
+            near[:, group] = np.where(np.isfinite(found.distances), members[found.rows], -1)
+        return near
+
+    def contrast(self, near: np.ndarray, weigh: _Weigh) -> _Contrast:
+        def totals(queries: np.ndarray) -> np.ndarray:
+            partners = near[queries]
+            weights = (np.stack(weigh(queries, partners)) * (partners >= 0)).reshape(2, -1)
+            return np.c_[
+                _differences(self.rows, self.typical, queries, partners.ravel(), weights),
+                weights.sum(1),
+            ]
+
+        blocks = np.array_split(np.arange(len(near)), len(near) // 256 + 1)
+        found = np.sum(threads.each(totals, blocks), axis=0)
+        return _Contrast(*found[:, :-1] / np.maximum(found[:, -1:], 1e-12))
+
+    def where_locally_constant(self, near: _Contrast) -> np.ndarray:
+        """In a narrow table, neighbours never differ in a column of few values, however it matters.
+
+        Such a column is scored between rows at random.
+        """
+        count = len(self.rows)
+        others = (
+            np.arange(count) + self.problem.rng().integers(1, count, (_PARTNERS, count))
+        ) % count
+        far = self.contrast(others.T[:, None], _by_agreement(self.problem))
+        return np.where(near.misses < _LOCALLY_CONSTANT * far.misses, far.score, -np.inf)
+
+
+def _differences(
+    rows: np.ndarray,
+    typical: np.ndarray,
+    queries: np.ndarray,
+    near: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    apart = rows.take(near.reshape(len(queries), -1), axis=0)
+    apart -= rows[queries, None]
+    np.minimum(np.abs(apart, out=apart), 1, out=apart)
+    np.copyto(apart, typical, where=np.isnan(apart))
+    return weights.astype(np.float32) @ apart.reshape(len(near), -1)
 
 
 def _relieff(problem: Problem) -> np.ndarray:
     """ReliefF (Kononenko, 1994); RReliefF for numbers (Robnik-Sikonja and Kononenko, 1997)."""
-    space, is_categorical = Space(problem, np.asarray), problem.table.is_categorical
+    space, is_categorical = _GowerSpace(problem, np.asarray), problem.table.is_categorical
 
-    def contrast(target: Target) -> Contrast:
+    def contrast(target: Target) -> _Contrast:
         groups = target.values if target.classes else np.zeros(len(target), dtype=np.int64)
         weigh = partial(_by_class if target.classes else _by_distance, target)
-        return space.near_contrast(groups, _RELIEFF_NEIGHBOURS, weigh)
+        return space.contrast(space.nearest(groups, _RELIEFF_NEIGHBOURS), weigh)
 
     near = contrast(problem.target)
     if not is_categorical.any():
         return near.score
-    # A small class's neighbours are farther away, which alone would favour columns of labels.
+    # A small class's neighbours are farther away, which alone would favour categorical columns.
     by_chance = contrast(problem.target.take(problem.rng().permutation(len(problem)))).score
-    for_labels = np.maximum(near.score - by_chance, _where_settled(near, space, problem))
-    return np.where(is_categorical, for_labels, near.score)
+    corrected = np.maximum(near.score - by_chance, space.where_locally_constant(near))
+    return np.where(is_categorical, corrected, near.score)
 
 
 def _neighbours(problem: Problem) -> np.ndarray:
@@ -41,18 +146,9 @@ def _neighbours(problem: Problem) -> np.ndarray:
 
     Neither outliers nor unequal classes then bias it.
     """
-    space, everyone = Space(problem, ranked), np.zeros(len(problem), dtype=np.int64)
-    near = space.near_contrast(everyone, _PARTNERS, _by_agreement(problem))
-    return np.maximum(near.score, _where_settled(near, space, problem))
-
-
-def _where_settled(near: Contrast, space: Space, problem: Problem) -> np.ndarray:
-    """In a narrow table, near rows never differ in a column of few values, however it matters.
-
-    Such a column is scored between rows at random.
-    """
-    far = space.far_contrast(_PARTNERS, _by_agreement(problem), problem.rng())
-    return np.where(near.unlike < _SETTLED * far.unlike, far.score, -np.inf)
+    space, one_group = _GowerSpace(problem, ranked), np.zeros(len(problem), dtype=np.int64)
+    near = space.contrast(space.nearest(one_group, _PARTNERS), _by_agreement(problem))
+    return np.maximum(near.score, space.where_locally_constant(near))
 
 
 def _by_class(
@@ -74,7 +170,7 @@ def _by_distance(
     return unlike, 1 - unlike
 
 
-def _by_agreement(problem: Problem) -> Weigh:
+def _by_agreement(problem: Problem) -> _Weigh:
     """Two rows are alike as far as their targets lie on the same side of the mean."""
     target = problem.target
     outcomes = problem.outcomes if target.classes else ranked(target.values)[:, None]
@@ -87,5 +183,5 @@ def _by_agreement(problem: Problem) -> Weigh:
     return weigh
 
 
-RELIEFF = Measure(Takes.TABLE, _relieff, most_rows=10_000, most_values=2_000_000)
-NEIGHBOURS = Measure(Takes.TABLE, _neighbours, most_rows=5_000, most_values=1_500_000)
+RELIEFF = Measure(Input.TABLE, _relieff, most_rows=10_000, most_values=2_000_000)
+NEIGHBOURS = Measure(Input.TABLE, _neighbours, most_rows=5_000, most_values=1_500_000)

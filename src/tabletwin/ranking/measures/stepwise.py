@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tabletwin import progress, threads
-from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.measures.base import Input, Measure
 from tabletwin.ranking.measures.importance import gains
 from tabletwin.ranking.order import order_of
 from tabletwin.ranking.problem import Problem
@@ -70,7 +70,7 @@ def _best_first(
     folds = problem.split(3)
     found = threads.each(lambda subset: cross_validated(problem, subset, folds, estimator), subsets)
     order = order_of(np.array(found))
-    return [features[place] for place in order], found[order[0]]
+    return [features[index] for index in order], found[order[0]]
 
 
 def _shortlisted(search: Callable[[Problem, int], list[int]]) -> Measure:
@@ -78,11 +78,11 @@ def _shortlisted(search: Callable[[Problem, int], list[int]]) -> Measure:
         shortlist, rest = np.split(order_of(gains(problem)), [SHORTLIST])
         return [*shortlist[search(problem.keep(shortlist), wanted)], *rest]
 
-    return Measure(Takes.SEARCH, order, most_rows=MOST_ROWS)
+    return Measure(Input.SEARCH, order, most_rows=MOST_ROWS)
 
 
 FORWARD = _shortlisted(forward)
 BACKWARD = _shortlisted(backward)
 RECURSIVE_ELIMINATION = Measure(
-    Takes.SEARCH, recursive_elimination, most_rows=20_000, most_values=2_000_000, per_class=True
+    Input.SEARCH, recursive_elimination, most_rows=20_000, most_values=2_000_000, per_class=True
 )

@@ -6,25 +6,25 @@ The score is the R2 of its held-out predictions: of the class probabilities, for
 import numpy as np
 from numba import njit
 
-from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.measures.base import Input, Measure
 from tabletwin.ranking.problem import Problem
 from tabletwin.tables.bins import Cells
 
 BINS = 32
 DEPTH = 3
 LEAF_ROWS = 5
-_MOST_LABELS = 4_000
+_MOST_CATEGORIES = 4_000
 
 
 def _score(problem: Problem, j: int) -> float:
     feature, values = problem.table.features[j], problem.table.values[:, j]
-    cells = Cells.learn(feature, values, BINS, _MOST_LABELS)
+    cells = Cells.learn(feature, values, BINS, _MOST_CATEGORIES)
     rows, sums = problem.fold_sums(cells.of(values), cells.size)
     sums -= rows[..., None] * (sums.sum((0, 1)) / len(problem))
     training_rows, training_sums = rows.sum(0) - rows, sums.sum(0) - sums
     order = np.tile(np.arange(cells.size), (len(rows), 1))
     if feature.is_categorical:
-        # Labels line up by their mean of the outcome that they tell most about.
+        # Categories line up by their mean of the outcome that they tell most about.
         means = training_sums / np.maximum(training_rows, 1)[..., None]
         telling = (means * training_sums).sum(1).argmax(1)
         order = means[np.arange(len(rows)), :, telling].argsort(axis=1, kind="stable")
@@ -40,11 +40,11 @@ def _leaf_means(rows: np.ndarray, sums: np.ndarray, order: np.ndarray) -> np.nda
     means = np.zeros(sums.shape)
     for fold in range(folds):
         before, totals = np.zeros(size + 1), np.zeros((size + 1, outcomes))
-        for place in range(size):
-            cell = order[fold, place]
-            before[place + 1] = before[place] + rows[fold, cell]
+        for index in range(size):
+            cell = order[fold, index]
+            before[index + 1] = before[index] + rows[fold, cell]
             for k in range(outcomes):
-                totals[place + 1, k] = totals[place, k] + sums[fold, cell, k]
+                totals[index + 1, k] = totals[index, k] + sums[fold, cell, k]
         nodes = [(0, size, 0)]
         while nodes:
             start, stop, depth = nodes.pop()
@@ -63,10 +63,10 @@ def _leaf_means(rows: np.ndarray, sums: np.ndarray, order: np.ndarray) -> np.nda
                 nodes.append((best, stop, depth + 1))
                 continue
             held = max(before[stop] - before[start], 1.0)
-            for place in range(start, stop):
+            for index in range(start, stop):
                 for k in range(outcomes):
-                    means[fold, order[fold, place], k] = (totals[stop, k] - totals[start, k]) / held
+                    means[fold, order[fold, index], k] = (totals[stop, k] - totals[start, k]) / held
     return means
 
 
-DECISION_TREE = Measure(Takes.COLUMN, _score, per_class=True)
+DECISION_TREE = Measure(Input.COLUMN, _score, per_class=True)

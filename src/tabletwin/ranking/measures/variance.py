@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabletwin.ranking.measures.base import Measure, Takes
+from tabletwin.ranking.measures.base import Input, Measure
 from tabletwin.ranking.problem import Problem, filled, ranked, standardised
 from tabletwin.stats.associations import correlation_ratio
 from tabletwin.stats.counts import joint_counts
@@ -19,13 +19,13 @@ class _Fit:
     explained: float
     freedom: int
     rows: int
-    # Whether the degrees of freedom are the feature's own labels, which must earn it nothing.
-    is_by_label: bool = False
+    # Whether the degrees of freedom are the feature's own categories, which must earn it nothing.
+    is_by_category: bool = False
 
     @property
-    def fair_share(self) -> float:
+    def adjusted(self) -> float:
         """The explained share, adjusted to what a single degree of freedom would give."""
-        if not self.is_by_label:
+        if not self.is_by_category:
             return self.explained
         if self.rows <= self.freedom + 1:
             return np.nan
@@ -37,7 +37,7 @@ def _fit(problem: Problem, j: int, in_ranks: bool = False) -> _Fit:
     if in_ranks and not target.classes:
         target = Target(ranked(target.values))
     if problem.table.features[j].is_categorical:
-        return _fit_groups(problem.groups(j)[0], target)
+        return _fit_groups(problem.codes(j)[0], target)
     values = problem.table.values[:, j]
     values = standardised(filled(ranked(values) if in_ranks else values))
     if not values.any():
@@ -58,7 +58,7 @@ def _fit_groups(groups: np.ndarray, target: Target) -> _Fit:
         within = ((joint**2).sum(1) / np.maximum(joint.sum(1), 1)).sum() / len(target)
         explained = max(within - agreement, 0) / (1 - agreement)
     freedom = int(np.count_nonzero(np.bincount(groups))) - 1
-    return _Fit(explained if freedom else np.nan, freedom, len(target), is_by_label=True)
+    return _Fit(explained if freedom else np.nan, freedom, len(target), is_by_category=True)
 
 
 def _odds(share: float) -> float:
@@ -73,13 +73,13 @@ def _anova_f(problem: Problem, j: int) -> float:
 def _correlation_ratio(problem: Problem, j: int) -> float:
     """Between two numbers, the feature's bins are the groups, so a curve is seen too."""
     if problem.target.classes or problem.table.features[j].is_categorical:
-        return _fit(problem, j).fair_share ** 0.5
+        return _fit(problem, j).adjusted ** 0.5
     bins = problem.grid.cells[j].of(problem.table.values[:, j])
-    return _fit_groups(bins.astype(np.int64), problem.target).fair_share ** 0.5
+    return _fit_groups(bins.astype(np.int64), problem.target).adjusted ** 0.5
 
 
-PEARSON = Measure(Takes.COLUMN, lambda problem, j: _fit(problem, j).fair_share ** 0.5)
-SPEARMAN = Measure(Takes.COLUMN, lambda problem, j: _fit(problem, j, True).fair_share ** 0.5)
-FISHER_SCORE = Measure(Takes.COLUMN, lambda problem, j: _odds(_fit(problem, j).fair_share))
-ANOVA_F = Measure(Takes.COLUMN, _anova_f)
-CORRELATION_RATIO = Measure(Takes.COLUMN, _correlation_ratio)
+PEARSON = Measure(Input.COLUMN, lambda problem, j: _fit(problem, j).adjusted ** 0.5)
+SPEARMAN = Measure(Input.COLUMN, lambda problem, j: _fit(problem, j, True).adjusted ** 0.5)
+FISHER_SCORE = Measure(Input.COLUMN, lambda problem, j: _odds(_fit(problem, j).adjusted))
+ANOVA_F = Measure(Input.COLUMN, _anova_f)
+CORRELATION_RATIO = Measure(Input.COLUMN, _correlation_ratio)

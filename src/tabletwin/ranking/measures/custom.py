@@ -7,13 +7,9 @@ from typing import Any
 import numpy as np
 
 from tabletwin.errors import InputError
-from tabletwin.ranking.measures.base import Measure, Takes
-from tabletwin.ranking.problem import Problem
+from tabletwin.ranking.measures.base import Input, Measure
+from tabletwin.ranking.problem import Problem, side_by_side
 from tabletwin.ranking.validation import cross_validated
-
-
-def is_estimator(given: Any) -> bool:
-    return hasattr(given, "fit") and hasattr(given, "get_params") and not isinstance(given, type)
 
 
 def from_estimator(estimator: Any) -> Measure:
@@ -30,7 +26,7 @@ def from_estimator(estimator: Any) -> Measure:
             cross_validated(problem, [j], problem.folds, estimator) for j in range(problem.width)
         ]
 
-    return Measure(Takes.TABLE, score, most_rows=50_000, name=name)
+    return Measure(Input.TABLE, score, most_rows=50_000, name=name)
 
 
 def from_function(function: Callable[..., Any]) -> Measure:
@@ -50,10 +46,10 @@ def from_function(function: Callable[..., Any]) -> Measure:
         return found.astype(float).ravel()
 
     def score(problem: Problem) -> np.ndarray:
-        values, owners = problem.matrix()
+        values, origins = side_by_side([problem.numbers(j) for j in range(problem.width)])
         found = call(values, problem) if takes_all else [call(x, problem)[0] for x in values.T]
         best = np.full(problem.width, np.nan)
-        np.fmax.at(best, owners, found)
+        np.fmax.at(best, origins, found)
         return best
 
-    return Measure(Takes.TABLE, score, name=name)
+    return Measure(Input.TABLE, score, name=name)
