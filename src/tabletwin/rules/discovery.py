@@ -2,18 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from tabletwin import progress, threads
 from tabletwin.privacy.holders import capped_rows, has_repeats, one_row_each
 from tabletwin.rules.base import Rule
-from tabletwin.rules.gaps import find_gaps
-from tabletwin.rules.identity_search import find_identities
-from tabletwin.rules.lookups import find_fixings
-from tabletwin.rules.one_hot import find_one_hots
-from tabletwin.rules.orders import Order, find_orders
-from tabletwin.rules.pairings import find_pairings
+from tabletwin.rules.kinds.registry import SEARCHES
 from tabletwin.rules.support import MAX_BROKEN, is_exact
+from tabletwin.rules.values import incomplete_columns
 from tabletwin.tables.encoded import Encoded
 
 _MIN_ROWS = 10
@@ -34,44 +28,21 @@ def discover(table: Encoded, *, pairings: bool = False) -> tuple[Rule, ...]:
             # One person's repeated rows are no evidence for a lookup, and little for any rule.
             table = table.take(capped_rows(table.people))
             persons = table.take(one_row_each(table.people))
-        fixings = find_fixings(persons)
-        # Where two rules tie the same columns, the one that says more comes first.
-        candidates: list[Rule] = [
-            *find_one_hots(table),
-            *(rule for rule in fixings if rule.has_category(table)),
-            *find_identities(table),
-            *(rule for rule in fixings if not rule.has_category(table)),
-            *find_orders(table),
-            *(find_pairings(persons) if pairings else ()),
-        ]
-        ties = _without_repeats(_checked(candidates, table), table)
-        return (*ties, *_checked([*find_gaps(table)], table))
+        searches = [search for search in SEARCHES if search.in_audit or pairings]
+        found = [rule for one in searches for rule in one.find(persons if one.by_person else table)]
+        kept: list[Rule] = []
+        incomplete = incomplete_columns(table)
+        for rule in sorted(found, key=lambda rule: not rule.is_definition(table)):
+            # The searches saw only samples of the rows.
+            broken = rule.broken(table)
+            rule = replace(rule, exact=bool(is_exact(broken, table.people)))
+            if broken.mean() <= MAX_BROKEN and not _is_implied(rule, kept, incomplete):
+                kept.append(rule)
+        return tuple(kept)
 
 
-def _checked(rules: list[Rule], table: Encoded) -> list[Rule]:
-    """Settle on all rows what the searches saw in samples."""
-    marks = (rule.broken(table) for rule in rules)
-    return [
-        replace(rule, exact=bool(is_exact(broken, table.people)))
-        for rule, broken in zip(rules, marks, strict=True)
-        if broken.mean() <= MAX_BROKEN
-    ]
-
-
-def _without_repeats(rules: list[Rule], table: Encoded) -> list[Rule]:
-    """Leave out a rule whose columns an earlier one ties together, as a total bounds its parts."""
-    gappy = {
-        name
-        for name, values in zip(table.names, table.values.T, strict=True)
-        if np.isnan(values).any()
-    }
-    kept: list[tuple[Rule, set[str]]] = []
-    for rule in rules:
-        columns = set(rule.columns)
-        if not any(
-            columns <= tied and earlier.exact >= rule.exact and not (tied - columns) & gappy
-            for earlier, tied in kept
-        ):
-            # An order leaves open which values go together, so it stands in for no other rule.
-            kept.append((rule, set() if isinstance(rule, Order) else columns))
-    return [rule for rule, _ in kept]
+def _is_implied(rule: Rule, earlier: list[Rule], incomplete: set[str]) -> bool:
+    """Whether an earlier rule ties its columns together, as a total bounds its parts."""
+    own = set(rule.columns)
+    tied = (set(one.columns) for one in earlier if one.implies_others and one.exact >= rule.exact)
+    return rule.may_be_implied and any(own <= one and not (one - own) & incomplete for one in tied)

@@ -12,19 +12,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from tabletwin.privacy.holders import are_enough
-from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.records import from_data, to_data
 from tabletwin.rules.base import Rule
 from tabletwin.rules.exceptions import Exceptions
-from tabletwin.rules.gaps import Gap
-from tabletwin.rules.kinds.declared import Declared, refusal
-from tabletwin.rules.kinds.empty_region import ForbiddenRegion, find_forbidden_regions
+from tabletwin.rules.kinds.registry import TRIAL_SEARCHES
 from tabletwin.rules.planning import Planner
-from tabletwin.rules.shapes import shapes
-from tabletwin.rules.steps import Draft, Limits, Step
-from tabletwin.rules.support import MAX_BROKEN_IF_EXACT
-from tabletwin.rules.values import feature_of
+from tabletwin.rules.steps import Limits, RepairBatch, Step
 from tabletwin.tables.encoded import Encoded, Feature
 
 _PASSES = 6
@@ -43,33 +36,23 @@ class Enforcer:
     def plan(cls, table: Encoded, rules: Sequence[Rule]) -> Self:
         """Work out how to enforce `rules`, from the real rows."""
         named = {name for rule in rules for name in rule.columns}
-        limits = {name: found for name in named if (found := _limits(table, name))}
-        own = [rule for rule in rules if isinstance(rule, Declared)]
-        # A declared rule that real rows break may contradict what was discovered in them.
-        unkept = [rule for rule in own if _real_rate(rule, table) > MAX_BROKEN_IF_EXACT]
-        overruled = {name for rule in unkept for name in rule.columns}
-        discovered = [
-            rule
-            for rule in rules
-            if not isinstance(rule, Declared)
-            and not (isinstance(rule, Gap) and rule.column in overruled)
-        ]
-        parts = [part for rule in own for part in shapes(rule, table)]
+        limits = {name: found for name in named if (found := Limits.learn(table, name))}
+        disputed = {name for rule in rules for name in rule.disputed_columns(table)}
+        rules = [rule for rule in rules if not rule.is_overruled(disputed)]
+        parts = [part for rule in rules for part in rule.parts(table)]
         # A column that too few people have a value in comes out empty, and so decides nothing.
-        parts, discovered = (
-            [rule for rule in group if limits.keys() >= set(rule.columns)]
-            for group in (parts, discovered)
-        )
-        planner = Planner(table, limits)
-        steps = planner.steps([*parts, *discovered])
-        kept = (*own, *(rule for rule in discovered if rule not in planner.given_up))
+        idle = [part for part in parts if not limits.keys() >= set(part.columns)]
+        planner = Planner(table, [part for part in parts if part not in idle], limits)
+        steps = planner.steps()
+        kept = tuple(rule for rule in rules if rule not in (*idle, *planner.given_up))
         written = dict.fromkeys(name for step in steps for name in step.writes)
-        exceptions = Exceptions.learn(table, kept, planner.names)
+        exceptions = Exceptions.learn(table, kept, planner.fresh_name("(rule exceptions)"))
         return cls(table.features, kept, steps, tuple(limits[name] for name in written), exceptions)
 
     def avoiding(self, real: Encoded, drawn: Encoded) -> Self:
         """Also forbid the empty regions of the real rows that the restored `drawn` rows enter."""
-        return replace(self, rules=(*self.rules, *find_forbidden_regions(real, drawn)))
+        found = [rule for search in TRIAL_SEARCHES for rule in search(real, drawn)]
+        return replace(self, rules=(*self.rules, *found))
 
     @cached_property
     def _hidden(self) -> set[str]:
@@ -84,35 +67,32 @@ class Enforcer:
         return Encoded(tuple(feature for feature, _ in columns), values.T, table.owners)
 
     def restore(self, reduced: Encoded) -> Encoded:
-        """Rebuild and mend full rows. The same rows in give the same rows out."""
+        """Rebuild and repair full rows. The same rows in give the same rows out."""
         values = np.full((len(reduced), len(self.features)), np.nan, order="F")
-        for place, feature in enumerate(self.features):
+        for index, feature in enumerate(self.features):
             if feature.name not in self._hidden:
-                values[:, place] = reduced[feature.name]
-        draft = Draft(
-            Encoded(self.features, values),
-            {limits.name: limits for limits in self.limits},
-            np.random.default_rng(zlib.crc32(np.nan_to_num(reduced.values[:1000]).tobytes())),
-            self.exceptions.excused(reduced, self.rules),
-        )
+                values[:, index] = reduced[feature.name]
+        full, rows = Encoded(self.features, values), np.arange(len(reduced))
+        rng = np.random.default_rng(zlib.crc32(np.nan_to_num(reduced.values[:1000]).tobytes()))
+        limits = {limits.name: limits for limits in self.limits}
+        batch = RepairBatch(full, limits, rng, self.exceptions.excused(reduced, self.rules))
         for step in self.steps:
-            step.rebuild(draft, reduced)
-        full, rows = draft.table, np.arange(len(reduced))
-        mendable = [rule for rule in self.rules if not isinstance(rule, ForbiddenRegion)]
+            step.rebuild(batch, reduced)
+        repairable = [rule for rule in self.rules if rule.is_repairable]
         # One repair can undo another, so the rows that are still wrong go round again.
         for _ in range(_PASSES if self.steps else 0):
             for step in self.steps:
-                step.mend(draft)
-            if not draft.is_first_pass:
-                full.values[rows] = draft.table.values
+                step.repair(batch)
+            if not batch.is_first_pass:
+                full.values[rows] = batch.table.values
             is_wrong = np.zeros(len(rows), dtype=bool)
-            for rule in mendable:
-                is_wrong |= draft.held_to(rule, rule.broken(draft.table))
+            for rule in repairable:
+                is_wrong |= batch.held_to(rule, rule.broken(batch.table))
             if not is_wrong.any():
                 break
             rows = rows[is_wrong]
-            excused = {rule: marks[is_wrong] for rule, marks in draft.excused.items()}
-            draft = replace(draft, table=full.take(rows), excused=excused, is_first_pass=False)
+            excused = {rule: marks[is_wrong] for rule, marks in batch.excused.items()}
+            batch = replace(batch, table=full.take(rows), excused=excused, is_first_pass=False)
         return full
 
     def broken(self, full: Encoded) -> np.ndarray:
@@ -141,25 +121,3 @@ class Enforcer:
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise ValueError(f"its rules are damaged ({str(error)[:120]})") from None
         return enforcer
-
-
-def _limits(table: Encoded, name: str) -> Limits | None:
-    feature, is_missing = feature_of(table, name), np.isnan(table[name])
-    if feature.is_categorical:
-        low, high = 0.0, float(feature.other) if feature.categories else np.nan
-    else:
-        low, high = RealNumbers.in_table(table, name).bounds
-    return Limits(name, low, high, are_enough(table.people[is_missing])) if low <= high else None
-
-
-def _real_rate(rule: Declared, table: Encoded) -> float:
-    """Return the share of real rows that break a rule. If most do, it is a mistake."""
-    truth = rule.expression.truth(table)
-    broken, kept = np.count_nonzero(truth == 0), np.count_nonzero(truth == 1)
-    if broken > kept:
-        raise refusal(
-            rule.text,
-            f"{broken:,} of the {broken + kept:,} real rows that it can judge break it. "
-            "State what must hold, not what is forbidden, or remove the rule.",
-        )
-    return int(broken) / max(len(table), 1)

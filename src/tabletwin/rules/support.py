@@ -25,7 +25,7 @@ def evidence_needed(tests: int) -> float:
 
 def evidence(seen: ArrayLike, expected: ArrayLike) -> np.ndarray:
     """The Poisson log-likelihood ratio for seeing so few violations; zero if they are not few."""
-    seen, expected = np.asarray(seen), np.asarray(expected)
+    seen, expected = np.asarray(seen), np.asarray(expected, dtype=float)
     return np.where(seen < expected, expected - seen + _times_log(seen, expected), 0.0)
 
 
@@ -40,11 +40,8 @@ def split_evidence(
 
 
 def is_supported(seen: int, expected: float, rows: int, tests: int) -> bool:
-    return bool(
-        seen <= MAX_BROKEN * rows
-        and seen * MIN_CONTRAST <= expected
-        and evidence(seen, expected) >= evidence_needed(tests)
-    )
+    is_few = seen <= MAX_BROKEN * rows and seen * MIN_CONTRAST <= expected
+    return bool(is_few and evidence(seen, expected) >= evidence_needed(tests))
 
 
 def is_exact(broken: np.ndarray, people: np.ndarray) -> bool:
@@ -56,9 +53,7 @@ def some_rows(table: Encoded, most: int) -> Encoded:
     """Return at most `most` rows, the same ones every time."""
     if len(table) <= most:
         return table
-    rows = np.sort(np.random.default_rng(0).choice(len(table), most, replace=False))
-    owners = None if table.owners is None else table.owners[rows]
-    return Encoded(table.features, table.values.T.take(rows, axis=1).T, owners)
+    return table.take(np.sort(np.random.default_rng(0).choice(len(table), most, replace=False)))
 
 
 def screening_rows(columns: int, most: int) -> int:
@@ -71,6 +66,4 @@ def _likelihood(events: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _times_log(count: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return count * np.log(
-        np.maximum(count, 1e-9, dtype=float) / np.maximum(whole, 1e-9, dtype=float)
-    )
+    return count * np.log(np.maximum(count, 1e-9, dtype=float) / np.maximum(whole, 1e-9))

@@ -7,13 +7,9 @@ from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.values.cells import TRUTH
 
 
-def feature_of(table: Encoded, name: str) -> Feature:
-    return table.features[table.names.index(name)]
-
-
 def code_numbers(feature: Feature) -> np.ndarray | None:
-    """What each code stands for, if the labels are numbers or truth values; NaN for `other`."""
-    words = [label.casefold() for label in feature.categories[:3]]
+    """The number that each code stands for, if all are numbers or truths; NaN for `other`."""
+    words = [word.casefold() for word in feature.categories[:3]]
     if feature.kind is Kind.BOOLEAN and 0 < len(words) <= 2 and set(words) <= set(TRUTH):
         return np.array([*(TRUTH[word] for word in words), np.nan])
     found = feature.category_numbers
@@ -24,15 +20,15 @@ def is_numeric(feature: Feature) -> bool:
     return not feature.is_categorical or code_numbers(feature) is not None
 
 
-def known(table: Encoded, name: str) -> np.ndarray:
-    """Return a column's encoded values, with NaN for the pooled rare labels too."""
-    feature, values = feature_of(table, name), table[name]
+def unpooled(table: Encoded, name: str) -> np.ndarray:
+    """Return a column's encoded values, with NaN for the pooled rare categories too."""
+    feature, values = table.feature(name), table[name]
     return np.where(values == feature.other, np.nan, values) if feature.is_categorical else values
 
 
 def numbers(table: Encoded, name: str) -> np.ndarray:
     """Return the numbers that a numeric column's values stand for."""
-    feature, values = feature_of(table, name), table[name]
+    feature, values = table.feature(name), table[name]
     if not feature.is_categorical:
         return values
     meanings = code_numbers(feature)
@@ -46,25 +42,19 @@ def number_matrix(table: Encoded, names: list[str] | tuple[str, ...]) -> np.ndar
     return np.array([numbers(table, name) for name in names]).reshape(len(names), len(table))
 
 
-def placed(feature: Feature, wanted: np.ndarray, side: int = 0) -> np.ndarray:
+def as_encoded(feature: Feature, wanted: np.ndarray, side: int = 0) -> np.ndarray:
     """Encode numbers as the nearest values a column can hold: not above if `side` is -1, not
     below if it is 1."""
-    meanings = code_numbers(feature) if feature.is_categorical else None
+    meanings = code_numbers(feature)
     if meanings is None:
         return feature.rounded(wanted + side * 0.499_999 * feature.step)
     codes = np.argsort(meanings[:-1])
     held = meanings[codes]
     if side < 0:
-        places = np.searchsorted(held[1:], wanted, side="right")
+        nearest = np.searchsorted(held[1:], wanted, side="right")
     else:
-        places = np.searchsorted(held[:-1] if side else (held[:-1] + held[1:]) / 2, wanted)
-    return np.where(np.isnan(wanted), np.nan, codes[places])
-
-
-def number_range(feature: Feature, low: float, high: float) -> tuple[float, float]:
-    """Return the numbers that a range of encoded values spans. For labels it is all of them."""
-    meanings = code_numbers(feature) if feature.is_categorical else None
-    return (low, high) if meanings is None else (np.nanmin(meanings), np.nanmax(meanings))
+        nearest = np.searchsorted(held[:-1] if side else (held[:-1] + held[1:]) / 2, wanted)
+    return np.where(np.isnan(wanted), np.nan, codes[nearest])
 
 
 def shown(feature: Feature, value: float) -> str:
@@ -73,8 +63,5 @@ def shown(feature: Feature, value: float) -> str:
     return str(np.datetime64(round(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
-def fresh_name(wanted: str, taken: set[str]) -> str:
-    while wanted in taken:
-        wanted += "'"
-    taken.add(wanted)
-    return wanted
+def incomplete_columns(table: Encoded) -> set[str]:
+    return {name for name in table.names if np.isnan(table[name]).any()}

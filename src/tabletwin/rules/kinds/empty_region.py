@@ -51,6 +51,7 @@ class GridAxis:
 @dataclass(frozen=True)
 class ForbiddenRegion(Rule):
     tag = "region"
+    is_repairable = False
     down: GridAxis
     across: GridAxis
     # The forbidden cells, numbered row by row.
@@ -69,7 +70,7 @@ class ForbiddenRegion(Rule):
         return np.isin(down.astype(np.int64) * self.across.size + across, self.cells)
 
 
-def find_forbidden_regions(real: Encoded, drawn: Encoded) -> list[ForbiddenRegion]:
+def find(real: Encoded, drawn: Encoded) -> list[ForbiddenRegion]:
     """Return none for a generator that strays so often that redrawing cannot put it right."""
     from tabletwin.stats.pairs import Pairs
 

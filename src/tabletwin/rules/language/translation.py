@@ -1,4 +1,4 @@
-"""Finds the parts of a declared rule that can be made to hold by construction."""
+"""Translates the parts of a declared rule into kinds that can hold by construction."""
 
 import ast
 from collections.abc import Iterator
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabletwin.rules.base import Rule, Solvable
-from tabletwin.rules.evaluation import Evaluator, Expression, Type, category_code
-from tabletwin.rules.gaps import Condition, Gap, Test
-from tabletwin.rules.identities import Identity
-from tabletwin.rules.kinds.declared import Declared
-from tabletwin.rules.orders import Order
-from tabletwin.rules.syntax import UNITS, parse
-from tabletwin.rules.values import feature_of, is_numeric, placed
+from tabletwin.rules.base import Rule
+from tabletwin.rules.kinds.formula import Formula
+from tabletwin.rules.kinds.identity import Identity
+from tabletwin.rules.kinds.missing import MissingRule, Predicate, Relation
+from tabletwin.rules.kinds.order import Order
+from tabletwin.rules.language.evaluation import Evaluator, Expression, Type
+from tabletwin.rules.language.syntax import UNITS, parse
+from tabletwin.rules.values import is_numeric
 from tabletwin.tables.encoded import Encoded
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.values.precision import DAY
@@ -23,89 +23,57 @@ _Sum = dict[str | None, float]
 _ALWAYS = ast.Constant(True)
 
 
-@dataclass(frozen=True)
-class Formula(Solvable):
-    """Where `condition` holds, `target` equals `formula`."""
-
-    tag = "formula"
-    target: str
-    formula: str
-    condition: Expression
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.condition.names
-
-    @property
-    def text(self) -> str:
-        return f"{self.target} follows from a formula"
-
-    def broken(self, table: Encoded) -> np.ndarray:
-        return np.abs(self.solve(table, self.target) - table[self.target]) > 0
-
-    def solve(self, table: Encoded, column: str) -> np.ndarray:
-        evaluator, feature = Evaluator(self.columns, table), feature_of(table, column)
-        with np.errstate(all="ignore"):
-            value = evaluator.value(parse(self.formula))
-            if feature.is_categorical and value.type is Type.TEXT:
-                due = np.array(category_code(feature, value.data))
-            else:
-                unit = DAY if feature.kind is Kind.DATETIME else 1.0
-                due = placed(
-                    feature, np.broadcast_to(evaluator.number(value).data * unit, len(table))
-                )
-        return np.where((self.condition.truth(table) == 1) & np.isfinite(due), due, np.nan)
-
-
-def shapes(rule: Declared, table: Encoded) -> list[Rule]:
-    evaluator = Evaluator(rule.columns, table.take(slice(0)))
+def as_kinds(expression: Expression, table: Encoded) -> list[Rule]:
+    evaluator = Evaluator(expression.names, table.take(slice(0)))
     with np.errstate(all="ignore"):
-        return list(_Reader(evaluator).shapes(parse(rule.expression.code), _ALWAYS))
+        return list(_Translator(evaluator).parts(parse(expression.code), _ALWAYS))
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _Translator:
     evaluator: Evaluator
 
-    def shapes(self, node: ast.expr, when: ast.expr) -> Iterator[Rule]:
+    def parts(self, node: ast.expr, when: ast.expr) -> Iterator[Rule]:
         match node:
-            case ast.BoolOp(ast.And(), parts):
-                for part in parts:
-                    yield from self.shapes(part, when)
+            case ast.BoolOp(ast.And(), clauses):
+                for clause in clauses:
+                    yield from self.parts(clause, when)
             case ast.BoolOp(ast.Or(), [*others, last]) if when is _ALWAYS:
                 # "a or b", which is also how "if" is read, asks for b wherever a is false.
                 unless = ast.BoolOp(ast.Or(), others) if len(others) > 1 else others[0]
-                yield from self.shapes(last, ast.UnaryOp(ast.Not(), unless))
-            case _ if gap := self._gap_test(node):
-                yield Gap(*gap, self._condition(when))
+                yield from self.parts(last, ast.UnaryOp(ast.Not(), unless))
+            case _ if test := self._missing_test(node):
+                yield MissingRule(*test, self._condition(when))
             case ast.Compare(left, [ast.Eq()], [right]) if (
                 when is _ALWAYS
-                and self._gap_test(left)
+                and self._missing_test(left)
                 and self.evaluator.value(right).is_condition
             ):
-                yield from self.shapes(left, right)
-                yield from self.shapes(ast.UnaryOp(ast.Not(), left), ast.UnaryOp(ast.Not(), right))
+                yield from self.parts(left, right)
+                yield from self.parts(ast.UnaryOp(ast.Not(), left), ast.UnaryOp(ast.Not(), right))
             case ast.Compare(left, signs, others) if not isinstance(signs[0], ast.In | ast.NotIn):
                 for pair in zip([left, *others], signs, others, strict=False):
                     linear = self._linear_rule(*pair) if when is _ALWAYS else None
-                    if shape := linear or self._formula(*pair, when):
-                        yield shape
+                    if rule := linear or self._formula(*pair, when):
+                        yield rule
             case ast.Name():
-                yield from self.shapes(ast.Compare(node, [ast.Eq()], [_ALWAYS]), when)
+                yield from self.parts(ast.Compare(node, [ast.Eq()], [_ALWAYS]), when)
             case ast.UnaryOp(ast.Not(), ast.Name() as flag):
-                yield from self.shapes(ast.Compare(flag, [ast.Eq()], [ast.Constant(False)]), when)
+                yield from self.parts(ast.Compare(flag, [ast.Eq()], [ast.Constant(False)]), when)
 
     def _expression(self, node: ast.expr) -> Expression:
         return Expression(ast.unparse(node), self.evaluator.names)
 
-    def _condition(self, node: ast.expr) -> Condition:
-        return Condition(self.evaluator.names[0], Test.DECLARED, declared=self._expression(node))
+    def _condition(self, node: ast.expr) -> Predicate:
+        return Predicate(
+            self.evaluator.names[0], Relation.DECLARED, declared=self._expression(node)
+        )
 
-    def _gap_test(self, node: ast.expr) -> tuple[str, bool] | None:
+    def _missing_test(self, node: ast.expr) -> tuple[str, bool] | None:
         match node:
             case ast.Call(ast.Name("missing" | "present" as test), [ast.Name() as column]):
                 return self.evaluator.column_name(column), test == "missing"
-            case ast.UnaryOp(ast.Not(), inner) if found := self._gap_test(inner):
+            case ast.UnaryOp(ast.Not(), inner) if found := self._missing_test(inner):
                 return found[0], not found[1]
         return None
 
@@ -127,19 +95,16 @@ class _Reader:
         if isinstance(sign, ast.Lt | ast.LtE):
             left, right = right, left
         total = self._sum(ast.BinOp(left, ast.Sub(), right))
-        if total is None or isinstance(sign, ast.NotEq) or not np.isfinite([*total.values()]).all():
+        if total is None or isinstance(sign, ast.NotEq):
             return None
         weights = {name: weight for name, weight in total.items() if name is not None and weight}
-        features = [feature_of(self.evaluator.table, name) for name in weights]
+        features = [self.evaluator.table.feature(name) for name in weights]
         is_time = any(feature.kind is Kind.DATETIME for feature in features)
         if len(weights) < 2:
             return None
         # Dates were counted in days, and are held in seconds.
         scale = DAY if is_time else 1.0
-        slopes = [
-            w if f.kind is Kind.DATETIME else w * scale
-            for f, w in zip(features, weights.values(), strict=True)
-        ]
+        slopes = [weights[f.name] * (1.0 if f.kind is Kind.DATETIME else scale) for f in features]
         constant = -total.get(None, 0.0) * scale
         if not np.isfinite([constant, *slopes]).all():
             return None
@@ -149,18 +114,17 @@ class _Reader:
         if sorted(slopes) != [-1, 1]:
             return None
         low, high = features if slopes[0] < 0 else features[::-1]
-        gap = (min(low.step, high.step) or 1e-300) * isinstance(sign, ast.Lt | ast.Gt)
-        return Order(low.name, high.name, is_time, constant + gap)
+        margin = (min(low.step, high.step) or 1e-300) * isinstance(sign, ast.Lt | ast.Gt)
+        return Order(low.name, high.name, is_time, constant + margin)
 
     def _sum(self, node: ast.expr) -> _Sum | None:
         """Return the node as a weighted sum of columns, if it is one."""
         match node:
             case ast.Constant(float(number)):
                 return {None: number}
-            case ast.Name() if is_numeric(
-                feature_of(self.evaluator.table, name := self.evaluator.column_name(node))
-            ):
-                return {name: 1.0}
+            case ast.Name():
+                name = self.evaluator.column_name(node)
+                return {name: 1.0} if is_numeric(self.evaluator.table.feature(name)) else None
             case ast.UnaryOp(ast.USub(), inner):
                 return _times(self._sum(inner), {None: -1.0})
             case ast.Call(ast.Name(unit), [inner]) if unit in UNITS:
@@ -170,15 +134,11 @@ class _Reader:
                 return _times(first, second) or _times(second, first)
             case ast.BinOp(left, ast.Div(), ast.Constant(float(number))) if number:
                 return _times(self._sum(left), {None: 1 / number})
-            case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
-                first = self._sum(left)
-                second = _times(
-                    self._sum(right), {None: 1.0 if isinstance(sign, ast.Add) else -1.0}
-                )
-                if first and second:
-                    return {
-                        key: first.get(key, 0.0) + second.get(key, 0.0) for key in first | second
-                    }
+            case ast.BinOp(left, ast.Sub(), right):
+                return self._sum(ast.BinOp(left, ast.Add(), ast.UnaryOp(ast.USub(), right)))
+            case ast.BinOp(left, ast.Add(), right):
+                if (first := self._sum(left)) and (second := self._sum(right)):
+                    return first | {key: first.get(key, 0.0) + second[key] for key in second}
         return None
 
 

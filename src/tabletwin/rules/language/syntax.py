@@ -29,7 +29,7 @@ _TOKEN = re.compile(
 )
 
 
-def translate(text: str, columns: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+def to_python(text: str, columns: Sequence[str]) -> tuple[str, tuple[str, ...]]:
     """Return the rule in Python's syntax, and the columns that `c0`, `c1`... stand for."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"it has over {MAX_LENGTH:,} characters. Split it into several rules.")
@@ -41,7 +41,7 @@ def translate(text: str, columns: Sequence[str]) -> tuple[str, tuple[str, ...]]:
         if token is None:
             raise InputError(
                 f"cannot read it from {text[position:].strip()[:20]!r} on. "
-                "Put labels in quotes, and unusual column names in `backticks`."
+                "Put categories in quotes, and unusual column names in `backticks`."
             )
         words.append(_python(token, columns, names))
         position = token.end()
@@ -95,7 +95,7 @@ def _python(token: re.Match[str], columns: Sequence[str], names: list[str]) -> s
     if name not in columns:
         if word in ("true", "false"):
             return word.title()
-        raise unknown("number, date or label column", name[:80], columns)
+        raise unknown("numeric, date or categorical column", name[:80], columns)
     if name not in names:
         names.append(name)
     return f"c{names.index(name)}"

@@ -12,13 +12,13 @@ import numpy as np
 
 from tabletwin.errors import InputError, unknown
 from tabletwin.privacy.holders import ENOUGH_PEOPLE
-from tabletwin.rules.syntax import UNITS, parse
-from tabletwin.rules.values import code_numbers, feature_of, is_numeric, known, numbers
+from tabletwin.rules.language.syntax import UNITS, parse
+from tabletwin.rules.values import code_numbers, is_numeric, numbers, unpooled
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.values.precision import DAY
 
-# Truth is 0 or 1, or this where a gap leaves it open. "And" is then min, and "or" is max.
+# Truth is 0 or 1, or this where a missing value leaves it open. "And" is then min, "or" is max.
 UNDECIDED = 0.5
 _ARITHMETIC: dict[type, Any] = {
     ast.Add: np.add,
@@ -36,20 +36,23 @@ _COMPARISONS: dict[type, Any] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
 }
+_MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
+# The operations that move a date, by which of their sides is one.
+_SHIFTS = {(ast.Add, True, False), (ast.Add, False, True), (ast.Sub, True, False)}
 
 
 class Type(StrEnum):
     NUMBER = "a number"
     TIME = "a date"
     TRUTH = "a condition"
-    LABEL = "a column of labels"
+    CATEGORY = "a categorical column"
     TEXT = "quoted text"
 
 
 @dataclass(frozen=True)
 class Value:
     type: Type
-    # Numbers, days since 1970, truths or label codes, by row or for all rows; or the text.
+    # Numbers, days since 1970, truths or category codes, by row or for all rows; or the text.
     data: Any
     # How far the rounding of the columns may have moved a number.
     error: Any = 0.0
@@ -60,6 +63,10 @@ class Value:
     def is_condition(self) -> bool:
         return self.feature.kind is Kind.BOOLEAN if self.feature else self.type is Type.TRUTH
 
+    @property
+    def text(self) -> str:
+        return f"column {self.feature.name!r}" if self.feature else self.type
+
 
 @dataclass(frozen=True)
 class Expression:
@@ -67,9 +74,8 @@ class Expression:
     names: tuple[str, ...]
 
     def truth(self, table: Encoded) -> np.ndarray:
-        evaluator = Evaluator(self.names, table)
         with np.errstate(all="ignore"):
-            return np.broadcast_to(evaluator.truth(parse(self.code)), len(table))
+            return np.broadcast_to(Evaluator(self.names, table).truth(parse(self.code)), len(table))
 
 
 @dataclass(frozen=True)
@@ -80,9 +86,7 @@ class Evaluator:
     def truth(self, node: ast.expr) -> np.ndarray:
         value = self.value(node)
         if not value.is_condition:
-            raise InputError(
-                f"{_described(value)} is not true or false. Compare it with something."
-            )
+            raise InputError(f"{value.text} is not true or false. Compare it with something.")
         flags = self.number(value).data
         return np.where(np.isnan(flags), UNDECIDED, flags != 0)
 
@@ -128,16 +132,16 @@ class Evaluator:
             return Value(Type.TIME, np.float64(_days(value.data)))
         if value.type is Type.TRUTH:
             return Value(Type.NUMBER, np.where(value.data == UNDECIDED, np.nan, value.data))
-        if value.type is Type.LABEL and value.feature:
+        if value.type is Type.CATEGORY and value.feature:
             if not is_numeric(value.feature):
-                raise InputError(f"{_described(value)} holds labels. Compare it with a quoted one.")
+                raise InputError(f"{value.text} is categorical. Compare it with quoted text.")
             return Value(Type.NUMBER, numbers(self.table, value.feature.name), 0.0, value.feature)
         return value
 
     def _column(self, name: str) -> Value:
-        feature, values = feature_of(self.table, name), known(self.table, name)
+        feature, values = self.table.feature(name), unpooled(self.table, name)
         if feature.is_categorical:
-            return Value(Type.LABEL, values, feature=feature)
+            return Value(Type.CATEGORY, values, feature=feature)
         if feature.kind is Kind.DATETIME:
             return Value(Type.TIME, values / DAY, feature=feature)
         # Whole numbers are taken as exact, and decimals as rounded.
@@ -147,13 +151,9 @@ class Evaluator:
     def _arithmetic(self, sign: type, left: Value, right: Value) -> Value:
         left, right, work = self.number(left), self.number(right), _ARITHMETIC[sign]
         times = (left.type is Type.TIME, right.type is Type.TIME)
-        is_shift = (sign is ast.Add and sum(times) == 1) or (
-            sign is ast.Sub and times == (True, False)
-        )
+        is_shift = (sign, *times) in _SHIFTS
         if any(times) and not is_shift and not (sign is ast.Sub and all(times)):
-            raise InputError(
-                "dates can only be compared, subtracted, or moved by a number of days."
-            )
+            raise InputError("dates can only be compared, subtracted, or moved by some days.")
         result = work(left.data, right.data)
         error = np.abs(work(left.data + left.error, right.data) - result)
         error = error + np.abs(work(left.data, right.data + right.error) - result)
@@ -165,9 +165,8 @@ class Evaluator:
     def _call(self, name: str, arguments: list[Value]) -> Value:
         match name, arguments:
             case "missing" | "present", [Value(feature=Feature(name=column))]:
-                return Value(
-                    Type.TRUTH, 1.0 * (np.isnan(self.table[column]) == (name == "missing"))
-                )
+                is_missing = np.isnan(self.table[column])
+                return Value(Type.TRUTH, 1.0 * (is_missing == (name == "missing")))
             case "min" | "max", [_, _, *_]:
                 parts = self._alike(*arguments)
                 pick = np.minimum if name == "min" else np.maximum
@@ -195,46 +194,43 @@ class Evaluator:
         is_equality = sign in (ast.Eq, ast.NotEq)
         if left.type is Type.TEXT:
             left, right, sign = right, left, _MIRRORED.get(sign, sign)
-        if is_equality and left.type is Type.LABEL and right.type is Type.TEXT and left.feature:
+        if is_equality and left.type is Type.CATEGORY and right.type is Type.TEXT and left.feature:
             difference = left.data - category_code(left.feature, right.data)
-        elif is_equality and left.type is right.type is Type.LABEL:
-            difference = self._label_difference(left, right)
+        elif is_equality and left.type is right.type is Type.CATEGORY:
+            difference = self._category_difference(left, right)
         else:
             left, right = self._alike(left, right)
             difference = _difference(left, right, is_equality)
         return np.where(np.isnan(difference), UNDECIDED, _COMPARISONS[sign](difference, 0))
 
-    def _label_difference(self, left: Value, right: Value) -> np.ndarray:
+    def _category_difference(self, left: Value, right: Value) -> np.ndarray:
         assert left.feature and right.feature
         if is_numeric(left.feature) and is_numeric(right.feature):
             return self.number(left).data - self.number(right).data
-        codes = {label: code for code, label in enumerate(left.feature.categories)}
-        as_left = np.array([*(codes.get(label, -1) for label in right.feature.categories), np.nan])
+        codes = {word: code for code, word in enumerate(left.feature.categories)}
+        as_left = np.array([*(codes.get(word, -1) for word in right.feature.categories), np.nan])
         return left.data - as_left[np.fmin(right.data, right.feature.other).astype(np.intp)]
 
     def _among(self, value: Value, nodes: list[ast.expr]) -> np.ndarray:
         options = [self.value(node) for node in nodes]
         if not options:
             raise InputError("the list after 'in' is empty.")
-        if value.type is Type.LABEL and value.feature:
-            # A list may name labels that are rare or absent, if it names a common one too.
-            labels = {label.casefold() for label in value.feature.categories}
-            common = [o for o in options if o.type is not Type.TEXT or o.data.casefold() in labels]
+        if value.type is Type.CATEGORY and value.feature:
+            # A list may name categories that are rare or absent, if it names a common one too.
+            names = {word.casefold() for word in value.feature.categories}
+            common = [o for o in options if o.type is not Type.TEXT or o.data.casefold() in names]
             options = common or options
         return reduce(np.maximum, (self._compare(ast.Eq, value, option) for option in options))
 
 
-_MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
-
-
-def category_code(feature: Feature, label: str) -> int:
-    labels = feature.categories
+def category_code(feature: Feature, word: str) -> int:
+    names = feature.categories
     if feature.kind is Kind.BOOLEAN and code_numbers(feature) is not None:
-        labels, label = tuple(known.casefold() for known in labels), label.casefold()
-    if label not in labels:
-        what = f"label held by {ENOUGH_PEOPLE} that reads"
-        raise unknown(what, label[:80], feature.categories, f"in column {feature.name!r}")
-    return labels.index(label)
+        names, word = tuple(one.casefold() for one in names), word.casefold()
+    if word not in names:
+        what = f"category held by {ENOUGH_PEOPLE} that reads"
+        raise unknown(what, word[:80], feature.categories, f"in column {feature.name!r}")
+    return names.index(word)
 
 
 def _difference(left: Value, right: Value, is_equality: bool) -> np.ndarray:
@@ -259,7 +255,3 @@ def _days(text: str) -> float:
             f"{text[:40]!r} stands where a number or a date such as '2024-01-31' is needed."
         ) from None
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / DAY
-
-
-def _described(value: Value) -> str:
-    return f"column {value.feature.name!r}" if value.feature else value.type

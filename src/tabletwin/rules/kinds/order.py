@@ -1,0 +1,274 @@
+"""One column never exceeds another."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabletwin.privacy.histogram import Quantiles
+from tabletwin.privacy.holders import are_enough
+from tabletwin.privacy.numbers import RealNumbers
+from tabletwin.rules import support
+from tabletwin.rules.base import Rule
+from tabletwin.rules.graph import Graph
+from tabletwin.rules.planning import Planner
+from tabletwin.rules.steps import RepairBatch, Step, coarse_quantiles
+from tabletwin.rules.values import (
+    as_encoded,
+    incomplete_columns,
+    is_numeric,
+    number_matrix,
+    numbers,
+)
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
+
+_HIGHER = {
+    **dict.fromkeys(("lo", "low"), ("hi", "high")),
+    **dict.fromkeys(("avg", "mean", "median"), ("max",)),
+    "min": ("avg", "mean", "median", "max"),
+    "lower": ("upper",),
+    "start": ("end",),
+}
+_MAX_CANDIDATES = 3000
+_MAX_ORDERS = 200
+# Ranges overlap if unrelated columns would be out of order in this share of rows.
+_MIN_OVERLAP = 0.01
+# Real rows that break an order, or that do not pile up at its boundary, call for more.
+_WIDE_OVERLAP = 0.05
+
+
+@dataclass(frozen=True)
+class Order(Rule):
+    tag = "order"
+    # An order leaves open which values go together.
+    implies_others = False
+    low: str
+    high: str
+    is_time: bool = False
+    # The least that `high - low` may be. Only declared rules set it.
+    margin: float = 0.0
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.low, self.high
+
+    @property
+    def text(self) -> str:
+        return f"{self.high} is never {'before' if self.is_time else 'less than'} {self.low}"
+
+    def difference(self, table: Encoded) -> np.ndarray:
+        return numbers(table, self.high) - numbers(table, self.low)
+
+    def difference_feature(self, table: Encoded, name: str = "") -> Feature:
+        return Feature(name, Kind.NUMBER, min(table.feature(one).step for one in self.columns))
+
+    def real_differences(self, table: Encoded, where: np.ndarray | bool = True) -> RealNumbers:
+        values = np.where(where, self.difference(table), np.nan)
+        return RealNumbers.of(self.difference_feature(table), values, table.people)
+
+    def broken(self, table: Encoded) -> np.ndarray:
+        return self.difference(table) < self.margin - 1e-6 * abs(self.margin)
+
+    def turn(self, table: Encoded) -> int:
+        return 6
+
+    @classmethod
+    def plan_repairs(cls, rules: list[Self], planner: Planner) -> None:
+        table = support.some_rows(planner.table, 20_000)
+        spans = {
+            one: one.real_differences(table, one.difference(table) >= one.margin) for one in rules
+        }
+        spans = {rule: real for rule, real in spans.items() if are_enough(real.people)}
+        times = [rule for rule in spans if rule.is_time and rule.margin >= 0]
+        times.sort(key=lambda rule: (planner.missing[rule.low], spans[rule].values.std()))
+        for rule in times:
+            high = rule.high
+            if planner.is_free(high, rule) and _suits_duration(table[high], spans[rule].values):
+                name, ends = planner.fresh_name(f"{high} - {rule.low}"), planner.quantiles(high)
+                longest = rule.real_differences(planner.table).bounds[1]
+                step = Duration(rule, name, ends, coarse_quantiles(spans[rule]), longest)
+                planner.claim(step, rule)
+        above = Graph()
+        for rule in spans:
+            above.add(rule.low, rule.high)
+        # From the top down, so that a column is settled before those below it move.
+        for rule in sorted(spans, key=lambda rule: len(above.reach(rule.high))):
+            # A duration's end moves, or else the column more often missing, or else the lower.
+            movable = [n for n in rule.columns if isinstance(planner.owners.get(n), Duration)][-1:]
+            if movable := movable or [n for n in rule.columns if planner.is_free(n, rule)]:
+                column = max(movable, key=planner.missing.__getitem__)
+                planner.repairs.append(Reorder(rule, column, coarse_quantiles(spans[rule])))
+
+
+@dataclass(frozen=True)
+class Duration(Step):
+    """The generator learns how long after the first datetime the second one comes."""
+
+    tag = "duration"
+    rule: Order
+    name: str
+    # For the rows that have an end but no start.
+    ends: Quantiles
+    # For the rows that another repair left with a longer span than real rows have.
+    spans: Quantiles
+    longest: float
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.rule.high,)
+
+    @property
+    def hides(self) -> tuple[str, ...]:
+        return self.writes
+
+    def substitutes(self, table: Encoded) -> list[tuple[Feature, np.ndarray]]:
+        feature, spans = self.rule.difference_feature(table, self.name), self.rule.difference(table)
+        is_open = np.isnan(spans) & ~np.isnan(table[self.rule.high])
+        if is_open.any():
+            spans[is_open] = np.random.default_rng(0).choice(spans[~np.isnan(spans)], is_open.sum())
+        return [(feature, feature.rounded(spans))]
+
+    def rebuild(self, batch: RepairBatch, reduced: Encoded) -> None:
+        high, spans = self.rule.high, reduced[self.name]
+        ends = batch.table.feature(high).rounded(batch.table[self.rule.low] + spans)
+        is_open = np.isnan(ends) & ~np.isnan(spans)
+        ends[is_open] = batch.draw(high, self.ends, int(is_open.sum()))
+        batch.table[high][:] = ends
+
+    def repair(self, batch: RepairBatch) -> None:
+        table, high = batch.table, batch.table.feature(self.rule.high)
+        rows = np.flatnonzero(self.rule.difference(table) > self.longest + high.step)
+        spans = self.spans.at(batch.rng.random(len(rows)))
+        table[high.name][rows] = high.rounded(table[self.rule.low][rows] + spans)
+
+
+@dataclass(frozen=True)
+class Reorder(Step):
+    """Moves one column to the right side of the other, by a small difference as real rows have."""
+
+    tag = "reorder"
+    rule: Order
+    column: str
+    differences: Quantiles
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def repair(self, batch: RepairBatch) -> None:
+        rows, part = batch.breaking(self.rule)
+        side = 1 if self.column == self.rule.high else -1
+        anchor = numbers(part, self.rule.low if side > 0 else self.rule.high)
+        feature = part.feature(self.column)
+        room = np.abs(batch.number_range(self.column)[side > 0] - anchor)
+        # A second try, after another rule moved the row, stays as close as it may.
+        reach = np.minimum(self.differences.share_below(room), 0.5) * batch.is_first_pass
+        difference = np.minimum(self.differences.at(reach * batch.rng.random(len(rows))), room)
+        moved = as_encoded(feature, anchor + side * np.maximum(difference, self.rule.margin), side)
+        batch.table[self.column][rows] = batch.clipped(self.column, moved)
+
+
+def _suits_duration(ends: np.ndarray, spans: np.ndarray) -> bool:
+    """Not if the start says little about the end, or many rows end on one date, such as "never"."""
+    ends = ends[~np.isnan(ends)]
+    if len(spans) < 0.8 * len(ends) or spans.std() > ends.std():
+        return False
+    same_end, same_span = (np.unique(one, return_counts=True)[1].max() for one in (ends, spans))
+    return same_end <= same_span + 0.05 * len(ends)
+
+
+def find(table: Encoded) -> list[Order]:
+    table = support.some_rows(table, 20_000)
+    numeric, found = list(filter(is_numeric, table.features)), []
+    for is_time in (True, False):
+        features = [f for f in numeric if (f.kind is Kind.DATETIME) == is_time]
+        names = [feature.name for feature in features]
+        values = number_matrix(table, names)
+        named = _named_ends(names)
+        for low, high in sorted(named | _candidates(values)):
+            lows, highs = values[low], values[high]
+            # Columns that are zero together, as in an empty record, are not thereby in order.
+            counted = ~np.isnan(lows + highs) & ((lows != 0) | (highs != 0))
+            exact = support.is_exact((lows > highs)[counted], table.people[counted])
+            pair, is_named = (features[low], features[high]), (low, high) in named
+            if _is_ordered(pair, values[[low, high]][:, counted], exact, is_named, len(names) ** 2):
+                rule = Order(names[low], names[high], is_time, exact=exact)
+                found.append((not exact, float(np.nanmean(highs - lows)), rule))
+    graph, kept, incomplete = Graph(), [], incomplete_columns(table)
+    # The tightest come first, so that they imply the looser ones.
+    for *_, rule in sorted(found, key=lambda entry: entry[:2]):
+        if rule.high not in graph.reach(rule.low, incomplete):
+            kept.append(rule)
+            if rule.exact:
+                graph.add(rule.low, rule.high)
+    # Each rule costs a fresh sample about one row, which must stay a small share of it.
+    return kept[: min(max(len(table) // 25, 5), _MAX_ORDERS)]
+
+
+def _named_ends(names: list[str]) -> set[tuple[int, int]]:
+    """Pair the columns whose names differ as "ap_lo" and "ap_hi" do."""
+    indices = {
+        tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)): index
+        for index, name in enumerate(names)
+    }
+    return {
+        (index, indices[twin])
+        for words, index in indices.items()
+        for at, word in enumerate(words)
+        for higher in _HIGHER.get(word, ())
+        if (twin := (*words[:at], higher, *words[at + 1 :])) in indices
+    }
+
+
+def _candidates(values: np.ndarray) -> set[tuple[int, int]]:
+    """Compare every pair of columns on a few rows, as they are and with one of them shuffled."""
+    columns, rows = values.shape
+    if columns < 2 or not rows:
+        return set()
+    picked = np.random.default_rng(0).permutation(rows)[: support.screening_rows(columns, 2048)]
+    few = values[:, picked]
+    shuffled = np.roll(few, 1, axis=1)
+    present = (~np.isnan(few)).astype(np.float32)
+    decided = present @ present.T
+    seen = np.array([(column > few).sum(axis=1, dtype=np.int16) for column in few])
+    by_chance = np.array([(column > few).sum(axis=1, dtype=np.int16) for column in shuffled])
+    expected = by_chance * decided / np.maximum(np.roll(present, 1, axis=1) @ present.T, 1)
+    lows, highs = np.nonzero(
+        (seen <= 1.5 * support.MAX_BROKEN * decided + 2) & (4 * seen < expected)
+    )
+    strength = support.evidence(seen[lows, highs], expected[lows, highs]) * rows / len(picked)
+    best = np.argsort(-strength, kind="stable")[:_MAX_CANDIDATES]
+    best = best[(strength[best] >= support.evidence_needed(columns**2) / 2) & (lows != highs)[best]]
+    return set(zip(lows[best].tolist(), highs[best].tolist(), strict=True))
+
+
+def _is_ordered(
+    pair: tuple[Feature, ...], values: np.ndarray, exact: bool, is_named: bool, tests: int
+) -> bool:
+    lows, highs = values
+    rows, seen, needed = (
+        len(lows),
+        int(np.count_nonzero(lows > highs)),
+        support.evidence_needed(tests),
+    )
+    if rows < 2 * support.evidence_needed(1) or seen > support.MAX_BROKEN * rows:
+        return False
+    expected = float(np.searchsorted(np.sort(highs), np.sort(lows)).mean())
+    if is_named and expected >= 1:
+        return True
+    if not support.is_supported(seen, expected, rows, tests):
+        return False
+    if pair[0].kind is Kind.DATETIME:
+        return True
+    # Under a rule, rows pile up at the boundary. Columns that only correlate thin out there.
+    difference, is_wide = highs - lows, expected >= _WIDE_OVERLAP * rows
+    near = np.count_nonzero((difference >= 0) & (difference <= np.median(difference) / 4))
+    if near >= 2 * support.MIN_CONTRAST * seen and support.evidence(seen, near) >= needed:
+        return is_wide or (exact and expected >= _MIN_OVERLAP * rows)
+    # Columns in one unit have about the same precision and size.
+    steps = [max(feature.step or float(feature.is_categorical), 1e-4) for feature in pair]
+    sizes = [np.abs(values).mean() for values in (lows, highs)]
+    is_alike = all(max(both) <= 10.5 * min(both) for both in (steps, sizes))
+    return is_wide and exact and expected >= 2.5 * needed and is_alike
