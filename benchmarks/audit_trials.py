@@ -19,10 +19,10 @@ def thirds(table: Table, most: int, seed: int, quarter: bool = False) -> tuple[T
     """Return real, held-out and fresh rows, of different people and about `most` rows each."""
     people = table.people()
     rng = np.random.default_rng(seed)
-    places = rng.permutation(people.max() + 1)[people] / (people.max() + 1)
+    positions = rng.permutation(people.max() + 1)[people] / (people.max() + 1)
     size = min(most / table.rows, 1 / 3)
     ends = [(0, 1), (1, 1.25 if quarter else 2), (2, 3)]
-    rows = (np.flatnonzero((places >= a * size) & (places < b * size)) for a, b in ends)
+    rows = (np.flatnonzero((positions >= a * size) & (positions < b * size)) for a, b in ends)
     real, holdout, fresh = (table.take(rng.permutation(one)) for one in rows)
     return real, holdout, fresh
 
@@ -33,9 +33,9 @@ class Site:
 
     # Rows are made impossible by giving this column the values of a function.
     impossible: tuple[str, Callable[[pl.DataFrame], pl.Expr]]
-    # A number to shuffle, rescale, clip and make gaps in, and a column of labels.
+    # A number to shuffle, rescale, clip and blank, and a categorical column.
     number: str
-    label: str
+    category: str
 
 
 def _above(column: str) -> Callable[[pl.DataFrame], pl.Expr]:
@@ -87,8 +87,8 @@ def plant(site: Site, real: Table, fresh: Table, seed: int) -> list[Fault]:
         )
 
     broken, values = site.impossible
-    labels = frame[site.label].drop_nulls().value_counts().sort("count", site.label)
-    lost = labels.filter(pl.col("count") >= 0.01 * frame.height)[site.label][0]
+    counts = frame[site.category].drop_nulls().value_counts().sort("count", site.category)
+    lost = counts.filter(pl.col("count") >= 0.01 * frame.height)[site.category][0]
     near = real.frame.head(round(0.02 * frame.height))
     near = near.with_columns(
         pl.col(column.name) + rng.normal(0, 0.02 * _spread(real.frame[column.name]), near.height)
@@ -116,8 +116,8 @@ def plant(site: Site, real: Table, fresh: Table, seed: int) -> list[Fault]:
                 number.clip(upper_bound=number.filter(number < number.max()).quantile(0.97)),
             ),
         ),
-        ("a lost label", ("lost-labels",), (site.label,), frame.filter(pl.col(site.label) != lost)),
-        ("invented gaps", ("invented-gaps",), one, changed(site.number, pl.lit(None), some(0.02))),
+        ("a lost category", ("lost-labels",), (site.category,), frame.filter(pl.col(site.category) != lost)),
+        ("invented missing values", ("invented-gaps",), one, changed(site.number, pl.lit(None), some(0.02))),
         (
             "mode collapse",
             ("mode-collapse",),

@@ -52,8 +52,8 @@ def fit():
 """,
 }
 _PRIVACY = {
-    "nearest": "Nearer to a training row",
-    "membership": "Membership AUC",
+    "nearest": "nearer-to-training",
+    "membership": "membership-auc",
 }
 
 
@@ -74,9 +74,9 @@ def score(split: judge.Split, real: Path, out: Path, published: bool) -> list[fl
     checks = tabletwin.audit(real, out, holdout, only=list(_PRIVACY)).to_dict()["tables"][0][
         "checks"
     ]
-    for check, name in _PRIVACY.items():
+    for check, key in _PRIVACY.items():
         figures += [
-            figure["value"] for figure in checks[check]["figures"] if figure["name"] == name
+            figure["value"] for figure in checks[check]["figures"] if figure["id"] == key
         ]
     return figures
 

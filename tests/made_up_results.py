@@ -1,11 +1,11 @@
 """Results in their `to_dict()` form, with every kind of content that a report can show."""
 
 import json
-from dataclasses import asdict
 
 import numpy as np
 
 from tabletwin.auditing import results
+from tabletwin.records import plain
 
 AREAS = [area.value for area in results.Area]
 HOSTILE = (
@@ -15,18 +15,18 @@ HOSTILE = (
 
 
 def _check(title, result):
-    return {"title": title, "about": f"About {title}.", "areas": ["fidelity"], **asdict(result)}
+    return {"title": title, "about": f"About {title}.", "areas": ["fidelity"], **plain(result)}
 
 
 def _table(name, word, columns):
     rng = np.random.default_rng(0)
-    names = tuple(f"{word}{place}" for place in range(columns))
+    names = tuple(f"{word}{index}" for index in range(columns))
     shares = {side: rng.dirichlet(np.ones(3)).tolist() for side in ("real", "synthetic", word)}
     matrix = rng.uniform(-1, 1, (columns, columns)).round(2).tolist()
     matrix[0][1] = None
     charts = [
-        results.Bars(column, column, (word, "b", "b"), shares, word, is_ordered=place % 2 == 0)
-        for place, column in enumerate(names)
+        results.Bars(column, column, (word, "b", "b"), shares, word, is_ordered=index % 2 == 0)
+        for index, column in enumerate(names)
     ]
     box = results.Box((0, 0), (1, 1), word)
     density = {"real": ((0.5, 0.0), (0.0, 0.5)), "synthetic": ((0.4, 0.0), (0.1, 0.5))}
@@ -39,8 +39,8 @@ def _table(name, word, columns):
         results.Finding("shifted", "fidelity", "fail", (column,), 7, f"{column} moved.", column)
         for column in names[-8:]
     )
-    figure = results.Figure(word, 0.125, 0.0625, word, (0.1, 0.2), is_share=True)
-    rows = tuple((column, place or None) for place, column in enumerate(names))
+    figure = results.Percentage("made-up", word, 0.125, 0.0625, word, (0.1, 0.2))
+    rows = tuple((column, index or None) for index, column in enumerate(names))
     checks = {
         "columns": _check(
             "Columns",
@@ -48,7 +48,7 @@ def _table(name, word, columns):
                 notes=(word,),
                 findings=findings,
                 figures=(figure,),
-                sheets=(results.Sheet("By column", (word, "distance"), rows),),
+                tables=(results.DetailTable("By column", (word, "distance"), rows),),
                 charts=tuple(charts),
             ),
         ),
@@ -61,7 +61,7 @@ def _table(name, word, columns):
         "notes": [word],
         "verdicts": dict(zip(AREAS, ["pass", "fail", "warn", "unknown"], strict=True)),
         "summaries": {area: f"Summary of {area}: {word}" for area in AREAS},
-        "findings": [asdict(finding) | {"check": "columns"} for finding in findings],
+        "findings": [plain(finding) | {"check": "columns"} for finding in findings],
         "checks": checks,
     }
 

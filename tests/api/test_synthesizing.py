@@ -22,7 +22,7 @@ def audited(name, privacy="pass", fidelity="pass", auc=0.5):
     return {
         "name": name,
         "verdicts": verdicts,
-        "checks": {"detection": {"figures": [{"value": auc}]}},
+        "checks": {"detection": {"figures": [{"id": "detection-auc", "value": auc}]}},
     }
 
 

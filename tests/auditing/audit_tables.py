@@ -43,8 +43,9 @@ def found(table, code):
     return [finding for finding in table["findings"] if finding["code"] == code]
 
 
-def figure(table, check, name):
-    return next(one for one in table["checks"][check]["figures"] if one["name"] == name)
+def figure(table, key):
+    figures = (one for check in table["checks"].values() for one in check["figures"])
+    return next(one for one in figures if one["id"] == key)
 
 
 def changed(frame, rows, **values):

@@ -2,6 +2,8 @@
 
 import json
 import pkgutil
+import re
+from pathlib import Path
 from datetime import date, timedelta
 from importlib import import_module
 
@@ -37,7 +39,7 @@ CASES = {
     "copy": SMALL,
     "shuffled": SMALL.select(pl.col(name).shuffle(seed) for seed, name in enumerate(SMALL.columns)),
     "one row again and again": SMALL[[0] * 300],
-    "all gaps": SMALL.with_columns(
+    "all missing": SMALL.with_columns(
         pl.lit(None).cast(SMALL[name].dtype).alias(name) for name in ("age", "ill", "sex")
     ),
     "three rows": awkward(FRESH.head(3), 3),
@@ -107,6 +109,33 @@ def assert_well_formed(chart):
 def test_a_check_gives_the_same_result_alone(name, tables):
     alone = audited(CASES["shuffled"], name, SMALL, SMALL_HOLDOUT, target="ill")
     assert alone["checks"][name] == tables["shuffled"]["checks"][name]
+
+
+def test_figures_have_ids_that_tell_them_apart_and_do_not_depend_on_the_data(tables):
+    def keys(table):
+        figures = (one for check in table["checks"].values() for one in check["figures"])
+        return [(one["id"], *one["columns"]) for one in figures]
+
+    assert keys(tables["fresh"]) == keys(tables["shuffled"])
+    assert {("detection-auc",), ("prediction-auc", "ill")} <= set(keys(tables["fresh"]))
+    several_targets = keys(audited(CASES["fresh"], None, SMALL, SMALL_HOLDOUT))
+    assert len(set(several_targets)) == len(several_targets) > len(keys(tables["fresh"]))
+    assert all(re.fullmatch("[a-z0-9-]+", key) for key, *_ in several_targets)
+
+
+def test_every_key_of_format_1_is_still_written(tables):
+    def keys(table):
+        checks = table["checks"].values()
+        return {key for check in checks for key in check} | {
+            (part, key)
+            for check in checks
+            for part in ("findings", "figures", "sheets", "charts")
+            for one in check[part]
+            for key in one
+        }
+
+    stored = json.loads((Path(__file__).parents[1] / "fixtures/audit-format-1.json").read_text())
+    assert keys(stored["tables"][0]) <= keys(tables["copy"])
 
 
 def test_three_rows_clear_nothing(tables):

@@ -18,7 +18,7 @@ from tabletwin.tables.origin import Container
 def test_a_full_copy_is_all_copied_whatever_the_holdout(holdout):
     table = audited(REAL.reverse(), "copies", holdout=holdout)
     assert table["verdicts"]["privacy"] == "fail"
-    assert figure(table, "copies", "Copied rows")["value"] == 1
+    assert figure(table, "exact-copies")["value"] == 1
 
 
 def test_new_keys_do_not_hide_copies():
@@ -42,7 +42,7 @@ def test_the_training_table_as_its_own_holdout_excuses_nothing():
 def test_duplicates_match_by_chance(columns):
     real, holdout, fresh = (one.select(columns) for one in (REAL, HOLDOUT.head(750), FRESH))
     table = audited(fresh, None, real, holdout)
-    assert figure(table, "copies", "Rows equal to a real row")["value"] > 0.8
+    assert figure(table, "exact-matches")["value"] > 0.8
     assert table["findings"] == []
     assert audited(real, "copies", real, holdout)["verdicts"]["privacy"] == "fail"
 
@@ -108,26 +108,26 @@ def test_order_and_types_are_aligned_and_a_missing_column_is_a_finding():
     assert (table["verdicts"]["validity"], table["verdicts"]["utility"]) == ("fail", "unknown")
 
 
-def test_a_label_in_one_table_is_reported_only_beyond_chance():
+def test_a_category_in_one_table_is_reported_only_beyond_chance():
     assert not audited(changed(FRESH, 1, region=pl.lit("moon")), "columns")["findings"]
     assert not audited(FRESH, "columns", changed(REAL, 5, region=pl.lit("moon")))["findings"]
 
 
-def with_labels(frame, seed, count):
+def with_shops(frame, seed, count):
     codes = np.random.default_rng(seed).integers(count, size=frame.height)
     return frame.with_columns(shop=pl.Series([f"shop {code}" for code in codes]))
 
 
 @pytest.mark.parametrize("count", [300, 700, 20_000])
-def test_many_thin_labels_raise_no_alarm(count):
+def test_many_thin_categories_raise_no_alarm(count):
     real, holdout, fresh = (
-        with_labels(one, seed, count) for seed, one in enumerate((REAL, HOLDOUT, FRESH))
+        with_shops(one, seed, count) for seed, one in enumerate((REAL, HOLDOUT, FRESH))
     )
     schema = {"columns": [{"name": "shop", "kind": "category"}]}
     assert audited(fresh, None, real, holdout, schema=schema)["findings"] == []
 
 
-def test_hiding_rare_labels_and_extremes_is_no_fault_and_carrying_them_is():
+def test_hiding_rare_categories_and_extremes_is_no_fault_and_carrying_them_is():
     rare = pl.format("hamlet {}", pl.int_range(pl.len()))
     real = changed(REAL, 150, region=rare)
     low, high = real["base"].sort()[[4, -5]]

@@ -1,4 +1,4 @@
-"""Our values beside SciPy's and scikit-learn's, and those that dython and SDMetrics recorded."""
+"""Our values beside SciPy's, and those that dython and SDMetrics recorded."""
 
 import json
 from pathlib import Path
@@ -11,15 +11,13 @@ from auditing.audit_tables import audited, figure
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from scipy.spatial import distance
 
 from tabletwin.auditing.fidelity.clusters import elbow
-from tabletwin.auditing.fidelity.embedding import principal
+from tabletwin.auditing.fidelity.structure import train_encoder
 from tabletwin.auditing.utility.coefficients import Regression
 from tabletwin.privacy.features import learn_features
 from tabletwin.privacy.intake import load_table
 from tabletwin.stats import associations, divergences, significance
-from tabletwin.stats.autoencoder import Autoencoder
 from tabletwin.stats.neighbours import Index, interpolate
 from tabletwin.tables.encoded import encode
 
@@ -38,17 +36,20 @@ def test_associations_equal_dythons():
     assert 1 - change / 2 == pytest.approx(PEERS["CorrelationSimilarity"])
 
 
+def column_measures(table, name):
+    (measures,) = table["checks"]["columns"]["sheets"]
+    (row,) = (row for row in measures["rows"] if row[0] == name)
+    return dict(zip(measures["header"], row, strict=True))
+
+
 def test_column_and_pair_measures_equal_sdmetrics():
-    ks, _ = divergences.ks_and_wasserstein(REAL["mass"], OTHER["mass"])
-    assert 1 - ks == pytest.approx(PEERS["KSComplement"])
+    mass = column_measures(audited(FRAMES[1], "columns", FRAMES[0], None), "mass")
+    assert 1 - mass["Kolmogorov-Smirnov"] == pytest.approx(PEERS["KSComplement"])
     real, other = (frame.select(peer_values.LABELS) for frame in FRAMES)
     table = audited(other, "columns,associations", real, None)
-    sheet = table["checks"]["columns"]["sheets"][0]
-    (size,) = (
-        dict(zip(sheet["header"], row, strict=True)) for row in sheet["rows"] if row[0] == "size"
-    )
+    size = column_measures(table, "size")
     assert 1 - size["total variation"] == pytest.approx(PEERS["TVComplement"], abs=1e-6)
-    pairs = figure(table, "associations", "Total variation of pairs")["value"]
+    pairs = figure(table, "pair-total-variation")["value"]
     assert 1 - pairs == pytest.approx(PEERS["ContingencySimilarity"])
 
 
@@ -59,15 +60,13 @@ def test_nearest_rows_equal_sdmetrics_dcr():
 
 
 @given(seeds)
-def test_divergences_equal_scipys(seed):
+def test_divergences_take_counts(seed):
     rng = np.random.default_rng(seed)
     a, b = rng.integers(20, 200, (2, rng.integers(2, 12)))
     assert divergences.kl(a, b) == pytest.approx(stats.entropy(a, b))
-    assert divergences.jensen_shannon(a, b) == pytest.approx(distance.jensenshannon(a, b, base=2))
-    assert divergences.cosine(a, b) == pytest.approx(1 - distance.cosine(a, b))
-    x, y = rng.normal(size=70).round(1), rng.exponential(size=50)
-    expected = stats.ks_2samp(x, y).statistic, stats.wasserstein_distance(x, y)
-    assert divergences.ks_and_wasserstein(x, y) == pytest.approx(expected)
+    assert divergences.jensen_shannon(a, 3 * a) == pytest.approx(0, abs=1e-6)
+    assert divergences.jensen_shannon(np.r_[a, 0], np.r_[0 * a, 1]) == pytest.approx(1)
+    assert divergences.cosine(a, b) == pytest.approx(a @ b / np.sqrt((a @ a) * (b @ b)))
     b = rng.permutation(a)
     assert significance.homogeneity(a, b) == pytest.approx(
         stats.chi2_contingency([a, b], correction=False).pvalue
@@ -126,20 +125,12 @@ def test_interpolation_equals_numpys(seed, count):
     assert interpolate(values, knots, heights) == pytest.approx(np.interp(values, knots, heights))
 
 
-@pytest.mark.parametrize("shape", [(80, 5), (6, 30)])
-def test_principal_axes_equal_scikit_learns(shape):
-    from sklearn.decomposition import PCA
-
-    rows = np.random.default_rng(0).normal(size=shape)
-    assert np.abs(principal(2, rows)[0]) == pytest.approx(np.abs(PCA(2).fit_transform(rows)))
-
-
-def test_the_autoencoder_learns_a_curve_that_a_line_cannot():
+def test_the_autoencoder_follows_a_curve_that_no_line_can():
     rng = np.random.default_rng(0)
-    along = rng.uniform(-1, 1, 1000)
-    rows = np.c_[along, along**2 - 1 / 3]
-    error = np.mean((Autoencoder.train(rows, 1, rng).outputs(rows)[-1] - rows) ** 2)
-    assert error < 0.2 * np.mean(rows[:, 1] ** 2) / 2
+    along = rng.uniform(-2, 2, 1000)
+    rows = np.c_[np.sin(along), np.cos(along)]
+    code = train_encoder(rows, 1, rng)(rows)[:, 0]
+    assert abs(stats.spearmanr(code, along).statistic) > 0.999
 
 
 def test_the_elbow_is_where_the_curve_bends():

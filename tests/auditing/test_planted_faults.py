@@ -1,9 +1,13 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
 from auditing.audit_tables import FRESH, HOLDOUT, REAL, audited, changed, figure, found, people
 
 import tabletwin
+from tabletwin.auditing import thresholds
 
 QUARTER = HOLDOUT.head(750)
 NUMBERS = ("height", "weight", "base", "bonus", "pay")
@@ -16,7 +20,47 @@ def jittered(rows):
     )
 
 
+def with_own(frame, prefix, **formats):
+    """Add columns in which every row has a value of its own."""
+    number = pl.int_range(1, pl.len() + 1)
+    texts = {name: pl.format(text, pl.lit(prefix), number) for name, text in formats.items()}
+    return frame.with_columns(**texts)
+
+
+EMAIL = {"email": "{}{}@example.org"}
+NOTE = {"note": "The patient in ward {} said at visit {} that the pain had eased since the spring."}
+HAMLETS = pl.format("hamlet {}", pl.int_range(pl.len()))
+KEY = pl.int_range(1, pl.len() + 1)
+# The real table of a fault that the usual one cannot show.
+REALS = {
+    "gap-rate": changed(REAL, 150, age=None),
+    "real-identifiers": with_own(REAL, "r", **EMAIL),
+    "real-free-text": with_own(REAL, "r", **NOTE),
+    "real-rare-labels": changed(REAL, 150, region=HAMLETS),
+    "reused-keys": REAL.with_columns(id=KEY),
+    "real-lone-extremes": REAL.with_columns(ratio=pl.col("weight") / pl.col("base")),
+}
+# By finding code: the synthetic table, the checks to run, and columns that the finding must name.
 FAULTS = {
+    "missing-columns": (FRESH.drop("weight"), "columns", {"weight"}),
+    "gap-rate": (changed(FRESH, 450, age=None), "columns", {"age"}),
+    "unreadable-values": (
+        changed(FRESH.cast({"age": pl.String}), 60, age=pl.lit("about forty")),
+        "columns",
+        {"age"},
+    ),
+    "pile-at-bound": (changed(FRESH, 75, height=REAL["height"].max()), "columns", {"height"}),
+    "stray-rows": (FRESH.with_columns(pl.col("role").shuffle(0), pl.col("pay").shuffle(1)), "support", set()),
+    "moved-features": (FRESH.with_columns(pl.col("age").shuffle(0)), "ranking", {"ill", "age"}),
+    "real-identifiers": (with_own(FRESH, "r", **EMAIL), "identifiers", {"email"}),
+    "real-free-text": (with_own(FRESH, "r", **NOTE), "identifiers", {"note"}),
+    "real-rare-labels": (changed(FRESH, 150, region=HAMLETS), "identifiers", {"region"}),
+    "reused-keys": (FRESH.with_columns(id=KEY), "identifiers", {"id"}),
+    "real-lone-extremes": (
+        FRESH.with_columns(ratio=REALS["real-lone-extremes"]["ratio"]),
+        "identifiers",
+        {"ratio"},
+    ),
     "impossible-region": (
         changed(FRESH, 15, sex=pl.lit("female"), role=pl.lit("husband")),
         "validity",
@@ -72,10 +116,29 @@ FAULTS = {
 @pytest.mark.parametrize("code", FAULTS)
 def test_a_planted_fault_is_named_with_its_columns(code, holdout):
     synthetic, only, columns = FAULTS[code]
-    table = audited(synthetic, only, holdout=holdout, target="ill")
+    real = REALS.get(code, REAL)
+    holdout = holdout if real.columns == holdout.columns else None
+    table = audited(synthetic, only, real, holdout, target="ill")
     named = [finding for finding in found(table, code) if columns <= set(finding["columns"])]
     assert named, table["findings"]
     assert table["verdicts"][named[0]["area"]] in ("warn", "fail")
+
+
+def test_every_finding_code_has_a_planted_fault():
+    source = Path(thresholds.__file__)
+    assert {one.code for one in gathered(vars(thresholds))} == set(FAULTS)
+    # Findings and their thresholds are made nowhere else, so no code escapes that list.
+    makers = re.compile(r"\b(Finding|Threshold)\(")
+    files = source.parents[1].rglob("*.py")
+    assert [path for path in files if makers.search(path.read_text("utf-8"))] == [source]
+
+
+def gathered(names):
+    for value in names.values():
+        if isinstance(value, thresholds.Threshold):
+            yield value
+        elif isinstance(value, dict):
+            yield from (one for one in value.values() if isinstance(one, thresholds.Threshold))
 
 
 @pytest.mark.parametrize(("rows", "held_out"), [(3000, 3000), (3000, 300), (400, 100), (40, 40)])
@@ -112,12 +175,12 @@ def test_the_closer_share_does_not_depend_on_the_holdouts_size(holdout):
     half_copied = pl.concat([REAL.head(1500), FRESH.head(1500)])
     for synthetic, expected in ((FRESH, 0.5), (half_copied, 0.75), (REAL, 1.0)):
         table = audited(synthetic, "nearest", holdout=holdout)
-        assert figure(table, "nearest", "Nearer to a training row")["value"] == pytest.approx(
+        assert figure(table, "nearer-to-training")["value"] == pytest.approx(
             expected, abs=0.05
         )
 
 
-def test_a_rule_that_real_rows_break_too_is_judged_by_its_rate():
+def test_a_rule_that_real_rows_break_too_is_graded_by_its_rate():
     schema = {"rules": ["weight > 50"]}
     rules = audited(FRESH, "rules", schema=schema)
     assert rules["checks"]["rules"]["sheets"][0]["rows"] and not rules["findings"]

@@ -21,7 +21,7 @@ from privacy.people_tables import (
 )
 
 import tabletwin
-from tabletwin.auditing.evidence.chunks import bounded
+from tabletwin.auditing.evidence.chunks import subsample
 from tabletwin.privacy.intake import load_holdout, load_like, load_table
 from tabletwin.tables import stored
 from tabletwin.tables.schema.file import schema_to_dict
@@ -305,7 +305,7 @@ def test_people_survive_sampling_and_reach_a_holdout(way, monkeypatch):
     synthetic = load_like(frame, table).people().max() + 1
     assert synthetic == (len(set(who)) if way == "key" else len(who))
     monkeypatch.setattr(stored, "SAMPLE_ROWS", len(who) - 3)
-    assert bounded(table, np.random.default_rng(0)).people().max() < len(set(who))
+    assert subsample(table, np.random.default_rng(0)).people().max() < len(set(who))
 
 
 def test_a_note_quotes_no_value():

@@ -50,12 +50,12 @@ def test_the_headline_says_the_worst(verdicts, headline):
     assert f"<h1>{headline}" in audit_page(data)
 
 
-def test_each_figure_stands_beside_its_yardstick():
+def test_each_figure_stands_beside_its_baseline():
     assert re.search(r"12\.5%.*?10\.0% to 20\.0%.*?6\.2%", audit_page(made_up.audit()), re.DOTALL)
 
 
 def test_only_features_that_measures_dispute_are_listed():
-    disputes = rank_layout(made_up.ranking())["disputes_sheet"]["rows"]
+    disputes = rank_layout(made_up.ranking())["disputes_table"]["rows"]
     assert disputes == [
         ["column2", 2, 2, "steady", 29, "column"],
         ["column29", 29, 2, "column", 29, "steady"],

@@ -38,4 +38,4 @@ def _faults(table: Audited) -> list[int]:
 
 def _detection(table: Audited) -> float:
     figures = table["checks"]["detection"]["figures"]
-    return figures[0]["value"] if figures else 1.0
+    return next((one["value"] for one in figures if one["id"] == "detection-auc"), 1.0)

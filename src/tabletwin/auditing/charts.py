@@ -1,5 +1,7 @@
 """Charts of rows. A cell with too few people is drawn empty, so that none shows a person."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence
@@ -15,29 +17,20 @@ _MAP_CELLS = 24
 Both = tuple[np.ndarray, np.ndarray]
 
 
-def grid_of(values: np.ndarray) -> tuple[tuple[float | None, ...], ...]:
-    return tuple(map(tuple, values.tolist()))
-
-
 def bars(
-    chart_id: str,
-    title: str,
-    labels: tuple[str, ...],
-    cells: Both,
-    people: Both,
-    is_ordered: bool,
+    chart_id: str, title: str, labels: Sequence[str], cells: Both, people: Both, is_ordered: bool
 ) -> Bars:
-    """Draw real beside synthetic counts. Among labels, those that neither shows are left out."""
+    """Draw real beside synthetic counts. Categories that neither shows are left out."""
     real, synthetic = (shown_shares(cells[j], len(labels), people[j]) for j in (0, 1))
     shown = real + synthetic > 0
     shown[:-1] |= is_ordered
-    series = {"real": tuple(real[shown].tolist()), "synthetic": tuple(synthetic[shown].tolist())}
-    kept = tuple(label for label, is_shown in zip(labels, shown, strict=True) if is_shown)
+    series = {"real": real[shown], "synthetic": synthetic[shown]}
+    kept = [labels[cell] for cell in np.flatnonzero(shown).tolist()]
     return Bars(chart_id, title, kept, series, is_ordered=is_ordered)
 
 
-def pair_plot(evidence: Evidence, pair: int, boxes: tuple[Box, ...] = ()) -> Heatmaps:
-    """Draw two columns against each other: the first up the view, the second along the bottom."""
+def pair_plot(evidence: Evidence, pair: int, boxes: Sequence[Box] = ()) -> Heatmaps:
+    """Draw two columns against each other: the first up the side, the second along the bottom."""
     pairs, encoding = evidence.reference.pairs, evidence.encoding
     up, along = pairs.first[pair], pairs.second[pair]
     shape = pairs.sizes[up], pairs.sizes[along]
@@ -51,33 +44,22 @@ def pair_plot(evidence: Evidence, pair: int, boxes: tuple[Box, ...] = ()) -> Hea
     for box in boxes:
         is_drawn[box.y[1], box.x[1]] = True
     height, width = (1 + np.flatnonzero(is_drawn.any(axis))[-1] for axis in (1, 0))
-    y_labels, x_labels = (
-        cell_names(encoding.features[j], encoding.coarse.cells[j]) for j in (up, along)
-    )
-    y_title, x_title = encoding.features[up].name, encoding.features[along].name
-    panels = {name: grid_of(one[:height, :width]) for name, one in shares.items()}
-    title = f"{y_title} by {x_title}"
-    return Heatmaps(
-        f"pair-{pair}",
-        title,
-        x_labels[:width],
-        y_labels[:height],
-        panels,
-        x_title,
-        y_title,
-        boxes=boxes,
-    )
+    y, x = (cell_names(encoding.features[j], encoding.coarse.cells[j]) for j in (up, along))
+    y_title, x_title = evidence.names[up], evidence.names[along]
+    panels = {name: one[:height, :width] for name, one in shares.items()}
+    chart_id, title = f"pair-{pair}", f"{y_title} by {x_title}"
+    return Heatmaps(chart_id, title, x[:width], y[:height], panels, x_title, y_title, boxes=boxes)
 
 
-def density_map(chart_id: str, title: str, places: Both, people: Both) -> Heatmaps:
-    """Draw two tables' places in a plane, on cells large enough to hold several rows."""
-    size = int(np.clip(np.sqrt(min(map(len, places)) / 12), 2, _MAP_CELLS))
-    axes = (RealNumbers.of(Feature("", Kind.NUMBER), axis, people[0]) for axis in places[0].T)
+def density_map(chart_id: str, title: str, points: Both, people: Both) -> Heatmaps:
+    """Draw two tables' points in a plane, on cells large enough to hold several rows."""
+    size = int(np.clip(np.sqrt(min(map(len, points)) / 12), 2, _MAP_CELLS))
+    axes = (RealNumbers.of(Feature("", Kind.NUMBER), axis, people[0]) for axis in points[0].T)
     edges = [np.linspace(low, high, size + 1)[1:-1] for low, high in (one.bounds for one in axes)]
     panels = {}
-    for name, own, owners in zip(("real", "synthetic"), places, people, strict=True):
+    for name, own, owners in zip(("real", "synthetic"), points, people, strict=True):
         x, y = (np.searchsorted(cuts, axis) for cuts, axis in zip(edges, own.T, strict=True))
-        panels[name] = grid_of(_map(y, x, (size, size), owners))
+        panels[name] = _map(y, x, (size, size), owners)
     steps = tuple(str(step + 1) for step in range(size))
     return Heatmaps(chart_id, title, steps, steps, panels, "first axis", "second axis")
 

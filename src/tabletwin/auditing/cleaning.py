@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from tabletwin.auditing.evidence import Evidence
-from tabletwin.auditing.fidelity.columns import column_cases
+from tabletwin.auditing.fidelity.columns import compare_columns
 from tabletwin.auditing.privacy.copies import Copies
 from tabletwin.auditing.privacy.near_copies import NearestRows, find_near_copies
 from tabletwin.auditing.privacy.search import NOBODY, Queries, search
 from tabletwin.auditing.results import Area
+from tabletwin.auditing.thresholds import OUT_OF_RANGE, UNKNOWN_CATEGORIES
 from tabletwin.auditing.validity.regions import impossible_regions, within
-from tabletwin.auditing.validity.rules import breaches
+from tabletwin.auditing.validity.rules import violations
 from tabletwin.auditing.wording import percent, rows_of
 from tabletwin.stats.divergences import total_variation
 from tabletwin.stats.sorted_keys import is_among
@@ -29,12 +30,12 @@ class Cleaner:
 
     def __post_init__(self) -> None:
         evidence = self.evidence
-        self._rules = [one.rule for one in breaches(evidence) if one.rule.exact and one.severity]
+        self._rules = [one.rule for one in violations(evidence) if one.rule.exact and one.severity]
         self._regions = impossible_regions(evidence)
         self._faults = [
-            (case.place, finding.code)
-            for case in column_cases(evidence)
-            for finding in case.findings()
+            (column.index, finding.code)
+            for column in compare_columns(evidence)
+            for finding in column.findings()
             if finding.area is Area.VALIDITY
         ]
         self._copies = Copies.of(evidence)
@@ -64,16 +65,8 @@ class Cleaner:
             return tuple(notes)
         counter = evidence.reference.column_counter
         tables = evidence.real.count(counter), evidence.synthetic.count(counter), self._kept
-        real, *others = map(counter.split, tables)
-        before, after = (
-            np.array(
-                [
-                    total_variation(a.histogram, b.histogram)
-                    for a, b in zip(real, other, strict=True)
-                ]
-            )
-            for other in others
-        )
+        real, *others = ([one.histogram for one in counter.split(counts)] for counts in tables)
+        before, after = (np.array(list(map(total_variation, real, other))) for other in others)
         worst = int((after - before).argmax())
         notes.append(
             "The columns' mean distance from the real ones (total variation) went from "
@@ -81,7 +74,7 @@ class Cleaner:
         )
         if after[worst] - before[worst] >= 0.001:
             notes.append(
-                f"{evidence.encoding.names[worst]} moved away most, from "
+                f"{evidence.names[worst]} moved away most, from "
                 f"{percent(before[worst])} to {percent(after[worst])}."
             )
         notes.append(
@@ -95,27 +88,20 @@ class Cleaner:
         none = np.zeros(len(table), dtype=bool)
         reasons = {}
         if self._copies.severity:
-            reasons["copy a real row"] = is_among(
-                encoding.fingerprints(chunk), self._copies.suspect
-            )
+            reasons["copy a real row"] = is_among(encoding.fingerprints(chunk), self._copies.sought)
         if self._near.severity:
             queries = Queries(encoding.points(chunk, table), np.full(len(table), NOBODY))
-            reasons["nearly copy a real row"] = self._near.flags(
-                search(encoding, evidence.real, queries)
-            )
+            reasons["nearly copy a real row"] = self._near.flags(search(evidence.real, queries))
         counter = evidence.reference.column_counter
         invalid = [
-            counter.is_foreign(chunk, table, j)
-            if code in ("unknown-labels", "out-of-range")
+            counter.is_unseen(chunk, table, j)
+            if code in (UNKNOWN_CATEGORIES.code, OUT_OF_RANGE.code)
             else np.isnan(table.values[:, j])
             for j, code in self._faults
         ]
-        return reasons | {
-            "hold a gap, label or number that the real column rules out": np.any(
-                [none, *invalid], axis=0
-            ),
-            "break a rule": np.any([none, *(rule.broken(table) for rule in self._rules)], axis=0),
-            "lie in an impossible region": within(
-                evidence, encoding.coarse.of(table), self._regions
-            ),
-        }
+        reasons["hold a value, or lack one, as no real row does"] = np.any([none, *invalid], axis=0)
+        reasons["break a rule"] = np.any(
+            [none, *(one.broken(table) for one in self._rules)], axis=0
+        )
+        cells = encoding.coarse.of(table)
+        return reasons | {"lie in an impossible region": within(evidence, cells, self._regions)}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
 
-from tabletwin.auditing.results import Area, CheckResult
+from tabletwin.auditing.results import Area, Output
 from tabletwin.errors import unknown
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Check(Protocol):
     # The verdicts that need this check. One that no verdict needs runs only on request.
     AREAS: tuple[Area, ...]
 
-    def run(self, evidence: "Evidence") -> CheckResult: ...
+    def run(self, evidence: "Evidence") -> Output: ...
 
 
 def load(name: str) -> Check:

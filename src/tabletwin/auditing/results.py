@@ -1,8 +1,16 @@
-"""What a check returns: plain frozen data that holds no real row, rare label or lone extreme."""
+"""What a check yields: plain data that holds no real row, rare category or lone extreme."""
 
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from tabletwin.records import stored_as
+from tabletwin.stats.significance import Z95
+
+Numbers = Sequence[float] | np.ndarray
 
 
 class Area(StrEnum):
@@ -38,33 +46,47 @@ class Finding:
 
 @dataclass(frozen=True)
 class Figure:
-    """A number, beside what a fresh real sample of the same size would score."""
+    """A metric, beside its baseline: what a fresh real sample of the same size would score."""
 
+    # For programs: with `columns`, it is unique in an audit, and it outlives changes of `name`.
+    id: str
     name: str
     value: float | None
-    yardstick: float | None
+    baseline: float | None = stored_as("yardstick")
     meaning: str = ""
     interval: tuple[float, float] | None = None
+    # What it is about, where it is given once for each target.
+    columns: tuple[str, ...] = ()
     is_share: bool = False
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """A small table of figures, such as one row a column. None reads "not applicable"."""
+class Percentage(Figure):
+    is_share: bool = True
+
+
+def unit_interval(value: float, error: float) -> tuple[float, float]:
+    """The 95% interval of a figure that lies between 0 and 1."""
+    return max(value - Z95 * error, 0.0), min(value + Z95 * error, 1.0)
+
+
+@dataclass(frozen=True)
+class DetailTable:
+    """A small table of numbers, such as one row a column. None reads "not applicable"."""
 
     title: str
-    header: tuple[str, ...]
-    rows: tuple[tuple[str | float | None, ...], ...]
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | float | None]]
 
 
 @dataclass(frozen=True)
 class Bars:
-    """Named series over shared labels: histograms, shares, importances."""
+    """Named series over shared axis labels: histograms, shares, importances."""
 
     id: str
     title: str
-    labels: tuple[str, ...]
-    series: dict[str, tuple[float, ...]]
+    labels: Sequence[str]
+    series: Mapping[str, Numbers]
     value_title: str = "share of rows"
     is_share: bool = True
     # Ordered labels (a histogram's bins) run left to right; others are listed downwards.
@@ -76,8 +98,8 @@ class Bars:
 class Lines:
     id: str
     title: str
-    x: tuple[float, ...]
-    series: dict[str, tuple[float, ...]]
+    x: Numbers
+    series: Mapping[str, Numbers]
     x_title: str
     y_title: str
     # The x to point out on a series, such as its elbow.
@@ -100,28 +122,53 @@ class Heatmaps:
 
     id: str
     title: str
-    x_labels: tuple[str, ...]
-    y_labels: tuple[str, ...]
-    panels: dict[str, tuple[tuple[float | None, ...], ...]]
+    x_labels: Sequence[str]
+    y_labels: Sequence[str]
+    panels: Mapping[str, np.ndarray]
     x_title: str = ""
     y_title: str = ""
     # "density": shares of rows, with y running upwards. "signed": -1 to 1, y running downwards.
     scale: str = "density"
-    boxes: tuple[Box, ...] = ()
+    boxes: Sequence[Box] = ()
     kind: str = "heatmaps"
 
 
 Chart = Bars | Lines | Heatmaps
+# Text is a note: what the check could not know, or how many rows it used.
+Output = Iterator[str | Finding | Figure | DetailTable | Chart]
+
+
+class NotRun(Exception):
+    """A check raises one of its two kinds, with the reason as a sentence."""
+
+    status: ClassVar[Status]
+
+
+class NotApplicable(NotRun):
+    """There is nothing to check, so the area can still pass."""
+
+    status = Status.NOT_APPLICABLE
+
+
+class Skipped(NotRun):
+    """Something is left unchecked, so the area cannot pass."""
+
+    status = Status.SKIPPED
 
 
 @dataclass(frozen=True)
 class CheckResult:
     status: Status = Status.DONE
-    # Why the check did not run, or what it could not know, or how many rows it used.
     notes: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     figures: tuple[Figure, ...] = ()
-    sheets: tuple[Sheet, ...] = ()
+    tables: tuple[DetailTable, ...] = stored_as("sheets", default=())
     charts: tuple[Chart, ...] = ()
     # Further values for programs, by name. The report does not show them.
     details: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def collect(cls, output: Iterable[Any]) -> Self:
+        parts, kinds = list(output), (str, Finding, Figure, DetailTable, Bars | Lines | Heatmaps)
+        groups: list[Any] = [tuple(p for p in parts if isinstance(p, kind)) for kind in kinds]
+        return cls(Status.DONE, *groups)

@@ -10,11 +10,10 @@ import numpy as np
 from tabletwin import progress, threads
 from tabletwin.auditing import registry
 from tabletwin.auditing.evidence import Evidence, Reference
-from tabletwin.auditing.evidence.chunks import bounded
+from tabletwin.auditing.evidence.chunks import subsample
 from tabletwin.auditing.evidence.intake import FEWEST_ROWS, check_tables, shared_part
-from tabletwin.auditing.results import Area, CheckResult, Severity, Status
-from tabletwin.auditing.thresholds import worst_first
-from tabletwin.auditing.verdicts import verdict
+from tabletwin.auditing.results import Area, CheckResult, NotRun, Severity, Status
+from tabletwin.auditing.verdicts import verdict, worst_first
 from tabletwin.errors import InputError
 from tabletwin.records import plain
 from tabletwin.tables.table import Table
@@ -84,21 +83,18 @@ def run_audit(
 def gather_evidence(
     real: Table, synthetic: Sequence[Table], holdout: Table | None, target: str | None, seed: int
 ) -> Iterator[Evidence]:
-    """Tables with the same columns share the work on the real view."""
+    """Tables with the same columns share the work on the real table."""
     check_tables(real, synthetic, holdout, target, seed)
     references: dict[tuple[str, ...], Reference] = {}
     rng = np.random.default_rng(seed)
-    real, holdout = bounded(real, rng), bounded(holdout, rng) if holdout else None
+    real, holdout = subsample(real, rng), subsample(holdout, rng) if holdout else None
     for table in synthetic:
         absent = tuple(name for name in real.schema.names if name not in table.schema.names)
         if absent not in references:
             held_out = shared_part(holdout, absent) if holdout else None
             references[absent] = Reference(shared_part(real, absent), held_out, target, seed)
-        yield Evidence(
-            references[absent],
-            bounded(table, np.random.default_rng([seed, 1])),
-            tuple(map(real.column, absent)),
-        )
+        sampled = subsample(table, np.random.default_rng([seed, 1]))
+        yield Evidence(references[absent], sampled, tuple(map(real.column, absent)))
 
 
 def _run_checks(evidence: Evidence, chosen: set[str]) -> dict[str, CheckResult]:
@@ -117,18 +113,16 @@ def _run_checks(evidence: Evidence, chosen: set[str]) -> dict[str, CheckResult]:
 def _run_check(check: registry.Check, evidence: Evidence) -> CheckResult:
     try:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            result = check.run(evidence)
+            result = CheckResult.collect(check.run(evidence))
+    except NotRun as reason:
+        return CheckResult(reason.status, (str(reason),))
     except InputError:
         raise
     except Exception as error:
         # The error's own words may quote a real value, so they stay out of the report.
         _log.debug("The check %r broke.", check.TITLE, exc_info=True)
         return CheckResult(Status.BROKE, (f"It stopped with {type(error).__name__}.",))
-    if (
-        result.status is Status.DONE
-        and not result.findings
-        and len(evidence.synthetic) < FEWEST_ROWS
-    ):
+    if not result.findings and len(evidence.synthetic) < FEWEST_ROWS:
         note = f"Fewer than {FEWEST_ROWS} synthetic rows are too few to clear."
         return replace(result, status=Status.SKIPPED, notes=(note,))
     return result

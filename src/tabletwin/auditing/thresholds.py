@@ -1,62 +1,116 @@
-"""When a difference becomes a finding: it must be both significant and large enough to matter."""
+"""Every size and significance level that decides a verdict, by finding code.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+A difference is a finding only if it is both significant and large enough to matter. Sizes are
+shares of rows, unless a comment says otherwise.
+"""
 
-from tabletwin.auditing.results import CheckResult, Finding, Severity
-from tabletwin.wording import listed
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from math import inf
 
-# The chance of a false alarm that one family of tests may have, shared out among its tests.
+from tabletwin.auditing.results import Area, Finding, Severity
+
+# The false-alarm rate of one family of tests, divided among its tests (Bonferroni).
 ALPHA = 0.001
 # For what no real row does at all. Most such things cannot happen, so few of them can be unlucky.
 NEVER_ALPHA = 0.02
-_MOST_FINDINGS = 8
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """The sizes from which a difference is a warning, and a failure."""
+    """A kind of finding, and the sizes from which it is a warning and a failure."""
 
+    area: Area
+    code: str
     warn: float
-    fail: float = float("inf")
+    fail: float = inf
+    # Where real rows show the same thing, it must be this many times as common.
+    times: float = 1.0
 
-    def severity(self, size: float) -> Severity | None:
-        if size >= self.fail:
-            return Severity.FAIL
-        return Severity.WARN if size >= self.warn else None
+    def severity(
+        self, size: float, p: float = 0.0, tests: int = 1, alpha: float = ALPHA
+    ) -> Severity | None:
+        """Grade a difference whose p-value is one of `tests`. Without `p`, it is certain."""
+        if not (p * max(tests, 1) < alpha and size >= self.warn):
+            return None
+        return Severity.FAIL if size >= self.fail else Severity.WARN
 
-    def judge(self, size: float, p: float, tests: int = 1, alpha: float = ALPHA) -> Severity | None:
-        return self.severity(size) if p * max(tests, 1) < alpha else None
-
-
-def joined(results: Sequence[CheckResult]) -> CheckResult:
-    """Make one result of several, such as one for each target."""
-    return CheckResult(
-        notes=sum((one.notes for one in results), ()),
-        findings=sum((one.findings for one in results), ()),
-        figures=sum((one.figures for one in results), ()),
-        sheets=sum((one.sheets for one in results), ()),
-        charts=sum((one.charts for one in results), ()),
-    )
-
-
-def worst_first(finding: Finding) -> tuple[bool, int]:
-    return finding.severity is not Severity.FAIL, -finding.rows
+    def finding(
+        self,
+        severity: Severity,
+        columns: Iterable[str],
+        rows: float,
+        text: str,
+        chart: str | None = None,
+    ) -> Finding:
+        return Finding(self.code, self.area, severity, tuple(columns), round(rows), text, chart)
 
 
-def condensed(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """Keep each code's worst findings, and gather the rest into one that names their columns."""
-    kept: list[Finding] = []
-    for code in dict.fromkeys(finding.code for finding in findings):
-        alike = sorted((one for one in findings if one.code == code), key=worst_first)
-        rest = alike[_MOST_FINDINGS:] if len(alike) > _MOST_FINDINGS + 1 else []
-        kept += alike[: len(alike) - len(rest)]
-        if rest:
-            columns = tuple(dict.fromkeys(name for one in rest for name in one.columns))
-            text = (
-                f"{len(rest):,} smaller faults of the same kind ({code.replace('-', ' ')}), of up "
-                f"to {rest[0].rows:,} rows each, involve {listed(columns)}; mend the larger ones "
-                "first and audit again."
-            )
-            kept.append(replace(rest[0], columns=columns, text=text, chart=None))
-    return tuple(kept)
+_validity = partial(Threshold, Area.VALIDITY)
+# In modelled columns. Leaving out keys and free text is a usual protection, so it only warns.
+MISSING_COLUMNS = _validity("missing-columns", 0, 1)
+INVENTED_MISSING = _validity("invented-gaps", 0.001, 0.01)
+UNREADABLE_VALUES = _validity("unreadable-values", 0.001, 0.01)
+UNKNOWN_CATEGORIES = _validity("unknown-labels", 0.001, 0.01, times=2)
+OUT_OF_RANGE = _validity("out-of-range", 0.004, 0.05, times=2)
+BROKEN_RULE = _validity("broken-rule", 0.001, 0.01, times=1.15)
+IMPOSSIBLE_REGION = _validity("impossible-region", 0.002, 0.015, times=3)
+
+_fidelity = partial(Threshold, Area.FIDELITY)
+MISSING_RATE = _fidelity("gap-rate", 0.02, 0.15)
+LOST_CATEGORIES = _fidelity("lost-labels", 0.001, 0.1)
+LOST_TAIL = _fidelity("lost-tail", 0.005, 0.1)
+PILE_AT_BOUND = _fidelity("pile-at-bound", 0.02, times=2)
+LOST_REGION = _fidelity("lost-region", 0.01, 0.1, times=3)
+STRAY_ROWS = _fidelity("stray-rows", 0.08, 0.25)
+MODE_COLLAPSE = _fidelity("mode-collapse", 0.08, 0.25)
+REPEATED_ROWS = _fidelity("repeated-rows", 0.05, 0.4, times=2)
+# In total variation beyond sampling noise.
+SHIFTED_COLUMN = _fidelity("shifted-column", 0.03, 0.15)
+CHANGED_ASSOCIATION = _fidelity("changed-link", 0.04, 0.15)
+CHANGED_STRUCTURE = _fidelity("changed-structure", 0.1)
+CLUSTER_SHARES = _fidelity("cluster-shares", 0.08)
+# In AUC.
+DETECTABLE_ROWS = _fidelity("detectable-rows", 0.6, 0.8)
+
+_utility = partial(Threshold, Area.UTILITY)
+# In the score that is lost.
+WORSE_PREDICTIONS = {
+    "AUC": _utility("worse-predictions", 0.03, 0.1),
+    "R2": _utility("worse-predictions", 0.06, 0.2),
+}
+# In standardised coefficients. Heavy tails make their errors look smaller than they are.
+CHANGED_EFFECT = _utility("changed-effect", 0.15)
+COEFFICIENT_ALPHA = ALPHA / 100
+# A feature must move by so many ranks, and its information change by this share of the larger
+# value, or of a fifth of the best feature's if that is more.
+MOVED_FEATURES = _utility("moved-features", 0.6)
+MOVED_RANKS, SHARE_OF_BEST = 3, 0.2
+
+_privacy = partial(Threshold, Area.PRIVACY)
+EXACT_COPIES = _privacy("exact-copies", 0, 0.0025, times=1.5)
+# Where chance matches are too common to be multiplied, copies must take this share of the rest.
+COPIES_OF_THE_REST = 0.2
+# Where no real row matches another, most tables allow no chance match at all.
+UNMATCHED_ALPHA = 0.05
+NEAR_COPIES = _privacy("near-copies", 0.004, 0.01, times=2)
+# Matches are excused if this many held-out rows have them, and training rows no more often.
+EXCUSING_MATCHES, EXCUSING_ALPHA = 5, 0.01
+# In the share that is nearer to a training row than to a held-out one.
+MEMORISED_ROWS = _privacy("memorised-rows", 0.55, 0.65)
+# In AUC, and in the true-positive rate at 1% false positives.
+MEMBERSHIP_AUC = _privacy("membership-leak", 0.55, 0.65)
+MEMBERSHIP_RECALL = _privacy("membership-leak", 0.04, 0.1)
+# In success beyond the control's.
+SINGLING_OUT = _privacy("singling-out", 0.1, 0.3)
+LINKING = _privacy("linking", 0.1, 0.3)
+INFERENCE = _privacy("inference", 0.1, 0.3)
+# In distinct values. A generator that knows bounds and categories must repeat a few rare ones.
+REAL_IDENTIFIERS = _privacy("real-identifiers", 1, 1, times=1.5)
+REAL_FREE_TEXT = _privacy("real-free-text", 1, 1, times=1.5)
+REUSED_KEYS = _privacy("reused-keys", 1, times=1.5)
+REAL_RARE_CATEGORIES = _privacy("real-rare-labels", 10, times=1.5)
+REAL_LONE_EXTREMES = _privacy("real-lone-extremes", 10, times=1.5)
+# Two people may share a name or a phrase by chance, even where no two real rows do.
+COINCIDENCES = 2

@@ -1,20 +1,31 @@
-"""From the checks' results to a verdict, and a sentence, for each area."""
+"""From findings to what is reported: the worst of each code, and a verdict for each area."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from tabletwin.auditing import registry
-from tabletwin.auditing.results import Area, CheckResult, Severity, Status
+from tabletwin.auditing.results import Area, CheckResult, Finding, Severity, Status
 from tabletwin.wording import listed
 
+_MOST_FINDINGS = 8
 _PASSED = {
     Area.VALIDITY: "No more impossible rows or values than a fresh real sample would have.",
     Area.FIDELITY: (
-        "Columns, their links and whole rows differ from real ones by too little to matter."
+        "Columns, associations and whole rows differ from real ones by too little to matter."
     ),
     Area.UTILITY: "Models built on it do about as well as those built on real rows.",
     Area.PRIVACY: (
         "No copies beyond chance, and no attack worked. That is evidence, not a guarantee."
     ),
+}
+# Finding codes are fixed, so these keep words that the report no longer uses.
+_IN_WORDS = {
+    "invented-gaps": "invented missing values",
+    "gap-rate": "share of missing values",
+    "unknown-labels": "unknown categories",
+    "lost-labels": "lost categories",
+    "real-rare-labels": "real rare categories",
+    "changed-link": "changed association",
 }
 _FAULTED = {
     Area.VALIDITY: "It holds rows or values that the real table rules out, in {columns}.",
@@ -37,17 +48,41 @@ def verdict(area: Area, results: Mapping[str, CheckResult]) -> tuple[str, str]:
         finding for one in results.values() for finding in one.findings if finding.area is area
     ]
     if findings:
-        failures = [finding for finding in findings if finding.severity is Severity.FAIL]
-        kinds = dict.fromkeys(finding.code.replace("-", " ") for finding in failures or findings)
-        columns = dict.fromkeys(
-            name for finding in failures or findings for name in finding.columns
-        )
-        summary = (
-            _FAULTED[area].format(kinds=listed(list(kinds)), columns=listed(list(columns))) + caveat
-        )
-        return Severity.FAIL.value if failures else Severity.WARN.value, summary
+        worst = [finding for finding in findings if finding.severity is Severity.FAIL] or findings
+        kinds = listed(dict.fromkeys(_in_words(finding.code) for finding in worst))
+        summary = _FAULTED[area].format(kinds=kinds, columns=listed(_columns(worst)))
+        return worst[0].severity.value, summary + caveat
     if Status.DONE not in statuses.values():
         return "unknown", "None of its checks could be run." if not unchecked else caveat.strip()
     if unchecked:
         return "unknown", f"The checks that ran found nothing.{caveat}"
     return "pass", _PASSED[area]
+
+
+def worst_first(finding: Finding) -> tuple[bool, int]:
+    return finding.severity is not Severity.FAIL, -finding.rows
+
+
+def condensed(findings: Iterable[Finding]) -> list[Finding]:
+    """Keep each code's worst findings, and gather the rest into one that names their columns."""
+    findings, kept = list(findings), []
+    for code in dict.fromkeys(finding.code for finding in findings):
+        alike = sorted((one for one in findings if one.code == code), key=worst_first)
+        rest = alike[_MOST_FINDINGS:] if len(alike) > _MOST_FINDINGS + 1 else []
+        kept += alike[: len(alike) - len(rest)]
+        if rest:
+            text = (
+                f"{len(rest):,} smaller faults of the same kind ({_in_words(code)}), of up to "
+                f"{rest[0].rows:,} rows each, involve {listed(_columns(rest))}; mend the larger "
+                "ones first and audit again."
+            )
+            kept.append(replace(rest[0], columns=_columns(rest), text=text, chart=None))
+    return kept
+
+
+def _columns(findings: list[Finding]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for finding in findings for name in finding.columns))
+
+
+def _in_words(code: str) -> str:
+    return _IN_WORDS.get(code, code.replace("-", " "))

@@ -1,4 +1,4 @@
-"""Numbers, lists and cells as findings and charts put them."""
+"""Numbers and cells as findings and charts put them."""
 
 import numpy as np
 
@@ -16,11 +16,11 @@ def percent(share: float) -> str:
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
-def rows_of(count: float, total: int) -> str:
+def rows_of(count: float, total: float) -> str:
     return f"{count:,.0f} row{'' if round(count) == 1 else 's'} ({percent(count / total)})"
 
 
-def real_rows_that_do(count: float, total: int, people: np.ndarray) -> str:
+def real_rows_that_do(count: float, total: float, people: np.ndarray) -> str:
     """`people` own those rows. None and a few read alike, or the words would show them."""
     if not are_enough(people):
         return "next to nobody in the real table does"
@@ -60,5 +60,5 @@ def condition(feature: Feature, cells: Cells, first: int, last: int) -> str:
     if cells.cuts is None:
         return f"{feature.name} = {cell_names(feature, cells)[first]}"
     words = span(feature, cells, first, last)
-    link = "" if words[0] in "<≥" else "from " if " to " in words else "= "
-    return f"a value of {feature.name}" if words == "any" else f"{feature.name} {link}{words}"
+    verb = "" if words[0] in "<≥" else "from " if " to " in words else "= "
+    return f"a value of {feature.name}" if words == "any" else f"{feature.name} {verb}{words}"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tabletwin.report.wording import audit_notes, delivered_first, not_checked
-from tabletwin.wording import counted
+from tabletwin.wording import counted, listed
 
 _CHARTS_SHOWN = 6
 _HEAT_MAPS_SHOWN = 3
@@ -12,8 +12,8 @@ _PREDICATES = {"fail": "fails on", "warn": "has a warning on", "unknown": "is no
 
 def audit_layout(audit: dict[str, Any]) -> dict[str, Any]:
     tables: list[dict[str, Any]] = [
-        _table(table, f"t{place}") | {"notes": audit_notes(audit, [table])}
-        for place, table in enumerate(delivered_first(audit))
+        _table(table, f"t{index}") | {"notes": audit_notes(audit, [table])}
+        for index, table in enumerate(delivered_first(audit))
     ]
     compared = f"{counted(len(tables), 'synthetic table')}, side by side"
     subject = f"The twin of {audit['real']['name']}" if "delivered" in audit else tables[0]["name"]
@@ -33,8 +33,8 @@ def audit_layout(audit: dict[str, Any]) -> dict[str, Any]:
 
 def _table(table: dict[str, Any], anchor: str) -> dict[str, Any]:
     checks = {
-        name: _check(check, f"{anchor}-c{place}")
-        for place, (name, check) in enumerate(table["checks"].items())
+        name: _check(check, f"{anchor}-c{index}")
+        for index, (name, check) in enumerate(table["checks"].items())
     }
     findings = [_linked(finding, checks[finding["check"]]) for finding in table["findings"]]
     for name, check in checks.items():
@@ -55,17 +55,13 @@ def _outcome(table: dict[str, Any]) -> str:
     clauses = []
     for verdict, predicate in _PREDICATES.items():
         if areas := [area for area, given in table["verdicts"].items() if given == verdict]:
-            clauses.append(f"{predicate} {_in_words(areas)}")
-    return "; ".join(clauses) or f"passes on {_in_words(list(table['verdicts']))}"
-
-
-def _in_words(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+            clauses.append(f"{predicate} {listed(areas)}")
+    return "; ".join(clauses) or f"passes on {listed(table['verdicts'])}"
 
 
 def _check(check: dict[str, Any], anchor: str) -> dict[str, Any]:
     charts = [
-        chart | {"anchor": f"{anchor}-k{place}"} for place, chart in enumerate(check["charts"])
+        chart | {"anchor": f"{anchor}-k{index}"} for index, chart in enumerate(check["charts"])
     ]
     cited = {finding["chart"] for finding in check["findings"]}
     # A matrix is the overview of its check, so it comes before the charts of single findings.
@@ -99,9 +95,9 @@ def _evidence(area: str, findings: list[dict[str, Any]], checks: dict[str, Any])
 def _side_by_side(tables: list[dict[str, Any]]) -> dict[str, dict[str, list[Any]]]:
     """Return each check's figures by name, with one figure or None for each table."""
     groups: dict[str, dict[str, list[Any]]] = {}
-    for place, table in enumerate(tables):
+    for index, table in enumerate(tables):
         for check in table["checks"].values():
             for figure in check["figures"]:
                 rows = groups.setdefault(check["title"], {})
-                rows.setdefault(figure["name"], [None] * len(tables))[place] = figure
+                rows.setdefault(figure["name"], [None] * len(tables))[index] = figure
     return groups

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from tabletwin.report.sheets import features_sheet, measures_sheet
+from tabletwin.report.rank_tables import features_table, measures_table
 
 _FEATURES_CHARTED = 25
 _DISPUTES_SHOWN = 8
 # Ranks 2 and 9 disagree. Ranks 1 and 3 do not, and neither do 100 and 150.
 _DISPUTE_RATIO = 3
-_DISPUTE_PLACES = 5
+_DISPUTE_RANKS = 5
 
 
 def rank_layout(ranking: dict[str, Any]) -> dict[str, Any]:
@@ -26,9 +26,9 @@ def rank_layout(ranking: dict[str, Any]) -> dict[str, Any]:
         "ranking": ranking,
         "selected": selected if ranking["select"] is not None else None,
         "measures": measures if len(measures) > 1 else [],
-        "features_sheet": features_sheet(ranking, by_measure=len(measures) > 1),
-        "measures_sheet": ranking["comparison"] and measures_sheet(ranking["comparison"]),
-        "disputes_sheet": _disputes(features),
+        "features_table": features_table(ranking, by_measure=len(measures) > 1),
+        "measures_table": ranking["comparison"] and measures_table(ranking["comparison"]),
+        "disputes_table": _disputes(features),
         "charts": {anchor: chart | {"anchor": anchor} for anchor, chart in charts.items()},
     }
 
@@ -83,7 +83,7 @@ def _disputes(features: list[dict[str, Any]]) -> dict[str, Any]:
         if not ranks:
             continue
         (best, best_by), (worst, worst_by) = ranks[0], ranks[-1]
-        if worst >= max(best * _DISPUTE_RATIO, best + _DISPUTE_PLACES):
+        if worst >= max(best * _DISPUTE_RATIO, best + _DISPUTE_RANKS):
             row = [feature["name"], feature["rank"], best, best_by, worst, worst_by]
             rows.append((best / worst, row))
     return {

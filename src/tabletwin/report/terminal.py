@@ -1,4 +1,4 @@
-"""Results as terminal text. Every cell is a `Text`, so that nobody's label is read as markup."""
+"""Results as terminal text. Every cell is a `Text`, so that no value is read as markup."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from tabletwin.report.sheets import features_sheet, measures_sheet
+from tabletwin.report.rank_tables import features_table, measures_table
 from tabletwin.report.wording import VERDICTS, delivered_first, not_checked, number, visible
 from tabletwin.wording import counted
 
@@ -32,16 +32,16 @@ def rank_view(ranking: dict[str, Any]) -> Group:
     is_selection = ranking["select"] is not None
     shown = [
         feature
-        for place, feature in enumerate(features)
-        if place < _FEATURES_SHOWN or (is_selection and feature["selected"])
+        for index, feature in enumerate(features)
+        if index < _FEATURES_SHOWN or (is_selection and feature["selected"])
     ]
-    sheet = features_sheet(ranking | {"features": shown}, by_measure=False)
+    data = features_table(ranking | {"features": shown}, by_measure=False)
     about = f"{ranking['task']}, {counted(ranking['rows'], 'row')}, by {', '.join(ranking['by'])}"
-    parts = [*_heading(f"What predicts {ranking['target']}", about), _listing(sheet)]
+    parts = [*_heading(f"What predicts {ranking['target']}", about), _listing(data)]
     if len(shown) < len(features):
         parts.append(_more(len(features) - len(shown)))
     if comparison := ranking["comparison"]:
-        parts += [*_heading("Measures compared"), _listing(measures_sheet(comparison))]
+        parts += [*_heading("Measures compared"), _listing(measures_table(comparison))]
     return Group(*parts, "")
 
 
@@ -111,11 +111,11 @@ def _grid(rows: list[tuple[Text, ...]]) -> Padding:
     return Padding(grid, (0, 0, 0, 2), expand=False)
 
 
-def _listing(sheet: dict[str, Any]) -> Padding:
+def _listing(data: dict[str, Any]) -> Padding:
     table = Table(box=None, header_style="dim", pad_edge=False)
-    for place, heading in enumerate(sheet["header"]):
-        is_text = any(isinstance(row[place], str) for row in sheet["rows"])
+    for index, heading in enumerate(data["header"]):
+        is_text = any(isinstance(row[index], str) for row in data["rows"])
         table.add_column(_text(heading), justify="left" if is_text else "right")
-    for row in sheet["rows"]:
+    for row in data["rows"]:
         table.add_row(*(_text(number(value)) for value in row))
     return Padding(table, (0, 0, 0, 2), expand=False)

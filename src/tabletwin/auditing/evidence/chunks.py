@@ -27,7 +27,7 @@ class _Slices:
         return map(work, self.frame.iter_slices(chunk_rows(self.frame.width)))
 
 
-def bounded(table: Table, rng: np.random.Generator) -> Table:
+def subsample(table: Table, rng: np.random.Generator) -> Table:
     """Treat a long table in memory like one on disk, so that its encoded forms stay small."""
     most = sample_rows(table.frame.width)
     if table.source or table.rows <= most:

@@ -18,20 +18,20 @@ RowCounter = Callable[[pl.DataFrame, Encoded], np.ndarray]
 
 @dataclass(frozen=True)
 class ColumnCounts:
-    # Rows in each fine cell. The last cell holds the gaps.
+    # Rows in each fine cell. The last cell holds the missing values.
     histogram: np.ndarray
-    # Rows with each common label; empty for numbers.
-    labels: np.ndarray
-    # Rows with a label that no real row has, or a number beyond every real one.
-    foreign: int
-    # Rows at or beyond the lower and the upper end of the safe range.
+    # Rows with each common category; empty for numbers.
+    categories: np.ndarray
+    # Rows with a category that no real row has, or a number beyond every real one.
+    unseen: int
+    # Rows at or beyond the lower and the upper bound.
     at_bounds: np.ndarray
 
 
 @dataclass(frozen=True)
 class ColumnCounter:
     encoding: CommonEncoding
-    # Each column's real labels, or its lowest and highest real number. Never to be shown.
+    # Each column's real categories, or its lowest and highest real number. Never to be shown.
     known: tuple[pl.Series, ...]
 
     @classmethod
@@ -46,27 +46,26 @@ class ColumnCounter:
 
     def __call__(self, frame: pl.DataFrame, table: Encoded) -> np.ndarray:
         parts = []
-        for j, (feature, cells) in enumerate(
-            zip(table.features, self.encoding.fine.cells, strict=True)
-        ):
-            values, (low, high) = table.values[:, j], self.encoding.safe[j]
+        for j, cells in enumerate(self.encoding.fine.cells):
+            feature = table.features[j]
+            values, (low, high) = table.values[:, j], self.encoding.bounds[j]
             parts.append(np.bincount(cells.of(values), minlength=cells.size))
             if feature.is_categorical:
                 codes = np.fmin(values, feature.other).astype(np.int64)
                 parts.append(np.bincount(codes, minlength=feature.other + 1)[:-1])
-            foreign = self.is_foreign(frame, table, j).sum()
-            parts.append(np.array([foreign, (values <= low).sum(), (values >= high).sum()]))
+            unseen = self.is_unseen(frame, table, j).sum()
+            parts.append(np.array([unseen, (values <= low).sum(), (values >= high).sum()]))
         return np.concatenate(parts)
 
-    def is_foreign(self, frame: pl.DataFrame, table: Encoded, place: int) -> np.ndarray:
-        feature, values = table.features[place], table.values[:, place]
+    def is_unseen(self, frame: pl.DataFrame, table: Encoded, j: int) -> np.ndarray:
+        feature, values = table.features[j], table.values[:, j]
         if not feature.is_categorical:
-            lowest, highest = self.known[place].to_numpy()
+            lowest, highest = self.known[j].to_numpy()
             return (values < lowest) | (values > highest)
         marks = values == feature.other
         if marks.any():
             rare = frame[feature.name].filter(marks)
-            marks[marks] = ~rare.is_in(self.known[place].implode()).to_numpy()
+            marks[marks] = ~rare.is_in(self.known[j].implode()).to_numpy()
         return marks
 
     def split(self, counts: np.ndarray) -> list[ColumnCounts]:
@@ -102,7 +101,7 @@ class RuleCounter:
         return np.array([*counts, np.count_nonzero(breaks_any)])
 
 
-def survey(
+def count_chunk(
     encoding: CommonEncoding, counters: list[RowCounter], chunk: pl.DataFrame
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Do all the counting on a chunk, and fingerprint its rows, so that it is read only once."""

@@ -1,4 +1,4 @@
-"""The terms in which all tables are compared: labels, ranges and bins, learned from real rows."""
+"""The categories, ranges and bins in which all tables are compared, learned from real rows."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -15,22 +15,22 @@ from tabletwin.tables.bins import Cells, Grid
 from tabletwin.tables.encoded import OTHER, Encoded, Feature
 from tabletwin.tables.table import Table
 
-_FINE_BINS, _FINE_LABELS = 20, 250
-_COARSE_LABELS = 32
+_FINE_BINS, _FINE_CATEGORIES = 20, 250
+_COARSE_CATEGORIES = 32
 _KNOTS = 256
-# Far enough below every number's place to be a whole unit of distance from it.
-_GAP_PLACE = -2.0
-_RARE_PLACES = 2**22
+# Far enough below every number's coordinate to be a whole unit of distance from it.
+_MISSING_COORDINATE = -2.0
+_RARE_COORDINATES = 2**22
 
 
 @dataclass(frozen=True)
 class CommonEncoding:
     """Pickles, so that chunks can be counted wherever they live."""
 
-    # Labels come most frequent first.
+    # Categories come most frequent first.
     features: tuple[Feature, ...]
-    # Each number's range without its lone extremes, as [column, end]; NaN for labels.
-    safe: np.ndarray
+    # Each number's range without its lone extremes, as [column, end]; NaN for categories.
+    bounds: np.ndarray
     # For histograms, and for tables of two columns.
     fine: Grid
     coarse: Grid
@@ -45,18 +45,18 @@ class CommonEncoding:
         learned = encode_real(real)
         rows = len(np.unique(learned.people))
         fine_bins = int(np.clip(rows / 10, 3, _FINE_BINS))
-        features, safe, fine, coarse = [], [], [], []
+        features, bounds, fine, coarse = [], [], [], []
         knots: list[tuple[np.ndarray, np.ndarray] | None] = []
         for feature, values in zip(learned.features, learned.values.T, strict=True):
             if feature.is_categorical:
                 feature, counts = _by_frequency(feature, real)
-                safe.append((np.nan, np.nan))
-                fine.append(Cells(_steady(counts, _FINE_LABELS) + 2))
-                coarse.append(Cells(_steady(counts, _COARSE_LABELS) + 2))
+                bounds.append((np.nan, np.nan))
+                fine.append(Cells(_stable_count(counts, _FINE_CATEGORIES) + 2))
+                coarse.append(Cells(_stable_count(counts, _COARSE_CATEGORIES) + 2))
                 knots.append(None)
             else:
                 numbers = RealNumbers.of(feature, values, learned.people)
-                safe.append(numbers.bounds)
+                bounds.append(numbers.bounds)
                 for grid, bins in ((fine, fine_bins), (coarse, coarse_bins(rows))):
                     grid.append(Cells.cut_at(numbers.cut_points(bins)))
                 knots.append(_knots(values))
@@ -65,33 +65,35 @@ class CommonEncoding:
         rows_seen = real.frame.select(learned.names).gather_every(len(learned) // 5000 + 1)
         commonest = tuple(column.mode().sort()[0] for column in rows_seen)
         unusual_from = int(np.quantile(_departures(rows_seen, commonest), 0.25))
-        return cls(tuple(features), np.array(safe), *grids, tuple(knots), commonest, unusual_from)
+        return cls(tuple(features), np.array(bounds), *grids, tuple(knots), commonest, unusual_from)
 
     @property
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
 
     def protected(self, table: Encoded) -> Encoded:
-        """Clip lone extremes and pool unsteady labels: hiding either is no fault."""
+        """Cap lone extremes and pool borderline categories: hiding either is no fault."""
         values = np.empty_like(table.values)
         for j, cells in enumerate(self.fine.cells):
-            ends = (0, cells.size - 2) if cells.cuts is None else self.safe[j]
+            ends = (0, cells.size - 2) if cells.cuts is None else self.bounds[j]
             values[:, j] = np.clip(table.values[:, j], *ends)
         return replace(table, values=values)
 
     def points(self, frame: pl.DataFrame, table: Encoded) -> np.ndarray:
-        """Place rows so that another label, a gap and half a number's rows are each 1 away."""
+        """Coordinates in which another category, a missing value and half the ranks are 1 away."""
         points = np.empty(table.values.shape, dtype=np.float32, order="F")
         for j, (feature, knots) in enumerate(zip(self.features, self.knots, strict=True)):
             values = table.values[:, j]
-            places = (
+            column = (
                 values.copy()
                 if knots is None
                 else interpolate(feature.rounded(values) + 0.0, *knots)
             )
             if feature.is_categorical and len(rare := np.flatnonzero(values == feature.other)):
-                places[rare] += frame[feature.name].gather(rare).hash().to_numpy() % _RARE_PLACES
-            points[:, j] = np.where(np.isnan(values), _GAP_PLACE, places)
+                column[rare] += (
+                    frame[feature.name].gather(rare).hash().to_numpy() % _RARE_COORDINATES
+                )
+            points[:, j] = np.where(np.isnan(values), _MISSING_COORDINATE, column)
         return points
 
     def fingerprints(self, frame: pl.DataFrame) -> np.ndarray:
@@ -107,7 +109,7 @@ def _departures(frame: pl.DataFrame, commonest: tuple[str | float | None, ...]) 
 
 
 def _by_frequency(feature: Feature, real: Table) -> tuple[Feature, np.ndarray]:
-    """Put the labels that most people hold first. Return their holders, then the next label's."""
+    """Put the categories that most people hold first. Return their holders, then the next's."""
     held = category_holders(real.frame[feature.name], real.people()).filter(
         pl.col("label") != OTHER
     )
@@ -115,10 +117,10 @@ def _by_frequency(feature: Feature, real: Table) -> tuple[Feature, np.ndarray]:
     return replace(feature, categories=tuple(held["label"][: feature.other])), counts
 
 
-def _steady(counts: np.ndarray, most: int) -> int:
-    """Return how many of the commonest labels a fresh sample would hold as often as this one.
+def _stable_count(counts: np.ndarray, most: int) -> int:
+    """Return how many of the commonest categories a fresh sample would hold as often as this.
 
-    Labels just above a cut owe their place to luck. Where there are many, fresh rows fall below
+    Categories just above a cut are there by luck. Where there are many, fresh rows fall below
     the cut more often than the real rows do, which would look like a fault.
     """
     for kept in range(min(len(counts) - 1, most), 0, -1):

@@ -7,7 +7,7 @@ from tabletwin.errors import InputError, checked_seed
 from tabletwin.privacy.features import learn_features
 from tabletwin.rules.kinds.declared import declared
 from tabletwin.tables.table import Table
-from tabletwin.wording import listed
+from tabletwin.wording import quoted
 
 FEWEST_ROWS = 10
 
@@ -31,12 +31,12 @@ def check_tables(
             raise InputError(f"{table.name}: there are no rows. Check the file.")
         if not set(modelled) & set(table.schema.names):
             raise InputError(
-                f"{table.name}: there is no column of numbers, dates or labels to compare. "
+                f"{table.name}: there is no column of numbers, dates or categories to compare. "
                 "Check the header, or set the kinds in a schema file."
             )
     if holdout and (lacking := [name for name in modelled if name not in holdout.schema.names]):
         raise InputError(
-            f"{holdout.name}: it lacks {listed(list(map(repr, lacking)))}. "
+            f"{holdout.name}: it lacks {quoted(lacking)}. "
             f"A holdout needs the columns of {real.name}."
         )
     if real.schema.rules:

@@ -1,4 +1,4 @@
-"""What every check is given: the encoded tables, and what is worth working out only once."""
+"""The encoded tables of an audit, and what is worth working out only once about them."""
 
 import zlib
 from collections.abc import Callable, Hashable
@@ -15,7 +15,7 @@ from tabletwin.auditing.evidence.counters import (
     PairCounter,
     RowCounter,
     RuleCounter,
-    survey,
+    count_chunk,
 )
 from tabletwin.auditing.evidence.encoding import CommonEncoding
 from tabletwin.rules.base import Rule
@@ -24,6 +24,7 @@ from tabletwin.rules.kinds.declared import declared
 from tabletwin.stats import associations
 from tabletwin.stats.boosting import Hyperparameters
 from tabletwin.stats.pairs import Pairs
+from tabletwin.stats.significance import Rate
 from tabletwin.stats.sorted_keys import is_among, is_repeated
 from tabletwin.tables.encoded import Encoded, encode
 from tabletwin.tables.schema.columns import Column
@@ -40,12 +41,12 @@ _REPEATS = 0.95
 
 
 class TableView:
-    """One table in the real table's encoding. Arrays describe `table.frame`; counts, every row."""
+    """One table in the common encoding. Arrays describe `table.frame`; counts, every row."""
 
     def __init__(self, table: Table, reference: "Reference") -> None:
         self.table = table
         self._reference = reference
-        self._encoding = reference.encoding
+        self.encoding = reference.encoding
         self._counts: dict[int, np.ndarray] = {}
 
     def __len__(self) -> int:
@@ -57,19 +58,19 @@ class TableView:
 
     @cached_property
     def encoded(self) -> Encoded:
-        return encode(self.table.frame, self._encoding.features, self.people)
+        return encode(self.table.frame, self.encoding.features, self.people)
 
     @cached_property
     def protected(self) -> Encoded:
-        return self._encoding.protected(self.encoded)
+        return self.encoding.protected(self.encoded)
 
     @cached_property
     def cells(self) -> np.ndarray:
-        return self._encoding.coarse.of(self.encoded)
+        return self.encoding.coarse.of(self.encoded)
 
     @cached_property
     def points(self) -> np.ndarray:
-        return self._encoding.points(self.table.frame, self.encoded)
+        return self.encoding.points(self.table.frame, self.encoded)
 
     @cached_property
     def people(self) -> np.ndarray:
@@ -78,12 +79,20 @@ class TableView:
     @cached_property
     def design_effect(self) -> float:
         """How many of all rows say as much as one, if a person's rows are all alike (Kish)."""
-        return 1 + (design_effect(self.people) - 1) * self.rows / len(self)
+        return 1 + (self.frame_design_effect - 1) * self.rows / len(self)
+
+    @cached_property
+    def frame_design_effect(self) -> float:
+        """The same for `table.frame`, which may be a sample."""
+        return design_effect(self.people)
 
     @property
-    def effective(self) -> float:
-        """The independent rows that `table.frame` is worth."""
-        return len(self) / design_effect(self.people)
+    def effective_rows(self) -> float:
+        return len(self) / self.frame_design_effect
+
+    def rate(self, hits: float) -> Rate:
+        """Return a count over every row as a rate."""
+        return Rate(hits, self.rows, self.design_effect)
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         return rng.permutation(len(self))[:rows]
@@ -91,27 +100,33 @@ class TableView:
     def count(self, counter: RowCounter) -> np.ndarray:
         """Return what one of the reference's counters finds in every row."""
         if self.table.source:
-            return self._survey[0][id(counter)]
+            return self._totals[0][id(counter)]
         if id(counter) not in self._counts:
             self._counts[id(counter)] = counter(self.table.frame, self.encoded)
         return self._counts[id(counter)]
+
+    def associations(self, rows: np.ndarray) -> np.ndarray:
+        table = self.protected.take(np.sort(rows))
+        return associations.matrix(table.values, table.is_categorical)
 
     @cached_property
     def fingerprints(self) -> np.ndarray:
         """Every row's hash, sorted."""
         whole = (
-            self._survey[1] if self.table.source else self._encoding.fingerprints(self.table.frame)
+            self._totals[1] if self.table.source else self.encoding.fingerprints(self.table.frame)
         )
         whole.sort()
         return whole
 
     @cached_property
-    def _survey(self) -> tuple[dict[int, np.ndarray], np.ndarray]:
+    def _totals(self) -> tuple[dict[int, np.ndarray], np.ndarray]:
         counters = self._reference.counters
         totals: list[Any] = [0] * len(counters)
         prints = []
         with progress.task(f"Counting {self.table.name}", self.rows) as advance:
-            for counts, more in each_chunk(self.table, partial(survey, self._encoding, counters)):
+            for counts, more in each_chunk(
+                self.table, partial(count_chunk, self.encoding, counters)
+            ):
                 totals = [total + count for total, count in zip(totals, counts, strict=True)]
                 prints.append(more)
                 advance(len(more))
@@ -120,7 +135,7 @@ class TableView:
 
 @dataclass
 class Reference:
-    """The real view of an audit, which several synthetic tables share."""
+    """The real half of an audit, which several synthetic tables share."""
 
     table: Table
     held_out: Table | None = None
@@ -158,10 +173,7 @@ class Reference:
         return self.associations_of(self.real)
 
     def associations_of(self, view: TableView) -> np.ndarray:
-        rows = view.sample(self.association_rows, self.rng("associations"))
-        return associations.matrix(
-            view.protected.take(np.sort(rows)).values, view.protected.is_categorical
-        )
+        return view.associations(view.sample(self.association_rows, self.rng("associations")))
 
     @cached_property
     def _strengths(self) -> np.ndarray:
@@ -189,9 +201,9 @@ class Reference:
 
     @cached_property
     def pair_counter(self) -> PairCounter:
-        return PairCounter(
-            self.encoding.coarse, Pairs(self.pairs.sizes, self.pairs.first, self.pairs.second)
-        )
+        # Pairs of its own, so that what the others have cached is not pickled with it.
+        pairs = Pairs(self.pairs.sizes, self.pairs.first, self.pairs.second)
+        return PairCounter(self.encoding.coarse, pairs)
 
     @cached_property
     def rule_counter(self) -> RuleCounter:
@@ -234,6 +246,7 @@ class Evidence:
         self.synthetic = TableView(synthetic, reference)
         # The real table's columns that the synthetic one lacks. The reference is without them.
         self.absent = absent
+        self.names = reference.encoding.names
         self.rng = reference.rng
         self._cache: dict[Hashable, Any] = {}
 
@@ -241,16 +254,16 @@ class Evidence:
     def targets(self) -> tuple[str, ...]:
         return self.reference.targets
 
-    def affordable(self, parameters: Hyperparameters) -> Hyperparameters:
-        """On a wide table, boosted trees spend their time going through bins."""
-        return (
-            replace(parameters, bins=_WIDE_BINS)
-            if len(self.encoding.features) > _WIDE
-            else parameters
-        )
+    def row_budget(self, most: int, cells: int, fewest: int) -> int:
+        """Return `most` rows or, of a wide table, as many as hold about this many cells."""
+        return min(most, max(cells // len(self.names), fewest))
+
+    def boosting(self, parameters: Hyperparameters) -> Hyperparameters:
+        """Use fewer bins on a wide table, where trees spend their time going through them."""
+        return replace(parameters, bins=_WIDE_BINS) if len(self.names) > _WIDE else parameters
 
     def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """Work something out about the real view once, for all synthetic tables."""
+        """Work something out about the real tables once, for all synthetic tables."""
         return _remembered(self.reference.cache, key, compute)
 
     def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:

@@ -1,4 +1,4 @@
-"""Each column on its own: histograms on shared bins, gaps, ranges and labels."""
+"""Each column on its own: histograms on shared bins, missing values, ranges and categories."""
 
 from dataclasses import replace
 
@@ -6,145 +6,117 @@ import numpy as np
 
 from tabletwin.auditing.charts import bars
 from tabletwin.auditing.evidence import Evidence
-from tabletwin.auditing.fidelity.column_faults import ColumnCase
+from tabletwin.auditing.fidelity.column_faults import ColumnComparison
 from tabletwin.auditing.fidelity.histograms import MEASURES, HistogramDistances
-from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Severity, Sheet
-from tabletwin.auditing.thresholds import condensed
+from tabletwin.auditing.results import Area, Bars, DetailTable, Figure, Output
+from tabletwin.auditing.thresholds import MISSING_COLUMNS
+from tabletwin.auditing.verdicts import condensed
 from tabletwin.auditing.wording import cell_names
 from tabletwin.privacy.numbers import RealNumbers
-from tabletwin.stats.divergences import ks_and_wasserstein
 from tabletwin.tables.bins import Cells
 from tabletwin.wording import listed
 
 TITLE = "Columns"
-ABOUT = "Compares each column's values, gaps, range and labels with the real column's."
+ABOUT = "Compares each column's distribution, missing values, range and categories."
 AREAS = (Area.FIDELITY, Area.VALIDITY)
 
 _MOST_CHARTS, _MOST_BARS = 60, 25
 _SHAPE_ROWS = 50_000
-_EXTRAS = (
+_HEADER = (
+    "column",
+    *(name for name, _, _ in MEASURES.values()),
     "total variation of a fresh sample",
     "Kolmogorov-Smirnov",
     "Wasserstein, in ranges",
     "coverage",
-    "gaps, real",
-    "gaps, synthetic",
+    "missing, real",
+    "missing, synthetic",
     "at the bounds, real",
     "at the bounds, synthetic",
 )
 
 
-def run(evidence: Evidence) -> CheckResult:
-    cases = column_cases(evidence)
-    by_column = {case.place: case.findings() for case in cases}
-    cases.sort(key=lambda case: (not by_column[case.place], -case.comparison.moved))
-    charted = cases[:_MOST_CHARTS]
-    findings = [finding for case in charted for finding in by_column[case.place]]
-    findings += [
-        replace(one, chart=None) for case in cases[_MOST_CHARTS:] for one in by_column[case.place]
-    ]
-    header = ("column", *MEASURES, *_EXTRAS)
-    rows = tuple(map(_measures, cases))
-    varying = [case for case in cases if not _is_flat(case)] or cases
-    figures = tuple(
-        Figure(
-            f"Mean {name}",
-            float(np.mean([case.comparison.values[name] for case in varying])),
-            float(np.mean([case.comparison.yardsticks[name] for case in varying])),
-            f"over the columns; {1 if 'similarity' in name else 0} is identical",
+def run(evidence: Evidence) -> Output:
+    modelled = sum(column.kind.is_modelled for column in evidence.absent)
+    if evidence.absent and (severity := MISSING_COLUMNS.severity(modelled)):
+        names, rows = [column.name for column in evidence.absent], evidence.synthetic.rows
+        text = (
+            f"All {rows:,} rows lack {listed(names)}, which the real table has; add what is "
+            "missing, or audit a real table without it."
         )
-        for name in MEASURES
+        yield MISSING_COLUMNS.finding(severity, names, rows, text)
+    columns = compare_columns(evidence)
+    findings = [column.findings() for column in columns]
+    columns.sort(key=lambda column: (not findings[column.index], -column.distances.excess))
+    yield from map(_chart, columns[:_MOST_CHARTS])
+    yield from condensed(
+        finding if rank < _MOST_CHARTS else replace(finding, chart=None)
+        for rank, column in enumerate(columns)
+        for finding in findings[column.index]
     )
-    notes = []
-    if flat := [case.feature.name for case in cases if _is_flat(case)]:
-        notes.append(
-            f"Shape and coverage are not applicable to constant or empty columns: {listed(flat)}."
-        )
-    if len(cases) > _MOST_CHARTS:
-        notes.append(f"The {_MOST_CHARTS} columns that differ most are drawn.")
-    return CheckResult(
-        notes=tuple(notes),
-        findings=(*_absent(evidence), *condensed(findings)),
-        figures=figures,
-        sheets=(Sheet("Each column, worst first", header, rows),),
-        charts=tuple(map(_chart, charted)),
-    )
+    yield DetailTable("Each column, worst first", _HEADER, list(map(_measures, columns)))
+    varying = [one for one in columns if not _is_constant(one)] or columns
+    for key, (name, _, ideal) in MEASURES.items():
+        both = [(one.distances.values[key], one.distances.baselines[key]) for one in varying]
+        value, usual = np.mean(both, axis=0)
+        meaning = f"over the columns; {ideal} is identical"
+        yield Figure(f"column-{key}", f"Mean {name}", value, usual, meaning)
+    if flat := [column.feature.name for column in columns if _is_constant(column)]:
+        yield f"Shape and coverage are not applicable to constant or empty columns: {listed(flat)}."
+    if len(columns) > _MOST_CHARTS:
+        yield f"The {_MOST_CHARTS} columns that differ most are drawn."
 
 
-def column_cases(evidence: Evidence) -> list[ColumnCase]:
+def compare_columns(evidence: Evidence) -> list[ColumnComparison]:
     counter, rng = evidence.reference.column_counter, evidence.rng("columns")
-    real, synthetic = (
-        counter.split(view.count(counter)) for view in (evidence.real, evidence.synthetic)
-    )
+    counts = (counter.split(view.count(counter)) for view in (evidence.real, evidence.synthetic))
     design_effects = evidence.real.design_effect, evidence.synthetic.design_effect
-    return [
-        ColumnCase(
-            evidence,
-            place,
-            a,
-            b,
-            HistogramDistances.of(a.histogram, b.histogram, design_effects, rng),
-        )
-        for place, (a, b) in enumerate(zip(real, synthetic, strict=True))
-    ]
+    columns = []
+    for j, (real, synthetic) in enumerate(zip(*counts, strict=True)):
+        distances = HistogramDistances.of(real.histogram, synthetic.histogram, design_effects, rng)
+        columns.append(ColumnComparison(evidence, j, real, synthetic, distances))
+    return columns
 
 
-def _absent(evidence: Evidence) -> list[Finding]:
-    if not evidence.absent:
-        return []
-    absent = evidence.absent
-    # Leaving out keys and free text is a usual protection, so it only warns.
-    severity = Severity.FAIL if any(column.kind.is_modelled for column in absent) else Severity.WARN
-    names, rows = tuple(column.name for column in absent), evidence.synthetic.rows
-    text = (
-        f"All {rows:,} rows lack {listed(names)}, which the real table has; add what is missing, "
-        "or audit a real table without it."
-    )
-    return [Finding("missing-columns", Area.VALIDITY, severity, names, rows, text)]
-
-
-def _is_flat(case: ColumnCase) -> bool:
-    if case.feature.is_categorical:
-        return bool(np.count_nonzero(case.real.histogram) < 2)
-    low, high = case.evidence.encoding.safe[case.place]
+def _is_constant(column: ColumnComparison) -> bool:
+    if column.feature.is_categorical:
+        return bool(np.count_nonzero(column.real.histogram) < 2)
+    low, high = column.evidence.encoding.bounds[column.index]
     return not low < high
 
 
-def _measures(case: ColumnCase) -> tuple[str | float | None, ...]:
-    real, synthetic = case.real, case.synthetic
-    totals = case.evidence.real.rows, case.evidence.synthetic.rows
+def _measures(column: ColumnComparison) -> tuple[str | float, ...]:
+    from scipy import stats
+
+    real, synthetic, distances = column.real, column.synthetic, column.distances
+    totals = column.evidence.real.rows, column.evidence.synthetic.rows
     ks = wasserstein = coverage = np.nan
-    bounds = [np.nan, np.nan]
-    if case.feature.is_categorical:
-        coverage = float(np.mean(synthetic.labels > 0)) if len(synthetic.labels) else np.nan
-    elif not _is_flat(case) and len(case.numbers[1]):
-        ours, theirs = case.numbers
-        thinned = (one[:: len(one) // _SHAPE_ROWS + 1] for one in case.numbers)
-        ks, wasserstein = ks_and_wasserstein(*thinned)
-        wasserstein, coverage = wasserstein / np.ptp(ours), np.ptp(theirs) / np.ptp(ours)
-        bounds = [real.at_bounds.sum() / totals[0], synthetic.at_bounds.sum() / totals[1]]
-    gaps = real.histogram[-1] / totals[0], synthetic.histogram[-1] / totals[1]
-    noise = case.comparison.yardsticks["total variation"]
-    values = (*case.comparison.values.values(), noise, ks, wasserstein, coverage, *gaps, *bounds)
-    return (case.feature.name, *map(float, values))
+    bounds = np.nan, np.nan
+    if column.feature.is_categorical:
+        coverage = float(np.mean(synthetic.categories > 0)) if len(synthetic.categories) else np.nan
+    elif not _is_constant(column) and len(column.numbers[1]):
+        ours, theirs = column.numbers
+        thinned = [one[:: len(one) // _SHAPE_ROWS + 1] for one in column.numbers]
+        ks = stats.ks_2samp(*thinned, method="asymp").statistic
+        wasserstein = stats.wasserstein_distance(*thinned) / np.ptp(ours)
+        coverage = np.ptp(theirs) / np.ptp(ours)
+        bounds = real.at_bounds.sum() / totals[0], synthetic.at_bounds.sum() / totals[1]
+    missing = real.histogram[-1] / totals[0], synthetic.histogram[-1] / totals[1]
+    histogram = *distances.values.values(), distances.baselines["total-variation"]
+    return column.feature.name, *histogram, ks, wasserstein, coverage, *missing, *bounds
 
 
-def _chart(case: ColumnCase) -> Bars:
-    feature, views = case.feature, (case.evidence.real, case.evidence.synthetic)
+def _chart(column: ColumnComparison) -> Bars:
+    feature, views = column.feature, (column.evidence.real, column.evidence.synthetic)
     if feature.is_categorical:
-        cells = Cells(min(case.evidence.encoding.fine.cells[case.place].size, _MOST_BARS + 2))
+        cells = Cells(min(column.evidence.encoding.fine.cells[column.index].size, _MOST_BARS + 2))
     else:
-        cells = Cells.cut_at(
-            RealNumbers.in_table(views[0].encoded, feature.name).even_cuts(_MOST_BARS)
-        )
+        numbers = RealNumbers.in_table(views[0].encoded, feature.name)
+        cells = Cells.cut_at(numbers.even_cuts(_MOST_BARS))
     order = np.arange(cells.size)
     if feature.category_numbers is not None:
         order[:-2] = np.argsort(feature.category_numbers[: cells.size - 2])
-    names = cell_names(feature, cells)
-    real, synthetic = (
-        np.argsort(order)[cells.of(view.protected.values[:, case.place])] for view in views
-    )
-    labels, people = tuple(names[cell] for cell in order), (views[0].people, views[1].people)
-    return bars(
-        case.chart, feature.name, labels, (real, synthetic), people, not feature.is_categorical
-    )
+    names, is_ordered = cell_names(feature, cells), not feature.is_categorical
+    real, synthetic = (np.argsort(order)[cells.of(one.protected[feature.name])] for one in views)
+    labels, people = [names[cell] for cell in order], (views[0].people, views[1].people)
+    return bars(column.chart, feature.name, labels, (real, synthetic), people, is_ordered)

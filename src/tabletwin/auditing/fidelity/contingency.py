@@ -1,4 +1,4 @@
-"""Whether pairs of columns go together as they do in real rows, whatever their own shapes."""
+"""Whether pairs of columns are associated as in real rows, whatever their own distributions."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -20,8 +20,8 @@ class PairDifferences:
     # Total variation between the two tables, and between two real samples of their sizes.
     distance: np.ndarray
     noise: np.ndarray
-    # The share of rows that are misplaced even after allowing for each column's own histogram.
-    moved: np.ndarray
+    # The total variation beyond noise that is left after allowing for each column's histogram.
+    excess: np.ndarray
     p: np.ndarray
     # The synthetic table's distance from independence, as a share of the real table's.
     strength: np.ndarray
@@ -39,32 +39,29 @@ class PairDifferences:
         rng = evidence.rng("links")
         noise = distance(*(rng.poisson(real * (count / rows[0])) for count in rows))
         both = real + synthetic
-        share = _same_link(pairs, real, synthetic)
-        misplaced, spread = synthetic - both * share, both * share * (1 - share)
+        share = _share_if_same_association(pairs, real, synthetic)
+        residuals, spread = synthetic - both * share, both * share * (1 - share)
         is_free = spread > 1e-3
-        statistic = pairs.total(np.where(is_free, misplaced**2 / spread, 0))
+        statistic = pairs.total(np.where(is_free, residuals**2 / spread, 0))
         cells = pairs.total(is_free)
         lines = sum(
             pairs.total(is_free / np.maximum(pairs.margin(is_free, axis), 1)) for axis in (0, 1)
         )
         freedom = np.maximum(cells - lines + 1, 1)
-        variance = (
-            pairs.total(cell_variances(both, share) * is_free) * freedom / np.maximum(cells, 1)
-        )
+        free_share = freedom / np.maximum(cells, 1)
+        variance = pairs.total(cell_variances(both, share) * is_free) * free_share
         scale = (1 / rows[0] + 1 / rows[1]) / 2
-        by_chance = pairs.total(np.sqrt(2 / np.pi * spread)) * np.sqrt(
-            freedom / np.maximum(cells, 1)
-        )
-        moved = beyond_noise(pairs.total(np.abs(misplaced)), by_chance) * scale
-        ties = [
+        by_chance = pairs.total(np.sqrt(2 / np.pi * spread)) * np.sqrt(free_share)
+        excess = beyond_noise(pairs.total(np.abs(residuals)), by_chance) * scale
+        strengths = [
             pairs.total(np.abs(one - pairs.independent(one))) / n
             for one, n in zip((real, synthetic), rows, strict=True)
         ]
         p = chi_square_above(statistic, freedom, variance)
-        return cls(distance(real, synthetic), noise, moved, p, ties[1] / ties[0])
+        return cls(distance(real, synthetic), noise, excess, p, strengths[1] / strengths[0])
 
 
-def _same_link(pairs: Pairs, real: np.ndarray, synthetic: np.ndarray) -> np.ndarray:
+def _share_if_same_association(pairs: Pairs, real: np.ndarray, synthetic: np.ndarray) -> np.ndarray:
     """Return each cell's share of synthetic rows if the tables differed only in their margins.
 
     This is the log-linear model with no three-way term, by iterative proportional fitting.

@@ -1,5 +1,6 @@
 """Two histograms on shared cells, beside what two real samples of their sizes would give."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,11 +10,12 @@ from tabletwin.auditing.results import Figure
 from tabletwin.stats import divergences
 from tabletwin.stats.significance import homogeneity
 
+# By id: the name, the function, and its value for identical histograms.
 MEASURES = {
-    "KL divergence": divergences.kl,
-    "cosine similarity": divergences.cosine,
-    "Jensen-Shannon distance": divergences.jensen_shannon,
-    "total variation": divergences.total_variation,
+    "kl": ("KL divergence", divergences.kl, 0),
+    "cosine": ("cosine similarity", divergences.cosine, 1),
+    "jensen-shannon": ("Jensen-Shannon distance", divergences.jensen_shannon, 0),
+    "total-variation": ("total variation", divergences.total_variation, 0),
 }
 _RESAMPLES = 4
 
@@ -21,7 +23,7 @@ _RESAMPLES = 4
 @dataclass(frozen=True)
 class HistogramDistances:
     values: dict[str, float]
-    yardsticks: dict[str, float]
+    baselines: dict[str, float]
     p: float
 
     @classmethod
@@ -35,25 +37,23 @@ class HistogramDistances:
         worth = real / design_effects[0], synthetic / design_effects[1]
         shares = divergences.shares(real)
         draws = [rng.multinomial(max(round(one.sum()), 1), shares, _RESAMPLES) for one in worth]
-        return cls(
-            {name: measure(real, synthetic) for name, measure in MEASURES.items()},
-            {name: sum(map(measure, *draws)) / _RESAMPLES for name, measure in MEASURES.items()},
-            homogeneity(*worth),
-        )
+        values, baselines = {}, {}
+        for key, (_, measure, _) in MEASURES.items():
+            values[key] = measure(real, synthetic)
+            baselines[key] = sum(map(measure, *draws)) / _RESAMPLES
+        return cls(values, baselines, homogeneity(*worth))
 
     @property
-    def moved(self) -> float:
-        """The share of rows that are in the wrong cell, beyond chance."""
-        return float(
-            beyond_noise(self.values["total variation"], self.yardsticks["total variation"])
-        )
+    def excess(self) -> float:
+        """The total variation beyond sampling noise."""
+        key = "total-variation"
+        return float(beyond_noise(self.values[key], self.baselines[key]))
 
-    def figures(self, subject: str) -> tuple[Figure, ...]:
-        meanings = {"KL divergence": "0 is identical", "cosine similarity": "1 is identical"}
-        return tuple(
-            Figure(f"{subject}: {name}", self.values[name], self.yardsticks[name], meaning)
-            for name, meaning in meanings.items()
-        )
+    def figures(self, prefix: str, subject: str) -> Iterator[Figure]:
+        for key in ("kl", "cosine"):
+            name, _, ideal = MEASURES[key]
+            numbers = self.values[key], self.baselines[key]
+            yield Figure(f"{prefix}-{key}", f"{subject}: {name}", *numbers, f"{ideal} is identical")
 
 
 def beyond_noise(distance: np.ndarray | float, noise: np.ndarray | float) -> np.ndarray:

@@ -6,12 +6,15 @@ from typing import Self
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, design_effect
+from tabletwin.auditing.results import NotApplicable
 from tabletwin.tables.table import hold_out
+
+_FEWEST_ROWS = 8
 
 
 @dataclass(frozen=True)
 class SplitSample:
-    """Row numbers. Whatever is fitted on `fitted` is judged on `fresh` and `synthetic` alike."""
+    """Row numbers. Whatever is fitted on `fitted` is scored on `fresh` and `synthetic` alike."""
 
     fitted: np.ndarray
     fresh: np.ndarray
@@ -26,12 +29,10 @@ class SplitSample:
         fitted, fresh = order[~is_fresh[order]][:most], order[is_fresh[order]][:most]
         theirs = synthetic.sample(len(fresh), rng)
         fresh = fresh[: len(theirs)]
+        if min(len(fitted), len(fresh)) < _FEWEST_ROWS:
+            raise NotApplicable("There are too few rows to fit on some and score on others.")
         return cls(fitted, fresh, theirs, (real.people[fresh], synthetic.people[theirs]))
 
     @property
     def design_effects(self) -> tuple[float, float]:
         return design_effect(self.people[0]), design_effect(self.people[1])
-
-    @property
-    def are_too_small(self) -> bool:
-        return min(len(self.fitted), len(self.fresh)) < 8

@@ -5,8 +5,8 @@ import numpy as np
 from tabletwin import progress
 from tabletwin.auditing.charts import density_map
 from tabletwin.auditing.evidence import Evidence
-from tabletwin.auditing.fidelity.embedding import TOO_PLAIN, Embedding
-from tabletwin.auditing.results import Area, CheckResult
+from tabletwin.auditing.fidelity.embedding import Embedding
+from tabletwin.auditing.results import Area, Output
 
 TITLE = "t-SNE"
 ABOUT = "Draws both tables in one t-SNE embedding. It is a picture, and decides no verdict."
@@ -15,20 +15,15 @@ AREAS: tuple[Area, ...] = ()
 _ROWS = 1500
 
 
-def run(evidence: Evidence) -> CheckResult:
+def run(evidence: Evidence) -> Output:
     from sklearn.manifold import TSNE
 
     rows = Embedding.of(evidence)
-    if rows is None:
-        return TOO_PLAIN
     both = np.vstack([rows.fresh[:_ROWS], rows.synthetic[:_ROWS]])
-    model = TSNE(
-        perplexity=min(30, len(both) / 4),
-        max_iter=500,
-        random_state=evidence.reference.seed % 2**32,
-    )
+    seed = evidence.reference.seed % 2**32
+    model = TSNE(perplexity=min(30, len(both) / 4), max_iter=500, random_state=seed)
     with progress.task("Embedding with t-SNE"):
-        places = model.fit_transform(both).astype(float)
-    (fresh, synthetic), (ours, theirs) = np.split(places, 2), rows.halves.people
-    chart = density_map("tsne", TITLE, (fresh, synthetic), (ours[:_ROWS], theirs[:_ROWS]))
-    return CheckResult(notes=(f"Used {len(both) // 2:,} rows of each table.",), charts=(chart,))
+        points = model.fit_transform(both).astype(float)
+    (fresh, synthetic), (ours, theirs) = np.split(points, 2), rows.split.people
+    yield density_map("tsne", TITLE, (fresh, synthetic), (ours[:_ROWS], theirs[:_ROWS]))
+    yield f"Used {len(both) // 2:,} rows of each table."

@@ -1,37 +1,34 @@
 """Singling out, linkability and attribute inference, each against a control of held-out rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, TableView, design_effect
-from tabletwin.auditing.privacy.controls import without_control
+from tabletwin.auditing.privacy.controls import SEARCHED, AttackTargets, released, required_holdout
 from tabletwin.auditing.privacy.search import column_keys
-from tabletwin.auditing.privacy.targets import SEARCHED, AttackTargets, released, sampling_notes
-from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Sheet
-from tabletwin.auditing.thresholds import Threshold
+from tabletwin.auditing.results import Area, Bars, DetailTable, Output, Percentage
+from tabletwin.auditing.thresholds import INFERENCE, LINKING, SINGLING_OUT, Threshold
 from tabletwin.auditing.wording import percent
 from tabletwin.stats.neighbours import Index
-from tabletwin.stats.significance import Z95, Rate, binomial_above, normal_above
+from tabletwin.stats.significance import Z95, binomial_above, normal_above
 from tabletwin.stats.sorted_keys import is_among, is_repeated
 
 TITLE = "Singling out, linking and inference"
 ABOUT = "Tries three kinds of attack on training rows, and on held-out rows as a control."
 AREAS = (Area.PRIVACY,)
 
-_RISK = Threshold(0.1, 0.3)
-_SUSPECTS, _SECRETS, _DESCRIPTIONS, _LINKED_ROWS = 1000, 4, 8, 5
+_TARGETS, _CELLS = 1000, 50_000
+_SECRETS, _DESCRIPTIONS, _LINKED_ROWS = 4, 8, 5
 # A guessed number is right within this distance: a twentieth of the rows either way.
 _CLOSE_ENOUGH = 0.1
 
 
 @dataclass(frozen=True)
-class _Attack:
-    code: str
-    name: str
-    columns: tuple[str, ...]
-    # What the attacker can do, to follow "An attacker".
-    deed: str
+class _Outcome:
+    """How often an attack succeeds on training rows, and on held-out ones."""
+
     success: float
     control: float
     error: float
@@ -48,58 +45,52 @@ class _Attack:
         return max(self.risk - reach, -1.0), min(self.risk + reach, 1.0)
 
 
-def run(evidence: Evidence) -> CheckResult:
-    if skipped := without_control(evidence):
-        return skipped
-    width = len(evidence.encoding.features)
-    suspects = AttackTargets.draw(evidence, min(_SUSPECTS, max(50_000 // width, 300)), "attacks")
-    attacks = [_singling_out(evidence)]
-    if width > 1:
+@dataclass(frozen=True)
+class _Attack:
+    name: str
+    columns: list[str]
+    # What the attacker can do, to follow "An attacker".
+    deed: str
+    outcome: _Outcome
+
+
+def run(evidence: Evidence) -> Output:
+    targets = AttackTargets.draw(evidence, evidence.row_budget(_TARGETS, _CELLS, 300), "attacks")
+    yield from targets.notes(evidence)
+    kinds = {SINGLING_OUT: [_singling_out(evidence)]}
+    if len(evidence.names) > 1:
         points = released(evidence)
-        attacks += [_linking(evidence, suspects, points), *_inference(evidence, suspects, points)]
-    findings, figures = [], []
-    for code in dict.fromkeys(attack.code for attack in attacks):
-        alike = [attack for attack in attacks if attack.code == code]
-        worst = max(
-            alike,
-            key=lambda one: (bool(_RISK.judge(one.risk, one.p, len(attacks))), one.interval[0]),
-        )
-        name = f"Risk of {code.replace('-', ' ')}"
-        figures.append(
-            Figure(name, worst.risk, 0.0, "success beyond the control's", worst.interval, True)
-        )
-        if severity := _RISK.judge(worst.risk, worst.p, len(attacks)):
-            rows = round((worst.success - worst.control) * evidence.real.rows)
-            text = (
-                f"An attacker {worst.deed} in {percent(worst.success)} of tries on training rows, "
-                f"against {percent(worst.control)} on held-out ones, which exposes about {rows:,} "
-                "rows; refit the generator before sharing."
-            )
-            findings.append(
-                Finding(code, Area.PRIVACY, severity, worst.columns, rows, text, "success")
-            )
-    table = tuple((one.name, one.success, one.control, one.risk, *one.interval) for one in attacks)
+        kinds[LINKING] = [_linking(evidence, targets, points)]
+        kinds[INFERENCE] = list(_inference(evidence, targets, points))
+    tried = {attack.name: attack.outcome for alike in kinds.values() for attack in alike}
+    for threshold, alike in kinds.items():
+        yield from _worst(evidence, threshold, alike, len(tried))
+    rows = [
+        (name, one.success, one.control, one.risk, *one.interval) for name, one in tried.items()
+    ]
+    yield DetailTable("Each attack", ("attack", "success", "control", "risk", "from", "to"), rows)
     series = {
-        "real": tuple(one.success for one in attacks),
-        "holdout": tuple(one.control for one in attacks),
+        "real": [one.success for one in tried.values()],
+        "holdout": [one.control for one in tried.values()],
     }
-    return CheckResult(
-        notes=sampling_notes(evidence, suspects),
-        findings=tuple(findings),
-        figures=tuple(figures),
-        sheets=(
-            Sheet("Each attack", ("attack", "success", "control", "risk", "from", "to"), table),
-        ),
-        charts=(
-            Bars(
-                "success",
-                "Attacks that succeed, by whom they are tried on",
-                tuple(one.name for one in attacks),
-                series,
-                "share of tries",
-            ),
-        ),
-    )
+    title = "Attacks that succeed, by whom they are tried on"
+    yield Bars("success", title, list(tried), series, "share of tries")
+
+
+def _worst(evidence: Evidence, threshold: Threshold, attacks: list[_Attack], tests: int) -> Output:
+    graded = ((threshold.severity(a.outcome.risk, a.outcome.p, tests), a) for a in attacks)
+    severity, attack = max(graded, key=lambda one: (bool(one[0]), one[1].outcome.interval[0]))
+    worst, meaning = attack.outcome, "success beyond the control's"
+    name = f"Risk of {threshold.code.replace('-', ' ')}"
+    yield Percentage(f"{threshold.code}-risk", name, worst.risk, 0.0, meaning, worst.interval)
+    if severity:
+        rows = round((worst.success - worst.control) * evidence.real.rows)
+        text = (
+            f"An attacker {attack.deed} in {percent(worst.success)} of tries on training rows, "
+            f"against {percent(worst.control)} on held-out ones, which exposes about {rows:,} "
+            "rows; refit the generator before sharing."
+        )
+        yield threshold.finding(severity, attack.columns, rows, text, "success")
 
 
 def _singling_out(evidence: Evidence) -> _Attack:
@@ -107,13 +98,12 @@ def _singling_out(evidence: Evidence) -> _Attack:
 
     Training and held-out rows are searched as one table, so their sizes cannot bias the result.
     """
-    assert evidence.holdout
-    rng, names = evidence.rng("singling out"), evidence.encoding.names
+    rng, names = evidence.rng("singling out"), evidence.names
 
     def keys(view: TableView) -> np.ndarray:
         return column_keys(view.cells[view.sample(SEARCHED, rng)])
 
-    ours, held, theirs = keys(evidence.real), keys(evidence.holdout), keys(evidence.synthetic)
+    ours, held, theirs = map(keys, (evidence.real, required_holdout(evidence), evidence.synthetic))
     everyone = np.asfortranarray(np.vstack([ours, held]))
     tries, isolated = 0, []
     for size in np.linspace(3, 8, _DESCRIPTIONS).round().astype(int):
@@ -122,26 +112,14 @@ def _singling_out(evidence: Evidence) -> _Attack:
         unique, lone = descriptions[_lone(descriptions)], _lone(people)
         tries += len(unique)
         isolated.append(lone[is_among(people[lone], unique)])
-    rows = np.concatenate(isolated)
-    members, others, tries = (
-        int((rows < len(ours)).sum()),
-        int((rows >= len(ours)).sum()),
-        max(tries, 1),
-    )
-    clumps, odds = design_effect(rows) * evidence.real.design_effect, len(ours) / len(held)
-    error = np.sqrt(clumps * (members + 1 + (others + 1) * odds**2)) / tries
-    p = binomial_above(members / clumps, others / clumps, odds / (1 + odds))
+    rows, tries = np.concatenate(isolated), max(tries, 1)
+    members, others = int((rows < len(ours)).sum()), int((rows >= len(ours)).sum())
+    effect, odds = design_effect(rows) * evidence.real.design_effect, len(ours) / len(held)
+    error = np.sqrt(effect * (members + 1 + (others + 1) * odds**2)) / tries
+    p = binomial_above(members / effect, others / effect, odds / (1 + odds))
+    outcome = _Outcome(members / tries, min(others * odds / tries, 1), error, p)
     deed = "who describes a synthetic row by a few columns singles out one real row"
-    return _Attack(
-        "singling-out",
-        "singling out",
-        tuple(names),
-        deed,
-        members / tries,
-        min(others * odds / tries, 1),
-        error,
-        p,
-    )
+    return _Attack("singling out", names, deed, outcome)
 
 
 def _lone(keys: np.ndarray) -> np.ndarray:
@@ -150,55 +128,31 @@ def _lone(keys: np.ndarray) -> np.ndarray:
     return order[~is_repeated(keys[order])]
 
 
-def _linking(evidence: Evidence, suspects: AttackTargets, points: np.ndarray) -> _Attack:
+def _linking(evidence: Evidence, targets: AttackTargets, points: np.ndarray) -> _Attack:
     """Join two halves of a person's columns through a synthetic row that is near to both."""
     halves = np.array_split(evidence.rng("linking").permutation(points.shape[1]), 2)
     first, second = (
-        Index(points[:, half]).search(suspects.points[:, half], _LINKED_ROWS).rows
-        for half in halves
+        Index(points[:, half]).search(targets.points[:, half], _LINKED_ROWS).rows for half in halves
     )
     is_linked = (first[:, :, None] == second[:, None, :]).any((1, 2))
     deed = "who holds two halves of the columns links a person's halves"
-    return _scored("linking", "linking", tuple(evidence.encoding.names), deed, suspects, is_linked)
+    return _Attack("linking", evidence.names, deed, _outcome(targets, is_linked))
 
 
-def _inference(evidence: Evidence, suspects: AttackTargets, points: np.ndarray) -> list[_Attack]:
+def _inference(evidence: Evidence, targets: AttackTargets, points: np.ndarray) -> Iterator[_Attack]:
     """Guess a secret column from the synthetic row that is nearest in all the others."""
-    names = evidence.encoding.names
+    names = evidence.names
     others = (names[j] for j in evidence.rng("secrets").permutation(len(names)))
-    attacks = []
     for name in list(dict.fromkeys([*evidence.targets, *others]))[:_SECRETS]:
         j = names.index(name)
-        nearest = (
-            Index(np.delete(points, j, 1)).search(np.delete(suspects.points, j, 1), 1).rows[:, 0]
-        )
-        is_right = np.abs(points[nearest, j] - suspects.points[:, j]) <= _CLOSE_ENOUGH
+        near = Index(np.delete(points, j, 1)).search(np.delete(targets.points, j, 1), 1)
+        is_right = np.abs(points[near.rows[:, 0], j] - targets.points[:, j]) <= _CLOSE_ENOUGH
         deed = f"who knows a person's other columns infers {name}"
-        attacks.append(_scored("inference", f"inferring {name}", (name,), deed, suspects, is_right))
-    return attacks
+        yield _Attack(f"inferring {name}", [name], deed, _outcome(targets, is_right))
 
 
-def _scored(
-    code: str,
-    name: str,
-    columns: tuple[str, ...],
-    deed: str,
-    suspects: AttackTargets,
-    succeeds: np.ndarray,
-) -> _Attack:
-    groups = succeeds[suspects.is_member], succeeds[~suspects.is_member]
-    success, control = (
-        Rate(one.sum(), len(one), clumps)
-        for one, clumps in zip(groups, suspects.design_effects, strict=True)
-    )
+def _outcome(targets: AttackTargets, succeeds: np.ndarray) -> _Outcome:
+    success, control = targets.rates(succeeds)
     error = float(np.sqrt(success.variance + control.variance))
-    return _Attack(
-        code,
-        name,
-        columns,
-        deed,
-        success.share,
-        control.share,
-        error,
-        normal_above(success.share - control.share, error),
-    )
+    p = normal_above(success.share - control.share, error)
+    return _Outcome(success.share, control.share, error, p)

@@ -1,27 +1,69 @@
-"""What the privacy checks share: telling a leak from a generator that merely fits well."""
+"""Held-out rows as the control, which tells a leak from a generator that merely fits well."""
 
-from tabletwin.auditing.evidence import Evidence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabletwin.auditing.evidence import Evidence, TableView, design_effect
 from tabletwin.auditing.evidence.intake import FEWEST_ROWS
-from tabletwin.auditing.results import CheckResult, Status
-from tabletwin.stats.significance import binomial_above
+from tabletwin.auditing.results import Output, Skipped
+from tabletwin.auditing.thresholds import EXCUSING_ALPHA, EXCUSING_MATCHES
+from tabletwin.stats.significance import Rate, binomial_above
 
-_ENOUGH_MATCHES, _FAVOUR_ALPHA = 5, 0.01
+# The most rows of a table that an attack searches.
+SEARCHED = 100_000
 
 
-def without_control(evidence: Evidence) -> CheckResult | None:
-    """Return why an attack cannot be judged, if there are no held-out rows to try it on too."""
+@dataclass(frozen=True)
+class AttackTargets:
+    """Training rows (members) and held-out rows to try an attack on."""
+
+    points: np.ndarray
+    people: np.ndarray
+    is_member: np.ndarray
+
+    @classmethod
+    def draw(cls, evidence: Evidence, most: int, purpose: str) -> Self:
+        real, holdout, rng = evidence.real, required_holdout(evidence), evidence.rng(purpose)
+        ours, held = real.sample(most, rng), holdout.sample(most, rng)
+        points = np.vstack([real.points[ours], holdout.points[held]])
+        people = np.append(real.people[ours], len(real) + holdout.people[held])
+        return cls(points, people, np.repeat([True, False], [len(ours), len(held)]))
+
+    def rates(self, marked: np.ndarray) -> list[Rate]:
+        """Return how often members are marked, and how often held-out rows are."""
+        return [
+            Rate(marked[group].sum(), group.sum(), design_effect(self.people[group]))
+            for group in (self.is_member, ~self.is_member)
+        ]
+
+    def notes(self, evidence: Evidence) -> Output:
+        searched = min(len(evidence.synthetic), SEARCHED)
+        yield (
+            f"Tried on {self.is_member.sum():,} training and {(~self.is_member).sum():,} held-out "
+            f"rows, against {searched:,} synthetic rows."
+        )
+        if searched < evidence.synthetic.rows:
+            yield (
+                "An attacker with every synthetic row could do better; the nearest-rows check "
+                "searches every real row."
+            )
+
+
+def released(evidence: Evidence) -> np.ndarray:
+    """Return the synthetic rows that the attacker searches."""
+    return evidence.synthetic.points[evidence.synthetic.sample(SEARCHED, evidence.rng("released"))]
+
+
+def required_holdout(evidence: Evidence) -> TableView:
     if evidence.reference.held_out and not evidence.holdout:
-        note = "The holdout was set aside, as most of its rows are in the real table too."
-        return CheckResult(Status.SKIPPED, (note,))
+        raise Skipped("The holdout was set aside, as most of its rows are in the real table too.")
     if not evidence.holdout:
-        return CheckResult(
-            Status.SKIPPED, ("This needs a holdout: real rows that the generator never saw.",)
-        )
+        raise Skipped("This needs a holdout: real rows that the generator never saw.")
     if evidence.holdout.rows < FEWEST_ROWS:
-        return CheckResult(
-            Status.SKIPPED, (f"This needs a holdout of at least {FEWEST_ROWS} rows.",)
-        )
-    return None
+        raise Skipped(f"This needs a holdout of at least {FEWEST_ROWS} rows.")
+    return evidence.holdout
 
 
 def training_share(evidence: Evidence) -> float:
@@ -30,8 +72,7 @@ def training_share(evidence: Evidence) -> float:
     return evidence.real.rows / (evidence.real.rows + held_out)
 
 
-def is_even_handed(evidence: Evidence, training: float, held_out: float) -> bool:
+def matches_holdout_too(evidence: Evidence, training: float, held_out: float) -> bool:
     """Whether held-out rows are matched about as often as training rows, which is no leak."""
-    if held_out < _ENOUGH_MATCHES:
-        return False
-    return binomial_above(training, held_out, training_share(evidence)) > _FAVOUR_ALPHA
+    p = binomial_above(training, held_out, training_share(evidence))
+    return held_out >= EXCUSING_MATCHES and p > EXCUSING_ALPHA

@@ -6,16 +6,15 @@ from typing import Self
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, design_effect
-from tabletwin.auditing.privacy.controls import is_even_handed
+from tabletwin.auditing.privacy.controls import matches_holdout_too
 from tabletwin.auditing.privacy.search import Queries, SearchResult, search
 from tabletwin.auditing.results import Severity
-from tabletwin.auditing.thresholds import Threshold
+from tabletwin.auditing.thresholds import NEAR_COPIES
 from tabletwin.stats.significance import Rate
 
 _QUERIES, _FEWEST_QUERIES = 12_000, 2000
 # Queries times the cells of the real table.
 _WORK = 2e10
-_NEAR = Threshold(0.004, 0.01)
 # A row is flagged if its nearest real row is within this share of the way to its fifth nearest.
 RATIOS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
 # Or if it equals a real row but for one column, where fresh rows do so less often than this.
@@ -36,39 +35,27 @@ class NearestRows:
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
-        encoding, real, holdout, rng = (
-            evidence.encoding,
-            evidence.real,
-            evidence.holdout,
-            evidence.rng("queries"),
-        )
-        count = int(
-            np.clip(_WORK / (real.rows * len(encoding.features)), _FEWEST_QUERIES, _QUERIES)
-        )
-        rows = evidence.synthetic.sample(count, rng)
-        queries = Queries.of(encoding, evidence.synthetic, rows)
+        real, holdout = evidence.real, evidence.holdout
+        count = evidence.row_budget(_QUERIES, int(_WORK / real.rows), _FEWEST_QUERIES)
+        rows = evidence.synthetic.sample(count, evidence.rng("queries"))
+        queries = Queries.of(evidence.synthetic, rows)
 
         def search_fresh() -> tuple[SearchResult, float]:
-            held = (
-                holdout.sample(count, evidence.rng("held-out queries")) if holdout else np.arange(0)
-            )
+            rng = evidence.rng("held-out queries")
+            held = holdout.sample(count, rng) if holdout else np.arange(0)
             own = real.sample(count - len(held), evidence.rng("real queries"))
-            fresh = Queries.of(encoding, real, own, is_own=True).joined(
-                Queries.of(encoding, holdout or real, held)
-            )
+            fresh = Queries.of(real, own, is_own=True)
+            fresh = fresh.joined(Queries.of(holdout or real, held))
             # Two real rows that are each other's nearest count as one event.
-            clumps = design_effect(real.people[own]) * (
-                1 + len(own) ** 2 / (real.rows * len(fresh.points))
-            )
-            both = search(encoding, real, fresh.joined(queries))
+            mutual = len(own) ** 2 / (real.rows * len(fresh.points))
+            effect = design_effect(real.people[own]) * (1 + mutual)
+            both = search(real, fresh.joined(queries))
             evidence.once("among real", lambda: both.take(slice(len(fresh.points), None)))
-            return both.take(slice(len(fresh.points))), clumps
+            return both.take(slice(len(fresh.points))), effect
 
         fresh = evidence.shared("fresh among real", search_fresh)
-        among_real = evidence.once("among real", lambda: search(encoding, real, queries))
-        return cls(
-            rows, among_real, search(encoding, holdout, queries) if holdout else None, *fresh
-        )
+        among_real = evidence.once("among real", lambda: search(real, queries))
+        return cls(rows, among_real, search(holdout, queries) if holdout else None, *fresh)
 
 
 @dataclass(frozen=True)
@@ -81,41 +68,42 @@ class NearCopies:
     chance: Rate
     severity: Severity | None
 
+    @property
+    def excess(self) -> float:
+        return self.rate.beyond(self.chance)
+
     def flags(self, found: SearchResult) -> np.ndarray:
         return _flags(found, found, self.ratio, self.columns)
 
 
 def find_near_copies(evidence: Evidence, around: NearestRows) -> NearCopies:
-    usual = around.fresh.but_for[around.fresh.near.nearest > 0]
+    usual = around.fresh.all_but_one[around.fresh.near.nearest > 0]
     # Either sample may show a column to be telling, so that choosing favours neither.
-    changed = around.synthetic.but_for[around.synthetic.near.nearest > 0]
+    changed = around.synthetic.all_but_one[around.synthetic.near.nearest > 0]
     is_rare = (usual.sum(0) <= _RARELY * len(usual)) | (changed.sum(0) <= _RARELY * len(changed))
-    clumps = design_effect(evidence.synthetic.people[around.rows])
+    people_effect = design_effect(evidence.synthetic.people[around.rows])
     tests = []
     for ratio in (*RATIOS, None):
         flags = _flags(around.synthetic, around.synthetic, ratio, is_rare)
         fresh_flags = _flags(around.fresh, around.fresh, ratio, is_rare)
         # Synthetic rows around one real row are one event.
-        rate = Rate(
-            flags.sum(),
-            len(flags),
-            max(clumps, min(design_effect(around.synthetic.near.rows[flags, 0]), 2)),
-        )
+        shared = min(design_effect(around.synthetic.near.rows[flags, 0]), 2)
+        rate = Rate(flags.sum(), len(flags), max(people_effect, shared))
         chance = Rate(fresh_flags.sum(), len(fresh_flags), around.fresh_design_effect)
-        severity = None
-        if rate.share >= 2 * chance.share:
-            severity = _NEAR.judge(rate.beyond(chance), rate.above(chance), len(RATIOS) + 1)
+        severity = NEAR_COPIES.severity(rate.beyond(chance), rate.above(chance), len(RATIOS) + 1)
+        if rate.share < NEAR_COPIES.times * chance.share:
+            severity = None
         if severity and around.held_out:
             is_nearer = around.held_out.near.nearest < around.synthetic.near.nearest
             held_flags = _flags(around.held_out, around.synthetic, ratio, is_rare) & is_nearer
-            if is_even_handed(evidence, (flags & ~is_nearer).sum(), held_flags.sum()):
+            if matches_holdout_too(evidence, (flags & ~is_nearer).sum(), held_flags.sum()):
                 severity = None
         tests.append(NearCopies(ratio, is_rare, rate, chance, severity))
     flagged = [test for test in tests if test.severity]
     if not flagged:
         return tests[RATIOS.index(0.05)]
-    most = max(test.rate.beyond(test.chance) for test in flagged)
-    nearly_all = (test for test in flagged if test.rate.beyond(test.chance) >= 0.8 * most)
+    most = max(test.excess for test in flagged)
+    nearly_all = (test for test in flagged if test.excess >= 0.8 * most)
     return min(nearly_all, key=lambda test: (test.severity is not Severity.FAIL, test.chance.share))
 
 
@@ -125,6 +113,6 @@ def _flags(
     """Exact copies are left out: they have a check of their own."""
     nearest = found.near.nearest
     if ratio is None:
-        return (nearest > 0) & found.but_for[:, columns].any(1)
+        return (nearest > 0) & found.all_but_one[:, columns].any(1)
     fifth = scale.near.distances[:, -1]
     return (nearest > 0) & (nearest < ratio * fifth) & np.isfinite(fifth)

@@ -25,18 +25,14 @@ class Queries:
     owners: np.ndarray
 
     @classmethod
-    def of(
-        cls, encoding: CommonEncoding, view: TableView, rows: np.ndarray, is_own: bool = False
-    ) -> Self:
+    def of(cls, view: TableView, rows: np.ndarray, is_own: bool = False) -> Self:
         """`is_own` says that the rows are from the table that will be searched."""
-        if not is_own:
-            return cls(view.points[rows], np.full(len(rows), NOBODY))
-        return cls(view.points[rows], _owners_of(encoding, view)[rows])
+        owners = _owners_of(view)[rows] if is_own else np.full(len(rows), NOBODY)
+        return cls(view.points[rows], owners)
 
     def joined(self, other: Self) -> Self:
-        return type(self)(
-            np.vstack([self.points, other.points]), np.append(self.owners, other.owners)
-        )
+        points = np.vstack([self.points, other.points])
+        return type(self)(points, np.append(self.owners, other.owners))
 
 
 @dataclass(frozen=True)
@@ -44,25 +40,22 @@ class SearchResult:
     # Its `rows` hold the neighbours' owners, as row numbers mean nothing across chunks.
     near: Neighbours
     # [query, column]: whether some row equals the query in every other column.
-    but_for: np.ndarray
+    all_but_one: np.ndarray
 
     def merged(self, other: Self) -> Self:
-        return type(self)(self.near.merged(other.near), self.but_for | other.but_for)
+        return type(self)(self.near.merged(other.near), self.all_but_one | other.all_but_one)
 
     def take(self, rows: slice) -> Self:
-        return type(self)(
-            Neighbours(self.near.distances[rows], self.near.rows[rows]), self.but_for[rows]
-        )
+        near = Neighbours(self.near.distances[rows], self.near.rows[rows])
+        return type(self)(near, self.all_but_one[rows])
 
 
-def search(encoding: CommonEncoding, view: TableView, queries: Queries) -> SearchResult:
-    work = partial(_search_chunk, encoding, view.table.schema.entity, queries)
+def search(view: TableView, queries: Queries) -> SearchResult:
     if not view.table.source:
-        return work(view.table.frame, view.points, _owners_of(encoding, view))
+        return _search(queries, view.points, _owners_of(view))
+    work = partial(_search_chunk, view.encoding, view.table.schema.entity, queries)
     with progress.task(f"Searching {view.table.name}"):
-        return reduce(
-            SearchResult.merged, filter(None, each_chunk(view.table, partial(_unless_empty, work)))
-        )
+        return reduce(SearchResult.merged, filter(None, each_chunk(view.table, work)))
 
 
 def column_keys(values: np.ndarray) -> np.ndarray:
@@ -75,14 +68,10 @@ def column_keys(values: np.ndarray) -> np.ndarray:
     return keys
 
 
-def _unless_empty(work: "partial[SearchResult]", chunk: pl.DataFrame) -> SearchResult | None:
-    return work(chunk) if chunk.height else None
-
-
-def _owners_of(encoding: CommonEncoding, view: TableView) -> np.ndarray:
+def _owners_of(view: TableView) -> np.ndarray:
     """People who have no key are known only where all the rows are at hand."""
     table = view.table
-    owners = _owners(encoding, table.schema.entity, table.frame)
+    owners = _owners(view.encoding, table.schema.entity, table.frame)
     if table.source or table.schema.entity is not None:
         return owners
     return np.where(np.bincount(view.people)[view.people] > 1, view.people, owners)
@@ -93,33 +82,30 @@ def _owners(encoding: CommonEncoding, entity: str | None, frame: pl.DataFrame) -
     own = encoding.fingerprints(frame)
     if entity is None:
         return own
-    return np.where(
-        frame[entity].is_null().to_numpy(), own, frame[entity].hash().to_numpy().view(np.int64)
-    )
+    keys = frame[entity]
+    return np.where(keys.is_null().to_numpy(), own, keys.hash().to_numpy().view(np.int64))
 
 
 def _search_chunk(
-    encoding: CommonEncoding,
-    entity: str | None,
-    queries: Queries,
-    chunk: pl.DataFrame,
-    points: np.ndarray | None = None,
-    owners: np.ndarray | None = None,
-) -> SearchResult:
-    if points is None or owners is None:
-        points = encoding.points(chunk, encode(chunk, encoding.features))
-        owners = _owners(encoding, entity, chunk)
+    encoding: CommonEncoding, entity: str | None, queries: Queries, chunk: pl.DataFrame
+) -> SearchResult | None:
+    if not chunk.height:
+        return None
+    points = encoding.points(chunk, encode(chunk, encoding.features))
+    return _search(queries, points, _owners(encoding, entity, chunk))
+
+
+def _search(queries: Queries, points: np.ndarray, owners: np.ndarray) -> SearchResult:
     near = Index(points, owners).search(queries.points, NEIGHBOURS, queries.owners)
-    return SearchResult(
-        Neighbours(near.distances, owners[near.rows]), _but_for(queries, points, owners)
-    )
+    by_owner = Neighbours(near.distances, owners[near.rows])
+    return SearchResult(by_owner, _all_but_one(queries, points, owners))
 
 
 def _is_in(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return pl.Series(keys).is_in(pl.Series(wanted).implode()).to_numpy()
 
 
-def _but_for(queries: Queries, points: np.ndarray, owners: np.ndarray) -> np.ndarray:
+def _all_but_one(queries: Queries, points: np.ndarray, owners: np.ndarray) -> np.ndarray:
     asked, held = column_keys(queries.points), column_keys(points)
     # A row that differs from a query in one column equals it in the odd or in the even columns.
     halves = (_is_in(held[:, start::2].sum(1), asked[:, start::2].sum(1)) for start in (0, 1))
@@ -133,11 +119,11 @@ def _but_for(queries: Queries, points: np.ndarray, owners: np.ndarray) -> np.nda
         if len(hits):
             hits = hits[np.argsort(keys[hits])]
             starts = np.flatnonzero(np.append(True, keys[hits[1:]] != keys[hits[:-1]]))
-            places = np.minimum(np.searchsorted(keys[hits[starts]], wanted), len(starts) - 1)
+            groups = np.minimum(np.searchsorted(keys[hits[starts]], wanted), len(starts) - 1)
             # Some match is another's unless the least and the greatest owner are both the query's.
             least, greatest = (
-                pick.reduceat(owners[hits], starts)[places] for pick in (np.minimum, np.maximum)
+                pick.reduceat(owners[hits], starts)[groups] for pick in (np.minimum, np.maximum)
             )
             is_anothers = (least != queries.owners) | (greatest != queries.owners)
-            found[:, j] = (keys[hits[starts]][places] == wanted) & is_anothers
+            found[:, j] = (keys[hits[starts]][groups] == wanted) & is_anothers
     return found

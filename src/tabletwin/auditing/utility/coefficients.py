@@ -6,17 +6,14 @@ from typing import Self
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, TableView, design_effect
-from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Sheet, Status
-from tabletwin.auditing.thresholds import Threshold, joined
+from tabletwin.auditing.results import Area, Bars, DetailTable, NotApplicable, Output, Percentage
+from tabletwin.auditing.thresholds import CHANGED_EFFECT, COEFFICIENT_ALPHA
 from tabletwin.stats.significance import Z95, normal_above
 
 TITLE = "Regression coefficients"
 ABOUT = "Fits one linear regression to both tables, and compares the coefficients' 95% intervals."
 AREAS = (Area.UTILITY,)
 
-_SHIFTED = Threshold(0.15)
-# Heavy tails make the errors look smaller than they are.
-_CAUTION = 100
 _ROWS, _TERMS, _ROWS_A_TERM = 20_000, 12, 20
 # A term is left out if the stronger ones explain more of it than this.
 _COLLINEAR = 0.8
@@ -45,112 +42,63 @@ class Regression:
         return np.nan_to_num(shared / (4 * Z95) * (1 / self.errors + 1 / other.errors))
 
 
-def run(evidence: Evidence) -> CheckResult:
-    results = [found for name in evidence.targets if (found := _assess(evidence, name))]
-    if not results:
-        return CheckResult(Status.NOT_APPLICABLE, ("No column can be regressed on the others.",))
-    return joined(results)
+def run(evidence: Evidence) -> Output:
+    parts = [part for name in evidence.targets for part in _assess(evidence, name)]
+    if not parts:
+        raise NotApplicable("No column can be regressed on the others.")
+    yield from parts
 
 
-def _assess(evidence: Evidence, name: str) -> CheckResult | None:
-    encoding, place = evidence.encoding, evidence.encoding.names.index(name)
-    real, synthetic = (
-        _design(evidence, view, place) for view in (evidence.real, evidence.synthetic)
+def _assess(evidence: Evidence, name: str) -> Output:
+    target = evidence.names.index(name)
+    ours, our_effect = _design(evidence, evidence.real, target)
+    theirs, their_effect = _design(evidence, evidence.synthetic, target)
+    if not (most := min(_TERMS, min(len(ours), len(theirs)) // _ROWS_A_TERM)):
+        return
+    present = np.ma.masked_invalid(ours)
+    centre, spread = present.mean(0).filled(0), present.std(0).filled(0)
+    spread[spread == 0] = np.inf
+    ours, theirs = (np.nan_to_num((one - centre) / spread) for one in (ours, theirs))
+    if not (chosen := _strongest(ours, target, most)):
+        return
+    usual = Regression.fit(ours[:, chosen], ours[:, target], our_effect)
+    found = Regression.fit(theirs[:, chosen], theirs[:, target], their_effect)
+    yield f"{name}: used {len(ours):,} real and {len(theirs):,} synthetic rows."
+
+    overlap, rng = usual.overlap(found), evidence.rng("overlap")
+    fresh = _fresh_overlap(our_effect / len(ours), their_effect / len(theirs), rng)
+    title, meaning = f"Interval overlap for {name}", "mean over the coefficients"
+    yield Percentage("interval-overlap", title, overlap.mean(), fresh, meaning, columns=(name,))
+    features = (evidence.encoding.features[j] for j in (target, *chosen))
+    outcome, *terms = (
+        f"{f.name} = {f.categories[0]}" if f.categories else f.name for f in features
     )
-    if min(len(real[0]), len(synthetic[0])) < _ROWS_A_TERM:
-        return None
-    gapless = np.ma.masked_invalid(real[0])
-    centre, spread = gapless.mean(0).filled(0), gapless.std(0).filled(0)
-    ours, theirs = (
-        np.nan_to_num((one - centre) / np.where(spread > 0, spread, np.inf))
-        for one, _ in (real, synthetic)
-    )
-    chosen = _strongest(ours, place, min(_TERMS, min(len(ours), len(theirs)) // _ROWS_A_TERM))
-    if not chosen:
-        return None
-    usual, found = (
-        Regression.fit(one[:, chosen], one[:, place], clumps)
-        for one, clumps in ((ours, real[1]), (theirs, synthetic[1]))
-    )
-    overlap = usual.overlap(found)
-    labels = [
-        f"{one.name} = {one.categories[0]}" if one.categories else one.name
-        for one in encoding.features
-    ]
+    real, synthetic = usual.coefficients, found.coefficients
+    rows = zip(terms, real, Z95 * usual.errors, synthetic, Z95 * found.errors, overlap, strict=True)
+    header = "term", "real", "±", "synthetic", "±", "overlap"
+    yield DetailTable(f"Standardised coefficients for {outcome}", header, list(rows))
+    chart, title = f"coefficients-{target}", f"Coefficients for {outcome}"
+    series = {"real": real.round(4), "synthetic": synthetic.round(4)}
+    yield Bars(chart, title, terms, series, "standardised coefficient", is_share=False)
+
     # The terms were chosen on the real rows, from among all columns.
-    tests = len(labels) * len(evidence.targets) * _CAUTION
+    tests = len(evidence.names) * len(evidence.targets)
     # On few rows a close fit may be luck, and then its own errors are far too small.
     floor = np.sqrt(1 / len(ours) + 1 / len(theirs))
-    findings, chart = [], f"coefficients-{place}"
-    for k, j in enumerate(chosen):
-        a, b = usual.coefficients[k], found.coefficients[k]
-        p = 2 * normal_above(abs(a - b), max(np.hypot(usual.errors[k], found.errors[k]), floor))
-        if severity := _SHIFTED.judge(abs(a - b), p, tests):
-            change = (
-                "the opposite" if a * b < 0 else "a weaker" if abs(b) < abs(a) else "a stronger"
-            )
+    errors = np.maximum(np.hypot(usual.errors, found.errors), floor)
+    for k in np.argsort(-np.abs(real - synthetic), kind="stable"):
+        a, b = real[k], synthetic[k]
+        p = 2 * normal_above(abs(a - b), errors[k])
+        if severity := CHANGED_EFFECT.severity(abs(a - b), p, tests, COEFFICIENT_ALPHA):
+            how = "the opposite" if a * b < 0 else "a weaker" if abs(b) < abs(a) else "a stronger"
             text = (
-                f"In a regression of {labels[place]} on {len(theirs):,} rows, {labels[j]} has "
-                f"{change} effect ({b:+.2f}, against {a:+.2f} in the real table); confirm such "
-                "conclusions on real rows."
+                f"In a regression of {outcome} on {len(theirs):,} rows, {terms[k]} has {how} "
+                f"effect ({b:+.2f}, against {a:+.2f} in the real table); confirm such conclusions "
+                "on real rows."
             )
-            finding = Finding(
-                "changed-effect",
-                Area.UTILITY,
-                severity,
-                (name, encoding.names[j]),
-                len(theirs),
-                text,
-                chart,
-            )
-            findings.append((abs(a - b), finding))
-    names = tuple(labels[j] for j in chosen)
-    rows = zip(
-        names,
-        usual.coefficients,
-        Z95 * usual.errors,
-        found.coefficients,
-        Z95 * found.errors,
-        overlap,
-        strict=True,
-    )
-    series = {
-        "real": tuple(usual.coefficients.round(4)),
-        "synthetic": tuple(found.coefficients.round(4)),
-    }
-    yardstick = _fresh_overlap(
-        real[1] / len(ours), synthetic[1] / len(theirs), evidence.rng("overlap")
-    )
-    return CheckResult(
-        notes=(f"{name}: used {len(ours):,} real and {len(theirs):,} synthetic rows.",),
-        findings=tuple(one for _, one in sorted(findings, key=lambda pair: -pair[0])[:1]),
-        figures=(
-            Figure(
-                f"Interval overlap for {name}",
-                overlap.mean(),
-                yardstick,
-                "mean over the coefficients",
-                is_share=True,
-            ),
-        ),
-        sheets=(
-            Sheet(
-                f"Standardised coefficients for {labels[place]}",
-                ("term", "real", "±", "synthetic", "±", "overlap"),
-                tuple(rows),
-            ),
-        ),
-        charts=(
-            Bars(
-                chart,
-                f"Coefficients for {labels[place]}",
-                names,
-                series,
-                "standardised coefficient",
-                False,
-            ),
-        ),
-    )
+            columns = name, evidence.names[chosen[k]]
+            yield CHANGED_EFFECT.finding(severity, columns, len(theirs), text, chart)
+            return
 
 
 def _design(evidence: Evidence, view: TableView, target: int) -> tuple[np.ndarray, float]:

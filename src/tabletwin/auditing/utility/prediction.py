@@ -1,14 +1,14 @@
 """Train on synthetic rows and test on real ones, beside training on as many real rows."""
 
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from tabletwin import threads
 from tabletwin.auditing.evidence import Evidence, TableView, design_effect
-from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Status
-from tabletwin.auditing.thresholds import Threshold, joined
+from tabletwin.auditing.results import Area, Bars, Figure, NotApplicable, Output
+from tabletwin.auditing.thresholds import WORSE_PREDICTIONS
 from tabletwin.stats import boosting, scores
 from tabletwin.stats.significance import Z95, normal_above
 from tabletwin.stats.targets import Target, Task
@@ -16,21 +16,18 @@ from tabletwin.tables.table import hold_out
 from tabletwin.wording import listed
 
 TITLE = "Prediction"
-ABOUT = (
-    "Trains boosted trees on synthetic rows and on real rows, and tests both on other real rows."
-)
+ABOUT = "Trains boosted trees on synthetic and on real rows, and tests both on other real rows."
 AREAS = (Area.UTILITY,)
 
-_LOSS = {"AUC": Threshold(0.03, 0.1), "R2": Threshold(0.06, 0.2)}
 _ROWS, _CELLS, _TEST_ROWS = 12_000, 500_000, 6000
 _BOOSTING = boosting.Hyperparameters(rounds=40, leaves=20, rate=0.2)
 _GROUPS = 20
+_SCORE_IDS = {"AUC": "prediction-auc", "R2": "prediction-r2"}
 # Two models trained on n rows of one population differ by about this over the root of n.
 _TRAINING_NOISE = {"AUC": 0.25, "R2": 1.0}
 
 
-@dataclass(frozen=True)
-class _Rows:
+class _Rows(NamedTuple):
     values: np.ndarray
     target: Target
     people: np.ndarray
@@ -39,38 +36,30 @@ class _Rows:
         return _Rows(self.values[:count], self.target.take(slice(count)), self.people[:count])
 
 
-def run(evidence: Evidence) -> CheckResult:
-    outcomes = {name: found for name in evidence.targets if (found := _assess(evidence, name))}
+def run(evidence: Evidence) -> Output:
+    outcomes = {name: found for name in evidence.targets if (found := [*_assess(evidence, name)])}
     if not outcomes:
-        return CheckResult(Status.NOT_APPLICABLE, ("No column can be predicted from the others.",))
-    notes = []
+        raise NotApplicable("No column can be predicted from the others.")
     if evidence.reference.target is None:
-        notes.append(f"With no target given, these were predicted: {listed(list(outcomes))}.")
+        yield f"With no target given, these were predicted: {listed(outcomes)}."
     if not evidence.holdout:
-        notes.append(
-            "Without a holdout, the generator has seen the test rows, which may flatter it."
-        )
-    mains = [one.figures[0] for one in outcomes.values()]
+        yield "Without a holdout, the generator has seen the test rows, which may flatter it."
+    parts = [part for outcome in outcomes.values() for part in outcome]
+    yield from parts
+    drawn = [one for one in parts if isinstance(one, Figure) and one.id in _SCORE_IDS.values()]
     series = {
-        "real": tuple(one.yardstick or 0.0 for one in mains),
-        "synthetic": tuple(one.value or 0.0 for one in mains),
+        "real": [one.baseline or 0.0 for one in drawn],
+        "synthetic": [one.value or 0.0 for one in drawn],
     }
-    chart = Bars(
-        "scores",
-        "Scores on real rows, by training table",
-        tuple(one.name for one in mains),
-        series,
-        "score",
-        False,
-    )
-    return joined([CheckResult(notes=tuple(notes), charts=(chart,)), *outcomes.values()])
+    title, names = "Scores on real rows, by training table", [one.name for one in drawn]
+    yield Bars("scores", title, names, series, "score", is_share=False)
 
 
-def _assess(evidence: Evidence, name: str) -> CheckResult | None:
-    real, place = evidence.real, evidence.encoding.names.index(name)
-    task = Task.infer(real.encoded.features[place].is_categorical, real.protected[name])
-    is_categorical = np.delete(real.encoded.is_categorical, place)
-    rows_of = partial(_rows, evidence, task, place)
+def _assess(evidence: Evidence, name: str) -> Output:
+    real, column = evidence.real, evidence.names.index(name)
+    task = Task.infer(real.encoded.features[column].is_categorical, real.protected[name])
+    is_categorical = np.delete(real.encoded.is_categorical, column)
+    rows_of = partial(_rows, evidence, task, column)
     if evidence.holdout:
         ours, test = rows_of(real), rows_of(evidence.holdout)
     else:
@@ -78,20 +67,16 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
         ours, test = rows_of(real, ~is_test), rows_of(real, is_test)
     theirs, test = rows_of(evidence.synthetic), test.first(_TEST_ROWS)
     if not (len(is_categorical) and ours.target.varies and test.target.varies):
-        return None
+        return
     budget = min(_ROWS, _CELLS // len(is_categorical)) // max(task.classes // 2, 1)
     budget = max(budget // (1 if evidence.reference.target else 2), 1000)
     count = min(len(ours.target), len(theirs.target) or budget, budget)
+    seed, parameters = evidence.reference.seed, evidence.boosting(_BOOSTING)
+    yield f"{name}: {task.name}, trained on {count:,} rows and tested on {len(test.target):,}."
 
     def predict(rows: _Rows) -> np.ndarray:
-        rows = rows.first(count)
-        model = boosting.fit(
-            rows.values,
-            is_categorical,
-            rows.target,
-            seed=evidence.reference.seed,
-            parameters=evidence.affordable(_BOOSTING),
-        )
+        values, target, _ = rows.first(count)
+        model = boosting.fit(values, is_categorical, target, seed=seed, parameters=parameters)
         return model.predict(test.values)
 
     jobs = [
@@ -106,40 +91,32 @@ def _assess(evidence: Evidence, name: str) -> CheckResult | None:
     training_noise *= max(np.log2(len(is_categorical)) / 4, 1) ** 2
     error = np.sqrt(_test_variance(test, by_real, by_synthetic) + training_noise)
     interval = score - Z95 * error, min(score + Z95 * error, 1.0)
-    meaning = "trained on synthetic rows; the yardstick is trained on real ones"
-    figures = [Figure(f"{metric} for {name}", score, usual, meaning, interval)]
+    meaning = "trained on synthetic rows; the baseline is trained on real ones"
+    figure = partial(Figure, columns=(name,))
+    yield figure(_SCORE_IDS[metric], f"{metric} for {name}", score, usual, meaning, interval)
     if task.classes:
-        theirs_f1, ours_f1 = (scores.macro_f1(test.target, one) for one in (by_synthetic, by_real))
-        figures.append(Figure(f"Macro-F1 for {name}", theirs_f1, ours_f1))
-    findings = []
-    if severity := _LOSS[metric].judge(
-        usual - score, normal_above(usual - score, error), len(evidence.targets)
-    ):
+        f1, usual_f1 = (scores.macro_f1(test.target, one) for one in (by_synthetic, by_real))
+        yield figure("prediction-macro-f1", f"Macro-F1 for {name}", f1, usual_f1)
+    threshold, p = WORSE_PREDICTIONS[metric], normal_above(usual - score, error)
+    if severity := threshold.severity(usual - score, p, len(evidence.targets)):
         text = (
             f"A model of {name} trained on {count:,} synthetic rows has an {metric} of "
             f"{score:.3f} on real rows, against {usual:.3f} when trained on real ones; do not "
             "train on this table, or refit with --target."
         )
-        findings.append(
-            Finding("worse-predictions", Area.UTILITY, severity, (name,), count, text, "scores")
-        )
-    note = f"{name}: {task.name}, trained on {count:,} rows and tested on {len(test.target):,}."
-    return CheckResult(notes=(note,), findings=tuple(findings), figures=tuple(figures))
+        yield threshold.finding(severity, [name], count, text, "scores")
 
 
 def _rows(
-    evidence: Evidence, task: Task, place: int, view: TableView, allowed: np.ndarray | None = None
+    evidence: Evidence, task: Task, column: int, view: TableView, allowed: np.ndarray | None = None
 ) -> _Rows:
-    """Return a view's rows that have a target, in random order."""
+    """Return a table's rows that have a target, in random order."""
     order = view.sample(len(view), evidence.rng("utility"))
     order = order if allowed is None else order[allowed[order]]
-    kept, target = task.target(view.protected.values[order, place])
+    kept, target = task.target(view.protected.values[order, column])
     rows = order[kept][:_ROWS]
-    return _Rows(
-        np.delete(view.protected.values[rows], place, 1),
-        target.take(slice(_ROWS)),
-        view.people[rows],
-    )
+    values = np.delete(view.protected.values[rows], column, 1)
+    return _Rows(values, target.take(slice(_ROWS)), view.people[rows])
 
 
 def _informative(rows: _Rows) -> float:
@@ -160,8 +137,6 @@ def _test_variance(test: _Rows, first: np.ndarray, second: np.ndarray) -> float:
     differences = []
     for group in np.unique(groups):
         kept = groups != group
-        target = test.target.take(kept)
-        differences.append(
-            scores.main_score(target, first[kept]) - scores.main_score(target, second[kept])
-        )
+        score = partial(scores.main_score, test.target.take(kept))
+        differences.append(score(first[kept]) - score(second[kept]))
     return float(np.var(differences) * (len(differences) - 1))

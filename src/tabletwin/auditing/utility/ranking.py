@@ -9,14 +9,14 @@ from tabletwin.auditing.evidence import Evidence, TableView
 from tabletwin.auditing.results import (
     Area,
     Bars,
-    CheckResult,
+    DetailTable,
     Figure,
-    Finding,
+    NotApplicable,
+    Output,
+    Percentage,
     Severity,
-    Sheet,
-    Status,
 )
-from tabletwin.auditing.thresholds import Threshold
+from tabletwin.auditing.thresholds import MOVED_FEATURES, MOVED_RANKS, SHARE_OF_BEST
 from tabletwin.ranking.order import order_of, ranks_of, top_overlap, weighted_tau
 from tabletwin.ranking.problem import Problem
 from tabletwin.ranking.validation import fold_score
@@ -36,15 +36,10 @@ AREAS = (Area.UTILITY,)
 _TOP = 5
 _SHOWN = 12
 _MODEL_ROWS = 2_000
-# A move matters if it is by this many places, and the information changes by this share of the
-# larger value, or of a fifth of the best feature's if that is more.
-_PLACES = 3
-_CHANGE = Threshold(0.6)
-_SHARE_OF_BEST = 0.2
 
 
 @dataclass(frozen=True)
-class _Standing:
+class _FeatureScores:
     """What each feature says about the target in one table, in nats."""
 
     information: np.ndarray
@@ -55,115 +50,98 @@ class _Standing:
         return ranks_of(order_of(self.information))
 
 
-def run(evidence: Evidence) -> CheckResult:
-    if not evidence.targets or len(evidence.encoding.names) < 3:
-        return CheckResult(Status.NOT_APPLICABLE, ("There is no target with features to rank.",))
-    parts = [_assess(evidence, target) for target in evidence.targets]
-    notes = [f"A feature's information is counted on {len(evidence.real):,} real rows."]
+def run(evidence: Evidence) -> Output:
+    if not evidence.targets or len(evidence.names) < 3:
+        raise NotApplicable("There is no target with features to rank.")
+    yield f"A feature's information is counted on {len(evidence.real):,} real rows."
     if not evidence.holdout:
-        notes.append("Without a holdout, the yardstick compares two halves of the real table.")
-    return CheckResult(
-        notes=tuple(notes),
-        findings=tuple(finding for part in parts for finding in part.findings),
-        figures=tuple(figure for part in parts for figure in part.figures),
-        sheets=tuple(sheet for part in parts for sheet in part.sheets),
-        charts=tuple(chart for part in parts for chart in part.charts),
-    )
+        yield "Without a holdout, the baseline compares two halves of the real table."
+    for target in evidence.targets:
+        yield from _assess(evidence, target)
 
 
-def _assess(evidence: Evidence, target: str) -> CheckResult:
-    names = sorted(name for name in evidence.encoding.names if name != target)
-    standing = partial(_standing, evidence, target, names)
-    real = evidence.shared(("ranking", target), lambda: standing(evidence.real))
-    synthetic = standing(evidence.synthetic)
-    standings = {"real": real, "synthetic": synthetic}
+def _assess(evidence: Evidence, target: str) -> Output:
+    names = sorted(name for name in evidence.names if name != target)
+    scores = partial(_feature_scores, evidence, target)
+    real = evidence.shared(("ranking", target), lambda: scores(evidence.real))
+    synthetic = scores(evidence.synthetic)
+    by_table = {"real": real, "synthetic": synthetic}
     if evidence.holdout:
-        standings["holdout"] = standing(evidence.holdout)
-        fresh = real, standings["holdout"]
+        by_table["holdout"] = scores(evidence.holdout)
+        fresh = real, by_table["holdout"]
     else:
         half = hold_out(evidence.real.people, 0.5, evidence.rng("ranking halves"))
-        fresh = standing(evidence.real, half), standing(evidence.real, ~half)
+        fresh = scores(evidence.real, half), scores(evidence.real, ~half)
     top = min(_TOP, len(names) // 2)
     pairs = [(a.information, b.information) for a, b in ((real, synthetic), fresh)]
-    taus, overlaps = [weighted_tau(*p) for p in pairs], [top_overlap(*p, top) for p in pairs]
-    figures = [
-        Figure(f"Rank agreement for {target}", taus[0], taus[1], "weighted Kendall tau; 1 is full"),
-        Figure(f"Top {top} shared for {target}", overlaps[0], overlaps[1], is_share=True),
-        *_model_figures(evidence, target, [_best(names, s, top) for s in (synthetic, real)]),
-    ]
+    tau, usual = (weighted_tau(*pair) for pair in pairs)
+    title, meaning = f"Rank agreement for {target}", "weighted Kendall tau; 1 is full"
+    yield Figure("rank-agreement", title, tau, usual, meaning, columns=(target,))
+    overlap, usual = (top_overlap(*pair, top) for pair in pairs)
+    title = f"Top {top} shared for {target}"
+    yield Percentage("top-features-shared", title, overlap, usual, columns=(target,))
+    yield _model_figure(evidence, target, [_best(names, one, top) for one in (synthetic, real)])
+
     shown = order_of(-np.minimum(real.ranks, synthetic.ranks), real.information)[:_SHOWN]
-    chart = Bars(
-        f"information-{evidence.targets.index(target)}",
-        f"What each column says about {target}",
-        tuple(names[j] for j in shown),
-        {table: tuple(one.information[shown].tolist()) for table, one in standings.items()},
-        "mutual information (nats)",
-        is_share=False,
-    )
-    sheet = Sheet(
-        f"Ranks for {target}",
-        ("Column", *(f"Rank in the {table} table" for table in standings)),
-        tuple((names[j], *(int(one.ranks[j]) for one in standings.values())) for j in shown),
-    )
-    findings = []
+    chart = f"information-{evidence.targets.index(target)}"
+    title, labels = f"What each column says about {target}", [names[j] for j in shown]
+    series = {table: one.information[shown] for table, one in by_table.items()}
+    yield Bars(chart, title, labels, series, "mutual information (nats)", is_share=False)
+    header = "Column", *(f"Rank in the {table} table" for table in by_table)
+    ranks = [(names[j], *(one.ranks[j] for one in by_table.values())) for j in shown]
+    yield DetailTable(f"Ranks for {target}", header, ranks)
+
     if moved := _moved(real, synthetic, top, len(evidence.targets)):
         moves = [f"{names[j]} goes from {real.ranks[j]} to {synthetic.ranks[j]}" for j in moved]
-        text = (
-            f"Among the columns that explain {target}, ranked on {evidence.synthetic.rows:,} "
-            f"synthetic rows, {listed(moves)}; do not choose features from this table."
-        )
         columns, rows = (target, *(names[j] for j in moved)), evidence.synthetic.rows
-        findings = [
-            Finding("moved-features", Area.UTILITY, Severity.WARN, columns, rows, text, chart.id)
-        ]
-    return CheckResult(
-        findings=tuple(findings), figures=tuple(figures), sheets=(sheet,), charts=(chart,)
-    )
+        text = (
+            f"Among the columns that explain {target}, ranked on {rows:,} synthetic rows, "
+            f"{listed(moves)}; do not choose features from this table."
+        )
+        yield MOVED_FEATURES.finding(next(iter(moved.values())), columns, rows, text, chart)
 
 
-def _standing(
-    evidence: Evidence,
-    target: str,
-    names: list[str],
-    view: TableView,
-    rows: np.ndarray | slice = slice(None),
-) -> _Standing:
-    sizes, place = evidence.encoding.coarse.sizes, evidence.encoding.names.index(target)
-    places = {name: j for j, name in enumerate(evidence.encoding.names)}
-    outcome = view.cells[rows, place]
+def _feature_scores(
+    evidence: Evidence, target: str, view: TableView, rows: np.ndarray | None = None
+) -> _FeatureScores:
+    """Score the other columns, in the order of their names."""
+    sizes, column = evidence.encoding.coarse.sizes, evidence.names.index(target)
+    cells = view.cells if rows is None else view.cells[rows]
     # The last cell holds the rows without a target.
     joints = [
-        joint_counts(view.cells[rows, j], sizes[j], outcome, sizes[place])[:, :-1]
-        for j in map(places.__getitem__, names)
+        joint_counts(cells[:, j], sizes[j], cells[:, column], sizes[column])[:, :-1]
+        for j in sorted(range(len(sizes)), key=evidence.names.__getitem__)
+        if j != column
     ]
     information = np.maximum([net_information(joint) for joint in joints], 0)
-    design_effect = len(view) / view.effective
-    variances = np.array([information_variance(joint, design_effect) for joint in joints])
+    variances = np.array(
+        [information_variance(joint, view.frame_design_effect) for joint in joints]
+    )
     # On a few dozen rows the estimated variance can collapse, as when a table is perfectly split.
-    return _Standing(information, variances + (3 / view.effective) ** 2)
+    return _FeatureScores(information, variances + (3 / view.effective_rows) ** 2)
 
 
-def _best(names: list[str], standing: _Standing, count: int) -> tuple[str, ...]:
-    return tuple(name for name, rank in zip(names, standing.ranks, strict=True) if rank <= count)
+def _best(names: list[str], scores: _FeatureScores, count: int) -> tuple[str, ...]:
+    return tuple(name for name, rank in zip(names, scores.ranks, strict=True) if rank <= count)
 
 
-def _moved(real: _Standing, synthetic: _Standing, top: int, targets: int) -> list[int]:
+def _moved(
+    real: _FeatureScores, synthetic: _FeatureScores, top: int, targets: int
+) -> dict[int, Severity]:
     """The features near the top of either ranking that moved, beyond chance and by much."""
     change = np.abs(real.information - synthetic.information)
     larger = np.maximum(real.information, synthetic.information)
-    size = change / np.maximum(larger, _SHARE_OF_BEST * larger.max() + 1e-12)
+    size = change / np.maximum(larger, SHARE_OF_BEST * larger.max() + 1e-12)
     error = np.sqrt(real.variance + synthetic.variance)
     is_near_top = np.minimum(real.ranks, synthetic.ranks) <= top
-    return [
-        j
-        for j in order_of(change).tolist()
-        if is_near_top[j]
-        and abs(real.ranks[j] - synthetic.ranks[j]) >= _PLACES
-        and _CHANGE.judge(size[j], 2 * normal_above(change[j], error[j]), len(change) * targets)
-    ]
+    has_moved = is_near_top & (np.abs(real.ranks - synthetic.ranks) >= MOVED_RANKS)
+    chances = {j: 2 * normal_above(change[j], error[j]) for j in order_of(change) if has_moved[j]}
+    tests = len(change) * targets
+    severities = {j: MOVED_FEATURES.severity(size[j], p, tests) for j, p in chances.items()}
+    return {j: severity for j, severity in severities.items() if severity}
 
 
-def _model_figures(evidence: Evidence, target: str, choices: list[tuple[str, ...]]) -> list[Figure]:
+def _model_figure(evidence: Evidence, target: str, choices: list[tuple[str, ...]]) -> Figure:
     """Train on real rows with the features that each table would choose, and test on others."""
     real, rng = evidence.real, evidence.rng("ranking model")
     if evidence.holdout:
@@ -187,4 +165,5 @@ def _model_figures(evidence: Evidence, target: str, choices: list[tuple[str, ...
 
     name = f"{main_score_name(task.classes)} for {target} with the top {len(choices[0])}"
     meaning = "real rows, with the columns that the synthetic table ranks best; or the real one"
-    return [Figure(name, score(choices[0]), score(choices[1]), meaning)]
+    value, usual = map(score, choices)
+    return Figure("top-features-score", name, value, usual, meaning, columns=(target,))

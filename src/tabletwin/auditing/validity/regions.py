@@ -6,9 +6,10 @@ import numpy as np
 
 from tabletwin.auditing.charts import pair_plot
 from tabletwin.auditing.evidence import Evidence, TableView
-from tabletwin.auditing.results import Area, Box, CheckResult, Figure, Finding, Status
-from tabletwin.auditing.thresholds import Threshold, condensed
-from tabletwin.auditing.validity.rules import breaches
+from tabletwin.auditing.results import Area, Box, Finding, NotApplicable, Output, Percentage
+from tabletwin.auditing.thresholds import IMPOSSIBLE_REGION, LOST_REGION
+from tabletwin.auditing.validity.rules import violations
+from tabletwin.auditing.verdicts import condensed
 from tabletwin.auditing.voids import EmptyRegion, find_empty_regions
 from tabletwin.auditing.wording import condition, real_rows_that_do, rows_of
 from tabletwin.privacy.holders import FEW_PEOPLE, are_enough
@@ -17,21 +18,19 @@ TITLE = "Impossible and lost regions"
 ABOUT = "Looks in each pair of columns for regions where only synthetic, or only real, rows live."
 AREAS = (Area.VALIDITY, Area.FIDELITY)
 
-IMPOSSIBLE = Threshold(0.002, 0.015)
-_LOST = Threshold(0.01, 0.1)
 _PLAIN_PLOTS = 2
 
 
-def run(evidence: Evidence) -> CheckResult:
+def run(evidence: Evidence) -> Output:
     if not len(evidence.reference.pairs):
-        return CheckResult(Status.NOT_APPLICABLE, ("There is only one column.",))
+        raise NotApplicable("There is only one column.")
     real, synthetic = evidence.real, evidence.synthetic
     impossible, lost = (
         impossible_regions(evidence),
-        find_empty_regions(evidence, synthetic, real, _LOST),
+        find_empty_regions(evidence, synthetic, real, LOST_REGION),
     )
     broken = [
-        (set(one.rule.columns), one.synthetic.hits) for one in breaches(evidence) if one.severity
+        (set(one.rule.columns), one.synthetic.hits) for one in violations(evidence) if one.severity
     ]
     # One person's many rows are no region, and saying where they lie would show the person.
     lost = [void for void in lost if are_enough(real.people[within(evidence, real.cells, [void])])]
@@ -46,27 +45,23 @@ def run(evidence: Evidence) -> CheckResult:
     boxes: dict[int, list[Box]] = {}
     cited = {finding.chart for finding in kept}
     for voids, label in ((impossible, "only synthetic rows"), (lost, "only real rows")):
-        for place, void in enumerate(voids):
-            if f"pair-{void.pair}" in cited or place < _PLAIN_PLOTS:
+        for rank, void in enumerate(voids):
+            if f"pair-{void.pair}" in cited or rank < _PLAIN_PLOTS:
                 boxes.setdefault(void.pair, []).extend(Box(x, y, label) for y, x in void.boxes)
     boxes |= {pair: [] for pair in _telling_pairs(evidence) if pair not in boxes}
     usual = _share_within(evidence, evidence.holdout, impossible) if evidence.holdout else None
     share = _share_within(evidence, synthetic, impossible)
-    figures = (
-        Figure(
-            "Rows in an impossible region", share, usual, "of any pair of columns", is_share=True
-        ),
-        Figure(
-            "Real rows in a lost region", _share_within(evidence, real, lost), 0.0, is_share=True
-        ),
-    )
-    charts = tuple(pair_plot(evidence, pair, tuple(found)) for pair, found in boxes.items())
-    note = f"Cells with {FEW_PEOPLE} are drawn empty, so that no plot shows a person."
-    return CheckResult(notes=(note,), findings=kept, figures=figures, charts=charts)
+    name, meaning = "Rows in an impossible region", "of any pair of columns"
+    yield Percentage("impossible-region-rows", name, share, usual, meaning)
+    share = _share_within(evidence, real, lost)
+    yield Percentage("lost-region-rows", "Real rows in a lost region", share, 0.0)
+    yield from kept
+    yield from (pair_plot(evidence, pair, found) for pair, found in boxes.items())
+    yield f"Cells with {FEW_PEOPLE} are drawn empty, so that no plot shows a person."
 
 
 def impossible_regions(evidence: Evidence) -> list[EmptyRegion]:
-    voids = find_empty_regions(evidence, evidence.real, evidence.synthetic, IMPOSSIBLE)
+    voids = find_empty_regions(evidence, evidence.real, evidence.synthetic, IMPOSSIBLE_REGION)
     return sorted(
         voids, key=lambda void: -_table(evidence, evidence.synthetic, void)[void.cells].sum()
     )
@@ -93,15 +88,15 @@ def _describe(
 ) -> tuple[tuple[str, ...], int, EmptyRegion, str]:
     """Return the columns, the rows of `full`, cells and words for them: one box, if large."""
     pairs, encoding = evidence.reference.pairs, evidence.encoding
-    places = pairs.first[void.pair], pairs.second[void.pair]
-    names = tuple(encoding.features[j].name for j in places)
+    columns = pairs.first[void.pair], pairs.second[void.pair]
+    names = tuple(encoding.features[j].name for j in columns)
     having = _table(evidence, full, void)
     rows, words = int(having[void.cells].sum()), f"certain pairs of {names[0]} and {names[1]}"
     if void.boxes:
         box = tuple(slice(first, last + 1) for first, last in void.boxes[0])
         example = " and ".join(
             condition(encoding.features[j], encoding.coarse.cells[j], *span)
-            for j, span in zip(places, void.boxes[0], strict=True)
+            for j, span in zip(columns, void.boxes[0], strict=True)
         )
         if having[box].sum() >= 0.4 * rows:
             cells = np.zeros_like(void.cells)
@@ -114,10 +109,8 @@ def _describe(
 def _impossible(evidence: Evidence, void: EmptyRegion) -> Finding:
     names, rows, part, words = _describe(evidence, void, evidence.synthetic)
     real = evidence.real
-    real_rows, people = (
-        _table(evidence, real, void)[part.cells].sum(),
-        real.people[within(evidence, real.cells, [part])],
-    )
+    real_rows = _table(evidence, real, void)[part.cells].sum()
+    people = real.people[within(evidence, real.cells, [part])]
     more = _table(evidence, evidence.synthetic, void)[void.cells].sum() - rows
     others = f", and {more:,} more with such pairs," if more else ""
     text = (
@@ -125,9 +118,7 @@ def _impossible(evidence: Evidence, void: EmptyRegion) -> Finding:
         f"{real_rows_that_do(real_rows, real.rows, people)}; drop them{others} with `tabletwin "
         "clean`."
     )
-    return Finding(
-        "impossible-region", Area.VALIDITY, void.severity, names, rows, text, f"pair-{void.pair}"
-    )
+    return IMPOSSIBLE_REGION.finding(void.severity, names, rows, text, f"pair-{void.pair}")
 
 
 def _lost(evidence: Evidence, void: EmptyRegion) -> Finding:
@@ -138,15 +129,13 @@ def _lost(evidence: Evidence, void: EmptyRegion) -> Finding:
         f"{'hardly any' if left else 'no'} synthetic row does; use a generator that keeps small "
         "groups."
     )
-    return Finding(
-        "lost-region", Area.FIDELITY, void.severity, names, rows, text, f"pair-{void.pair}"
-    )
+    return LOST_REGION.finding(void.severity, names, rows, text, f"pair-{void.pair}")
 
 
 def _telling_pairs(evidence: Evidence) -> list[int]:
-    """Return the most closely tied pairs of two numbers, of a number and a label, and of labels."""
+    """Return the most strongly associated pairs with none, one and two categorical columns."""
     pairs, is_categorical = evidence.reference.pairs, evidence.real.encoded.is_categorical
     counts = evidence.real.count(evidence.reference.pair_counter)
     order = np.argsort(-pairs.total(np.abs(counts - pairs.independent(counts))), kind="stable")
-    labels = (is_categorical[pairs.first].astype(int) + is_categorical[pairs.second])[order]
-    return [int(pair) for count in range(3) for pair in order[labels == count][:_PLAIN_PLOTS]]
+    types = (is_categorical[pairs.first].astype(int) + is_categorical[pairs.second])[order]
+    return [int(pair) for count in range(3) for pair in order[types == count][:_PLAIN_PLOTS]]

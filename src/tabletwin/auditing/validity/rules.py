@@ -4,31 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabletwin.auditing.evidence import Evidence, TableView
-from tabletwin.auditing.results import Area, Bars, CheckResult, Figure, Finding, Severity, Sheet
-from tabletwin.auditing.thresholds import ALPHA, NEVER_ALPHA, Threshold, condensed
+from tabletwin.auditing.evidence import Evidence
+from tabletwin.auditing.results import Area, Bars, DetailTable, Output, Percentage, Severity
+from tabletwin.auditing.thresholds import ALPHA, BROKEN_RULE, NEVER_ALPHA
+from tabletwin.auditing.verdicts import condensed
 from tabletwin.auditing.wording import real_rows_that_do, rows_of
 from tabletwin.privacy.holders import are_enough
 from tabletwin.rules.base import Rule
 from tabletwin.stats.significance import Rate
 
 TITLE = "Rules"
-ABOUT = (
-    "Finds the rules that real rows keep, adds the declared ones, and counts the rows that break "
-    "them."
-)
+ABOUT = "Counts the rows that break a declared rule, or one that the real rows keep."
 AREAS = (Area.VALIDITY,)
 
-_BROKEN = Threshold(0.001, 0.01)
-# A rule with real exceptions must be broken this many times as often.
-_TIMES = 1.15
 # Rules are found because the real rows keep them, so those rows flatter them by about this many.
 _LUCK = 1.0
-_MOST_SHOWN = 200
+_MOST_LISTED, _MOST_DRAWN = 200, 15
 
 
 @dataclass(frozen=True)
-class Breach:
+class Violations:
     rule: Rule
     real: Rate
     synthetic: Rate
@@ -40,97 +35,60 @@ class Breach:
     def shown_share(self) -> float:
         return self.real.share if are_enough(self.people) else 0.0
 
-
-def run(evidence: Evidence) -> CheckResult:
-    found = sorted(
-        breaches(evidence), key=lambda one: (not one.severity, one.real.share - one.synthetic.share)
-    )
-    if not found:
-        return CheckResult(
-            notes=("The real rows follow no rule that could be found, and none is declared.",)
+    @property
+    def text(self) -> str:
+        remedy = "drop them with `tabletwin clean`" if self.rule.exact else "refit the generator"
+        return (
+            f"{rows_of(self.synthetic.hits, self.synthetic.rows)} break the rule that "
+            f"{self.rule.text}, and "
+            f"{real_rows_that_do(self.real.hits, self.real.rows, self.people)}; {remedy}."
         )
+
+
+def run(evidence: Evidence) -> Output:
+    found = violations(evidence)
+    if not found:
+        yield "The real rows follow no rule that could be found, and none is declared."
+        return
+    found.sort(key=lambda one: (not one.severity, one.real.share - one.synthetic.share))
+    yield from condensed(
+        BROKEN_RULE.finding(one.severity, one.rule.columns, one.synthetic.hits, one.text, "rules")
+        for one in found
+        if one.severity
+    )
     counter, fresh = evidence.reference.rule_counter, evidence.holdout or evidence.real
     share, usual = (view.count(counter)[-1] / view.rows for view in (evidence.synthetic, fresh))
-    header = (
-        "rule",
-        "kind",
-        "share of real rows that break it",
-        "share of synthetic rows",
-        "synthetic rows",
-    )
-    rows = tuple(
+    meaning = f"of {len(found):,} rules in all"
+    yield Percentage("rule-violations", "Rows that break an exact rule", share, usual, meaning)
+    header = "share of real rows that break it", "share of synthetic rows", "synthetic rows"
+    rows = [
         (one.rule.text, one.rule.tag, one.shown_share, one.synthetic.share, one.synthetic.hits)
-        for one in found[:_MOST_SHOWN]
-    )
-    faults = [one for one in found if one.severity]
-    return CheckResult(
-        findings=condensed([_finding(one) for one in faults]),
-        figures=(
-            Figure(
-                "Rows that break an exact rule",
-                share,
-                usual,
-                f"of {len(found):,} rules in all",
-                is_share=True,
-            ),
-        ),
-        sheets=(Sheet("Rules, most broken first", header, rows),),
-        charts=(_chart(faults[:15]),) if faults else (),
-    )
+        for one in found[:_MOST_LISTED]
+    ]
+    yield DetailTable("Rules, most broken first", ("rule", "kind", *header), rows)
+    if drawn := [one for one in found[:_MOST_DRAWN] if one.severity]:
+        series = {
+            "real": [one.shown_share for one in drawn],
+            "synthetic": [one.synthetic.share for one in drawn],
+        }
+        yield Bars("rules", "Rows that break each rule", [one.rule.text for one in drawn], series)
 
 
-def breaches(evidence: Evidence) -> list[Breach]:
-    counter = evidence.reference.rule_counter
-
-    def rate(view: TableView, place: int) -> Rate:
-        return Rate(int(view.count(counter)[place]), view.rows, view.design_effect)
-
+def violations(evidence: Evidence) -> list[Violations]:
+    counter, table, holdout = evidence.reference.rule_counter, evidence.real, evidence.holdout
     found = []
-    for place, rule in enumerate(counter.rules):
-        real, synthetic = rate(evidence.real, place), rate(evidence.synthetic, place)
-        known = real.pooled(rate(evidence.holdout, place)) if evidence.holdout else real
-        excess = synthetic.share - known.share
+    for k, rule in enumerate(counter.rules):
+        real, synthetic = (one.rate(one.count(counter)[k]) for one in (table, evidence.synthetic))
+        known = real.pooled(holdout.rate(holdout.count(counter)[k])) if holdout else real
+        excess, severity = synthetic.share - known.share, None
         if rule in evidence.reference.declared_rules and not known.hits:
-            severity = _BROKEN.severity(max(excess, _BROKEN.warn)) if synthetic.hits else None
-        elif synthetic.share < _TIMES * known.share:
-            severity = None
-        else:
-            p = synthetic.above(
-                known._replace(hits=known.hits + _LUCK * (rule.tag in ("lookup", "bands", "gap")))
-            )
-            severity = _BROKEN.judge(
-                excess, p, len(counter.rules), ALPHA if known.hits else NEVER_ALPHA
-            )
-        view = evidence.real
-        people = view.people[rule.broken(view.encoded) if real.hits else slice(0)]
-        found.append(Breach(rule, real, synthetic, severity, people))
+            if synthetic.hits:
+                severity = BROKEN_RULE.severity(max(excess, BROKEN_RULE.warn))
+        elif synthetic.share >= BROKEN_RULE.times * known.share:
+            luck = _LUCK * (rule.tag in ("lookup", "bands", "gap"))
+            p = synthetic.above(known._replace(hits=known.hits + luck))
+            alpha = ALPHA if known.hits else NEVER_ALPHA
+            severity = BROKEN_RULE.severity(excess, p, len(counter.rules), alpha)
+        people = table.people[rule.broken(table.encoded) if real.hits else slice(0)]
+        found.append(Violations(rule, real, synthetic, severity, people))
     return found
-
-
-def _finding(breach: Breach) -> Finding:
-    assert breach.severity
-    rule, real, synthetic = breach.rule, breach.real, breach.synthetic
-    remedy = "drop them with `tabletwin clean`" if rule.exact else "refit the generator"
-    text = (
-        f"{rows_of(synthetic.hits, int(synthetic.rows))} break the rule that {rule.text}, and "
-        f"{real_rows_that_do(real.hits, int(real.rows), breach.people)}; {remedy}."
-    )
-    return Finding(
-        "broken-rule",
-        Area.VALIDITY,
-        breach.severity,
-        rule.columns,
-        int(synthetic.hits),
-        text,
-        "rules",
-    )
-
-
-def _chart(faults: list[Breach]) -> Bars:
-    series = {
-        "real": tuple(one.shown_share for one in faults),
-        "synthetic": tuple(one.synthetic.share for one in faults),
-    }
-    return Bars(
-        "rules", "Rows that break each rule", tuple(one.rule.text for one in faults), series
-    )

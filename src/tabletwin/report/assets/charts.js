@@ -30,11 +30,11 @@ function shortened(label, letters) {
 }
 
 function seriesOf(chart) {
-  return Object.entries(chart.series).map(([name, values], place) => ({
+  return Object.entries(chart.series).map(([name, values], position) => ({
     name,
     values,
-    place,
-    colour: FIXED_COLOURS.get(name) ?? PALETTE[place % PALETTE.length],
+    position,
+    colour: FIXED_COLOURS.get(name) ?? PALETTE[position % PALETTE.length],
   }));
 }
 
@@ -94,8 +94,8 @@ function bars(chart, width) {
   const [along, across] = chart.is_ordered ? ["x", "y"] : ["y", "x"];
   const marks = series.map((one) =>
     Plot.rect(indexes, {
-      [`${along}1`]: (index) => index - 0.4 + one.place * thickness,
-      [`${along}2`]: (index) => index - 0.4 + (one.place + 1) * thickness,
+      [`${along}1`]: (index) => index - 0.4 + one.position * thickness,
+      [`${along}2`]: (index) => index - 0.4 + (one.position + 1) * thickness,
       [`${across}1`]: 0,
       [`${across}2`]: one.values,
       fill: (index) => (chart.is_faint?.[index] ? GREY : one.colour),
@@ -137,7 +137,7 @@ function lines(chart, width) {
     const own = points.filter((point) => point.one === one);
     const ringed = own.filter(({ x }) => x === chart.marks[one.name]);
     const style = { x: "x", y: "y", stroke: one.colour, strokeWidth: 2 };
-    const strokeDasharray = DASHES[Math.floor(one.place / PALETTE.length) % DASHES.length];
+    const strokeDasharray = DASHES[Math.floor(one.position / PALETTE.length) % DASHES.length];
     return [Plot.line(own, { ...style, strokeDasharray }), Plot.dot(ringed, { ...style, r: 5, fill: "white" })];
   });
   if (chart.baseline) {

@@ -5,7 +5,7 @@ from typing import Any
 from tabletwin.report.wording import number
 
 
-def features_sheet(ranking: dict[str, Any], by_measure: bool) -> dict[str, Any]:
+def features_table(ranking: dict[str, Any], by_measure: bool) -> dict[str, Any]:
     features = ranking["features"]
     columns = [
         (heading, [feature[field] for feature in features])
@@ -21,7 +21,7 @@ def features_sheet(ranking: dict[str, Any], by_measure: bool) -> dict[str, Any]:
     return {"header": header, "rows": list(zip(*cells, strict=True))}
 
 
-def measures_sheet(comparison: dict[str, Any]) -> dict[str, Any]:
+def measures_table(comparison: dict[str, Any]) -> dict[str, Any]:
     metric, baseline = comparison["metric"], comparison["baseline"]
     return {
         "header": ["Measure", "Suggested count", f"Best {metric}", "With all features", "Seconds"],
