@@ -116,8 +116,18 @@ def plant(site: Site, real: Table, fresh: Table, seed: int) -> list[Fault]:
                 number.clip(upper_bound=number.filter(number < number.max()).quantile(0.97)),
             ),
         ),
-        ("a lost category", ("lost-labels",), (site.category,), frame.filter(pl.col(site.category) != lost)),
-        ("invented missing values", ("invented-gaps",), one, changed(site.number, pl.lit(None), some(0.02))),
+        (
+            "a lost category",
+            ("lost-labels",),
+            (site.category,),
+            frame.filter(pl.col(site.category) != lost),
+        ),
+        (
+            "invented missing values",
+            ("invented-gaps",),
+            one,
+            changed(site.number, pl.lit(None), some(0.02)),
+        ),
         (
             "mode collapse",
             ("mode-collapse",),

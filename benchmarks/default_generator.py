@@ -75,9 +75,7 @@ def score(split: judge.Split, real: Path, out: Path, published: bool) -> list[fl
         "checks"
     ]
     for check, key in _PRIVACY.items():
-        figures += [
-            figure["value"] for figure in checks[check]["figures"] if figure["id"] == key
-        ]
+        figures += [figure["value"] for figure in checks[check]["figures"] if figure["id"] == key]
     return figures
 
 

@@ -3,9 +3,9 @@
 import json
 import pkgutil
 import re
-from pathlib import Path
 from datetime import date, timedelta
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import polars as pl

@@ -72,6 +72,43 @@ def test_a_few_copies_stand_out_from_many_plain_duplicates():
     )
 
 
+def panel(seed, *, sexes=("all",)):
+    """One row for each area, year and sex. An area's size and level are the same in any sample."""
+    rng, fixed = np.random.default_rng(seed), np.random.default_rng(0)
+    sizes, levels = fixed.integers(50, 3000, 24), fixed.normal(4000, 900, 24)
+    rows = [
+        (f"area {area}", sizes[area], year, sex, levels[area] + 20 * (year - 2000))
+        for area in range(24)
+        for year in range(2000, 2020)
+        for sex in sexes
+    ]
+    frame = pl.DataFrame(rows, ["area", "km2", "year", "sex", "income"], orient="row")
+    return frame.with_columns(
+        (pl.col("income") + rng.normal(0, 60, len(rows))).round(1),
+        rent=rng.normal(900, 90, len(rows)).round(1),
+    )
+
+
+@pytest.mark.parametrize("sexes", [("all",), ("female", "male")])
+@pytest.mark.parametrize("dropped", [(), ("rent",), ("km2", "rent")])
+def test_a_grid_with_fresh_values_is_no_copy_but_one_with_real_values_is(sexes, dropped):
+    real, fresh = (panel(seed, sexes=sexes).drop(dropped) for seed in (1, 2))
+    nudged = real.with_columns(pl.col("income") + 0.3)
+    assert audited(fresh, "copies,nearest", real, None, entity="none")["findings"] == []
+    assert found(audited(nudged, "nearest", real, None, entity="none"), "near-copies")
+
+
+def test_a_grid_that_the_holdout_completes_is_a_grid():
+    real = panel(1).drop("rent").sample(fraction=1.0, shuffle=True, seed=0)
+    table = audited(panel(2).drop("rent"), "nearest", real[120:], real[:120], entity="none")
+    assert table["findings"] == []
+
+
+def test_a_grid_of_people_and_years_excuses_no_copy_of_a_person():
+    real, same_people = (panel(seed).drop("rent") for seed in (1, 2))
+    assert found(audited(same_people, "nearest", real, None, entity="area"), "near-copies")
+
+
 def test_constant_and_empty_columns_are_named_as_not_applicable():
     real, fresh = (
         one.head(300).with_columns(flat=1.5, blank=pl.lit(None, pl.Float64))

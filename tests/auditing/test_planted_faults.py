@@ -50,7 +50,11 @@ FAULTS = {
         {"age"},
     ),
     "pile-at-bound": (changed(FRESH, 75, height=REAL["height"].max()), "columns", {"height"}),
-    "stray-rows": (FRESH.with_columns(pl.col("role").shuffle(0), pl.col("pay").shuffle(1)), "support", set()),
+    "stray-rows": (
+        FRESH.with_columns(pl.col("role").shuffle(0), pl.col("pay").shuffle(1)),
+        "support",
+        set(),
+    ),
     "moved-features": (FRESH.with_columns(pl.col("age").shuffle(0)), "ranking", {"ill", "age"}),
     "real-identifiers": (with_own(FRESH, "r", **EMAIL), "identifiers", {"email"}),
     "real-free-text": (with_own(FRESH, "r", **NOTE), "identifiers", {"note"}),
@@ -175,9 +179,22 @@ def test_the_closer_share_does_not_depend_on_the_holdouts_size(holdout):
     half_copied = pl.concat([REAL.head(1500), FRESH.head(1500)])
     for synthetic, expected in ((FRESH, 0.5), (half_copied, 0.75), (REAL, 1.0)):
         table = audited(synthetic, "nearest", holdout=holdout)
-        assert figure(table, "nearer-to-training")["value"] == pytest.approx(
-            expected, abs=0.05
-        )
+        assert figure(table, "nearer-to-training")["value"] == pytest.approx(expected, abs=0.05)
+
+
+def test_the_minimum_and_maximum_are_no_leak_but_the_four_highest_values_are():
+    real = REALS["real-lone-extremes"]
+    fresh, ratios = (
+        FRESH.with_columns(ratio=pl.col("weight") / pl.col("base")),
+        real["ratio"].sort(),
+    )
+
+    def carrying(values):
+        synthetic = fresh.with_columns(ratio=pl.concat([values, fresh["ratio"][len(values) :]]))
+        return found(audited(synthetic, "identifiers", real, None), "real-lone-extremes")
+
+    assert not carrying(ratios[[0, -1] * 50])
+    assert carrying(ratios.tail(4))
 
 
 def test_a_rule_that_real_rows_break_too_is_graded_by_its_rate():

@@ -10,7 +10,7 @@ from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.fidelity.columns import compare_columns
 from tabletwin.auditing.privacy.copies import Copies
 from tabletwin.auditing.privacy.near_copies import NearestRows, find_near_copies
-from tabletwin.auditing.privacy.search import NOBODY, Queries, search
+from tabletwin.auditing.privacy.search import Queries, search
 from tabletwin.auditing.results import Area
 from tabletwin.auditing.thresholds import OUT_OF_RANGE, UNKNOWN_CATEGORIES
 from tabletwin.auditing.validity.regions import impossible_regions, within
@@ -90,8 +90,8 @@ class Cleaner:
         if self._copies.severity:
             reasons["copy a real row"] = is_among(encoding.fingerprints(chunk), self._copies.sought)
         if self._near.severity:
-            queries = Queries(encoding.points(chunk, table), np.full(len(table), NOBODY))
-            reasons["nearly copy a real row"] = self._near.flags(search(evidence.real, queries))
+            found = search(evidence.real, Queries.of(encoding.points(chunk, table)))
+            reasons["nearly copy a real row"] = self._near.flags(found)
         counter = evidence.reference.column_counter
         invalid = [
             counter.is_unseen(chunk, table, j)

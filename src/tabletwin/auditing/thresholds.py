@@ -112,5 +112,8 @@ REAL_FREE_TEXT = _privacy("real-free-text", 1, 1, times=1.5)
 REUSED_KEYS = _privacy("reused-keys", 1, times=1.5)
 REAL_RARE_CATEGORIES = _privacy("real-rare-labels", 10, times=1.5)
 REAL_LONE_EXTREMES = _privacy("real-lone-extremes", 10, times=1.5)
+# A column seldom has ten lone extremes. Where values do not meet by chance, it is enough to carry
+# more than the minimum and the maximum.
+EXACT_EXTREMES = _privacy("real-lone-extremes", 3)
 # Two people may share a name or a phrase by chance, even where no two real rows do.
 COINCIDENCES = 2

@@ -36,7 +36,7 @@ class PairDifferences:
         def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             return pairs.total(np.abs(a / rows[0] - b / rows[1])) / 2
 
-        rng = evidence.rng("links")
+        rng = evidence.rng("pairs")
         noise = distance(*(rng.poisson(real * (count / rows[0])) for count in rows))
         both = real + synthetic
         share = _share_if_same_association(pairs, real, synthetic)

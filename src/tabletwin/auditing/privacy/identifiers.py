@@ -8,12 +8,13 @@ import polars as pl
 
 from tabletwin.auditing import thresholds
 from tabletwin.auditing.evidence import Evidence, TableView
+from tabletwin.auditing.privacy.copies import Copies
 from tabletwin.auditing.results import Area, DetailTable, Figure, Finding, Output
 from tabletwin.auditing.verdicts import condensed
 from tabletwin.auditing.wording import rows_of
 from tabletwin.privacy.holders import FEW_PEOPLE, category_holders, has_repeats, is_shared
-from tabletwin.stats.significance import Rate
-from tabletwin.stats.sorted_keys import is_among
+from tabletwin.stats.significance import Rate, binomial_above
+from tabletwin.stats.sorted_keys import is_among, is_repeated
 from tabletwin.tables.encoded import OTHER
 from tabletwin.tables.schema.columns import Column, Kind, Role
 from tabletwin.wording import listed
@@ -22,7 +23,7 @@ TITLE = "Identifiers and rare values"
 ABOUT = f"Looks for real identifiers, free text, categories and extremes that {FEW_PEOPLE} hold."
 AREAS = (Area.PRIVACY,)
 
-_FREQUENT = 50
+_FREQUENT, _TAIL_ROWS = 50, 30
 _NAMES = (Role.NAME, Role.FIRST_NAME, Role.LAST_NAME)
 _KINDS = {
     "identifier": thresholds.REAL_IDENTIFIERS,
@@ -41,6 +42,8 @@ class _RareMatches:
     rate: Rate
     chance: Rate
     distinct: int
+    # For extremes: the chance that a fresh sample would hold so many distinct ones.
+    distinct_p: float = 1.0
 
 
 def run(evidence: Evidence) -> Output:
@@ -94,8 +97,6 @@ def _finding(evidence: Evidence, matches: _RareMatches, tests: int) -> Finding |
         is_many, p = rate.hits > thresholds.COINCIDENCES * may_coincide, 0.0
     else:
         is_many, p = rate.share > threshold.times * chance.share, rate.above(chance)
-    if not is_many:
-        return None
     if not is_personal:
         fault = f"have a real value of {column.name} that {FEW_PEOPLE} hold"
         remedy = "pool or cap such values before sharing"
@@ -108,7 +109,11 @@ def _finding(evidence: Evidence, matches: _RareMatches, tests: int) -> Finding |
     else:
         fault = f"carry a real {column.name}"
         remedy = "do not share this table until that column is replaced or dropped"
-    severity = threshold.severity(matches.distinct, p, tests)
+    severity = threshold.severity(matches.distinct, p if is_many else 1.0, tests)
+    exact = thresholds.EXACT_EXTREMES.severity(matches.distinct, matches.distinct_p, tests)
+    # Copied rows bring their extremes along, and their own check says it better.
+    if exact and not Copies.of(evidence).severity:
+        severity = exact
     text = f"{rows_of(rate.hits, evidence.synthetic.rows)} {fault}; {remedy}."
     return threshold.finding(severity, [column.name], rate.hits, text) if severity else None
 
@@ -183,4 +188,15 @@ def _extremes(evidence: Evidence, j: int) -> _RareMatches:
     chance = Rate(expected, len(real), real.design_effect)
     column = real.table.schema[evidence.names[j]]
     rate = Rate(len(hits), len(synthetic), synthetic.design_effect)
-    return _RareMatches(column, "lone extreme", rate, chance, len(np.unique(hits)))
+    distinct = len(np.unique(hits))
+    # A real extreme recurs in a fresh sample no more often than values near the ends repeat.
+    recurs = 1 - (1 - _tail_repeats(ours)) ** (len(synthetic) / len(real)) if distinct else 1.0
+    p = binomial_above(distinct, len(repeats) - distinct, recurs)
+    return _RareMatches(column, "lone extreme", rate, chance, distinct, p)
+
+
+def _tail_repeats(values: np.ndarray) -> float:
+    """The share of a column's outermost rows whose value recurs, at the end where it is higher."""
+    repeats = is_repeated(np.sort(values[~np.isnan(values)]))
+    ends = repeats[:_TAIL_ROWS], repeats[-_TAIL_ROWS:]
+    return max((end.sum() + 0.5) / (len(end) + 1) for end in ends)

@@ -7,9 +7,11 @@ import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, design_effect
 from tabletwin.auditing.privacy.controls import matches_holdout_too
-from tabletwin.auditing.privacy.search import Queries, SearchResult, search
+from tabletwin.auditing.privacy.grids import moved_along_grid
+from tabletwin.auditing.privacy.search import NOBODY, Queries, SearchResult, owners_of, search
 from tabletwin.auditing.results import Severity
 from tabletwin.auditing.thresholds import NEAR_COPIES
+from tabletwin.privacy.holders import has_repeats
 from tabletwin.stats.significance import Rate
 
 _QUERIES, _FEWEST_QUERIES = 12_000, 2000
@@ -38,14 +40,10 @@ class NearestRows:
         real, holdout = evidence.real, evidence.holdout
         count = evidence.row_budget(_QUERIES, int(_WORK / real.rows), _FEWEST_QUERIES)
         rows = evidence.synthetic.sample(count, evidence.rng("queries"))
-        queries = Queries.of(evidence.synthetic, rows)
+        queries = Queries.of(evidence.synthetic.points[rows])
 
         def search_fresh() -> tuple[SearchResult, float]:
-            rng = evidence.rng("held-out queries")
-            held = holdout.sample(count, rng) if holdout else np.arange(0)
-            own = real.sample(count - len(held), evidence.rng("real queries"))
-            fresh = Queries.of(real, own, is_own=True)
-            fresh = fresh.joined(Queries.of(holdout or real, held))
+            fresh, own = _fresh_queries(evidence, count)
             # Two real rows that are each other's nearest count as one event.
             mutual = len(own) ** 2 / (real.rows * len(fresh.points))
             effect = design_effect(real.people[own]) * (1 + mutual)
@@ -56,6 +54,20 @@ class NearestRows:
         fresh = evidence.shared("fresh among real", search_fresh)
         among_real = evidence.once("among real", lambda: search(real, queries))
         return cls(rows, among_real, search(holdout, queries) if holdout else None, *fresh)
+
+
+def _fresh_queries(evidence: Evidence, count: int) -> tuple[Queries, np.ndarray]:
+    """Return the rows that stand in for a fresh sample, and which training rows are among them."""
+    real, holdout, held = evidence.real, evidence.holdout, np.arange(0)
+    if holdout:
+        held = holdout.sample(count, evidence.rng("held-out queries"))
+    own = real.sample(count - len(held), evidence.rng("real queries"))
+    points = np.vstack([view.points for view in (real, holdout) if view])
+    # Where people have several rows, a grid's cells are people's, and a fresh sample has others.
+    if not has_repeats(real.people):
+        points = moved_along_grid(points)
+    owners = np.append(owners_of(real)[own], np.full(len(held), NOBODY))
+    return Queries(points[np.append(own, len(real) + held)], owners), own
 
 
 @dataclass(frozen=True)

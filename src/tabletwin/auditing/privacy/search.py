@@ -25,10 +25,8 @@ class Queries:
     owners: np.ndarray
 
     @classmethod
-    def of(cls, view: TableView, rows: np.ndarray, is_own: bool = False) -> Self:
-        """`is_own` says that the rows are from the table that will be searched."""
-        owners = _owners_of(view)[rows] if is_own else np.full(len(rows), NOBODY)
-        return cls(view.points[rows], owners)
+    def of(cls, points: np.ndarray) -> Self:
+        return cls(points, np.full(len(points), NOBODY))
 
     def joined(self, other: Self) -> Self:
         points = np.vstack([self.points, other.points])
@@ -52,7 +50,7 @@ class SearchResult:
 
 def search(view: TableView, queries: Queries) -> SearchResult:
     if not view.table.source:
-        return _search(queries, view.points, _owners_of(view))
+        return _search(queries, view.points, owners_of(view))
     work = partial(_search_chunk, view.encoding, view.table.schema.entity, queries)
     with progress.task(f"Searching {view.table.name}"):
         return reduce(SearchResult.merged, filter(None, each_chunk(view.table, work)))
@@ -68,7 +66,7 @@ def column_keys(values: np.ndarray) -> np.ndarray:
     return keys
 
 
-def _owners_of(view: TableView) -> np.ndarray:
+def owners_of(view: TableView) -> np.ndarray:
     """People who have no key are known only where all the rows are at hand."""
     table = view.table
     owners = _owners(view.encoding, table.schema.entity, table.frame)
