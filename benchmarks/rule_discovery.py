@@ -36,7 +36,7 @@ def redrawn_share(table: Table, real: Encoded) -> float:
 
 def measure(table: Table) -> list[str]:
     whole = encode_real(table)
-    timing = time_call(partial(discover, whole, table.people()), 3)
+    timing = time_call(partial(discover, whole), 3)
     first, second = table.split(0.5, seed=0)
     seen = encode_real(first)
     fresh = encode(second.frame, seen.features)

@@ -20,7 +20,7 @@ def encoded(frame=None, **columns):
     return encode_real(table)
 
 
-def with_gaps(values, share, rng):
+def with_missing(values, share, rng):
     return np.where(rng.random(len(values)) < share, np.nan, values)
 
 
@@ -37,8 +37,8 @@ def noise(rows, rng):
             f"coin_{copy}": rng.integers(2, size=rows),
             f"skewed_{copy}": rng.choice(["x", "y", "z"], rows, p=[0.96, 0.03, 0.01]),
             f"many_{copy}": rng.choice([f"kind {n}" for n in range(25)], rows),
-            f"sparse_{copy}": with_gaps(rng.normal(50, 9, rows).round(), 0.7, rng),
-            f"gappy_{copy}": with_gaps(rng.random(rows).round(3), 0.05, rng),
+            f"sparse_{copy}": with_missing(rng.normal(50, 9, rows).round(), 0.7, rng),
+            f"incomplete_{copy}": with_missing(rng.random(rows).round(3), 0.05, rng),
             f"day_{copy}": START + rng.integers(700, size=rows),
         }
     return columns

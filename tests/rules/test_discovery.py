@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from rules.rule_tables import START, encoded, noise, with_gaps
+from rules.rule_tables import START, encoded, noise, with_missing
 
 from tabletwin import demo
 from tabletwin.privacy.intake import load_table
@@ -44,8 +44,8 @@ def test_independent_columns_have_no_rules(rows):
 def test_strongly_correlated_columns_have_no_rules(rng):
     base = rng.normal(100, 15, ROWS)
     columns = {f"x{n}": (base + rng.normal(0, 0.3, ROWS)).round(2) for n in range(4)}
-    more_gaps_with_base = rng.random(ROWS) < 1 / (1 + np.exp((100 - base) / 6))
-    assert not texts(rng, **columns, y=np.where(more_gaps_with_base, np.nan, rng.random(ROWS)))
+    is_missing = rng.random(ROWS) < 1 / (1 + np.exp((100 - base) / 6))
+    assert not texts(rng, **columns, y=np.where(is_missing, np.nan, rng.random(ROWS)))
 
 
 def test_a_chain_of_lookups_is_given_without_its_shortcut(rng):
@@ -58,7 +58,7 @@ def test_a_chain_of_lookups_is_given_without_its_shortcut(rng):
 def test_bands_are_cut_at_the_round_numbers(rng):
     index = rng.normal(26, 5, ROWS).round(3)
     group = np.array(["thin", "normal", "heavy"])[np.digitize(index, [18.5, 25])]
-    (rule,) = discover(encoded(index=with_gaps(index, 0.1, rng), group=group))
+    (rule,) = discover(encoded(index=with_missing(index, 0.1, rng), group=group))
     assert (rule.tag, rule.cuts) == ("bands", (18.5, 25.0))
 
 
@@ -103,10 +103,10 @@ def test_a_total_and_its_parts(rng, count):
     assert found == {f"total = {' + '.join(columns)}"}
 
 
-def test_a_sum_despite_gaps_wild_rows_and_a_rare_part(rng):
+def test_a_sum_despite_missing_values_outliers_and_a_rare_part(rng):
     columns = parts(rng, 3) | {"fine": (rng.random(ROWS) < 0.02) * rng.integers(5, 50, ROWS)}
     total = sum(columns.values()).round(2) * np.where(rng.random(ROWS) < 0.015, 1000, 1)
-    columns = {name: with_gaps(values, 0.1, rng) for name, values in columns.items()}
+    columns = {name: with_missing(values, 0.1, rng) for name, values in columns.items()}
     rules = discover(encoded(**noise(ROWS, rng), **columns, total=total.round(2)))
     (rule,) = [rule for rule in rules if rule.tag == "identity"]
     assert (rule.text, rule.exact) == ("total = p0 + p1 + p2 + fine", False)
@@ -161,7 +161,9 @@ def test_one_hot_groups(rng):
 def test_skip_patterns(rng):
     age, sex = rng.uniform(0, 90, ROWS).round(1), rng.choice(["f", "m"], ROWS)
     job = np.where(age < 16, np.nan, rng.normal(size=ROWS))
-    births = with_gaps(np.where((sex == "m") | np.isnan(job), np.nan, rng.random(ROWS)), 0.2, rng)
+    births = with_missing(
+        np.where((sex == "m") | np.isnan(job), np.nan, rng.random(ROWS)), 0.2, rng
+    )
     assert texts(rng, age=age, sex=sex, job=job, births=births) == {
         "job is missing whenever age is below 16",
         "job is present whenever age is at least 16",
@@ -172,13 +174,13 @@ def test_skip_patterns(rng):
 
 def test_a_threshold_survives_a_stray_row(rng):
     age = rng.integers(90, size=8000)
-    pay = with_gaps(np.where(age < 30, np.nan, rng.random(8000)), 0.3, rng)
+    pay = with_missing(np.where(age < 30, np.nan, rng.random(8000)), 0.3, rng)
     pay[np.argmax(age == 3)] = 0.5
     (rule,) = discover(encoded(age=age, pay=pay))
     assert rule.text == "pay is missing whenever age is below 30"
 
 
-def test_rare_labels_and_gaps_break_no_lookup(rng):
+def test_rare_categories_and_missing_values_break_no_lookup(rng):
     ward = rng.choice(["a", "b", "c", "d"], ROWS)
     table = encoded(ward=ward, site=np.where(ward < "c", "north", "south"))
     (rule,) = discover(table)

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rules.rule_tables import DAY, START, encoded, noise, plan, shuffled, twin, with_gaps
+from rules.rule_tables import DAY, START, encoded, noise, plan, shuffled, twin, with_missing
 
 from tabletwin import demo
 from tabletwin.errors import InputError
@@ -58,12 +58,12 @@ def test_restoring_repeats_and_takes_any_number_of_rows(rows):
     np.testing.assert_array_equal(drawn.values, before)
 
 
-@pytest.mark.parametrize("gap_share", [0, 0.02])
-def test_shares_add_up_and_keep_their_zeros(rng, gap_share):
+@pytest.mark.parametrize("missing_rate", [0, 0.02])
+def test_shares_add_up_and_keep_their_zeros(rng, missing_rate):
     shares = rng.dirichlet([0.6] * 4, ROWS) * (rng.random((ROWS, 4)) < [1, 1, 1, 0.3])
     shares = (100 * shares / shares.sum(axis=1, keepdims=True)).round(1)
     shares[:, 0] = (100 - shares[:, 1:].sum(axis=1)).round(1).clip(0)
-    shares[:, 1] = with_gaps(shares[:, 1], gap_share, rng)
+    shares[:, 1] = with_missing(shares[:, 1], missing_rate, rng)
     rows, redrawn = twin(encoded(**dict(zip("abcd", shares.T, strict=True))))
     assert redrawn < 0.03
     rows = rows.drop_nulls()
@@ -83,9 +83,9 @@ def test_sums_that_share_columns(rng):
     assert (rows["low"] == rows["c"] + rows["d"]).all()
 
 
-def test_a_total_with_gaps_of_its_own_keeps_them(rng):
+def test_a_total_with_missing_values_of_its_own_keeps_them(rng):
     a, b = rng.integers(1000, size=(2, ROWS))
-    rows, _ = twin(encoded(a=with_gaps(a, 0.1, rng), b=b, total=with_gaps(a + b, 0.2, rng)))
+    rows, _ = twin(encoded(a=with_missing(a, 0.1, rng), b=b, total=with_missing(a + b, 0.2, rng)))
     assert (rows["total"] == rows["a"] + rows["b"]).all()
     assert np.array(rows.null_count().row(0)) / len(rows) == pytest.approx([0.1, 0, 0.2], abs=0.03)
 
@@ -97,10 +97,12 @@ def test_months_keep_their_spread_within_the_year(rng):
     assert (rows["months"] % 12).std() == pytest.approx(np.std(months % 12), rel=0.1)
 
 
-@pytest.mark.parametrize("gap_share", [0, 0.1])
-def test_a_one_hot_group(rng, gap_share):
+@pytest.mark.parametrize("missing_rate", [0, 0.1])
+def test_a_one_hot_group(rng, missing_rate):
     colour = rng.choice(3, ROWS, p=[0.6, 0.3, 0.1])
-    flags = {f"is_{code}": with_gaps(1.0 * (colour == code), gap_share, rng) for code in range(3)}
+    flags = {
+        f"is_{code}": with_missing(1.0 * (colour == code), missing_rate, rng) for code in range(3)
+    }
     rows, redrawn = twin(encoded(**flags))
     values = rows.cast(pl.Float64).drop_nulls().to_numpy()
     assert redrawn == 0
@@ -118,7 +120,7 @@ def test_two_columns_that_fix_the_same_one(rng):
         assert pairs(rows, "area", name) == pairs(table.decode(), "area", name)
 
 
-def test_a_label_beside_its_own_dummies(rng):
+def test_a_category_beside_its_own_dummies(rng):
     day = rng.integers(5, size=ROWS)
     rows, redrawn = twin(encoded(**{f"is_{code}": 1 * (day == code) for code in range(5)}, day=day))
     assert redrawn == 0
@@ -140,8 +142,8 @@ def test_a_grade_that_follows_from_two_scores_and_fixes_its_points(rng):
 
 
 def test_no_impossible_pair_where_cities_share_a_name(rng):
-    place = rng.integers(60, size=ROWS)
-    table = encoded(city=[f"city {n % 50}" for n in place], land=[f"land {n // 5}" for n in place])
+    town = rng.integers(60, size=ROWS)
+    table = encoded(city=[f"city {n % 50}" for n in town], land=[f"land {n // 5}" for n in town])
     rows, redrawn = twin(table)
     assert redrawn == 0
     assert pairs(rows, "city", "land") == pairs(table.decode(), "city", "land")
@@ -157,8 +159,8 @@ def test_an_amount_that_is_zero_by_rule_keeps_its_distribution(rng):
 
 def test_skipped_answers_keep_their_share(rng):
     age = rng.integers(90, size=ROWS)
-    job = with_gaps(np.where(age < 40, np.nan, rng.random(ROWS)), 0.1, rng)
-    pay = with_gaps(job * 0 + rng.random(ROWS), 0.3, rng)
+    job = with_missing(np.where(age < 40, np.nan, rng.random(ROWS)), 0.1, rng)
+    pay = with_missing(job * 0 + rng.random(ROWS), 0.3, rng)
     rows, redrawn = twin(encoded(age=age, job=job, pay=pay))
     assert redrawn == 0
     assert rows.filter(pl.col("age") < 40)["job"].is_null().all()
@@ -166,7 +168,7 @@ def test_skipped_answers_keep_their_share(rng):
     assert rows["pay"].null_count() == np.isnan(pay).sum()
 
 
-def test_a_chain_of_dates_with_gaps(rng):
+def test_a_chain_of_dates_with_missing_values(rng):
     seconds = np.cumsum(rng.integers([700 * DAY, 3 * DAY, 9 * DAY], size=(ROWS, 3)), axis=1)
     names = ("ordered", "sent", "arrived")
     frame = pl.DataFrame((START + seconds.astype("m8[s]")).astype("M8[ms]"), names, orient="row")
@@ -251,13 +253,13 @@ def test_the_saved_form_is_the_same_enforcer_and_holds_no_extreme(orders):
         assert "Kuru" not in saved
 
 
-def places(data, path=()):
+def paths(data, path=()):
     yield path
     keys = (
         data if isinstance(data, dict) else range(len(data))[:3] if isinstance(data, list) else ()
     )
     for key in keys if len(path) != 1 else range(len(data)) if isinstance(data, list) else keys:
-        yield from places(data[key], (*path, key))
+        yield from paths(data[key], (*path, key))
 
 
 SAVED = json.dumps(plan(HOSPITAL, "if died then lactate > 0.3").to_dict())
@@ -265,7 +267,7 @@ JUNK = [None, True, -1, 0, 10**30, 1e308, "", "age", "c9", [], [[]], [1e9], {}, 
 
 
 @settings(max_examples=300)
-@given(st.sampled_from(list(places(json.loads(SAVED)))[1:]), st.sampled_from(JUNK))
+@given(st.sampled_from(list(paths(json.loads(SAVED)))[1:]), st.sampled_from(JUNK))
 def test_a_damaged_file_gives_only_value_errors(path, junk):
     holder = data = json.loads(SAVED)
     for key in path[:-1]:
@@ -290,9 +292,10 @@ def test_any_tangle_of_columns_is_planned_and_enforced(seed, rows, scale):
     columns = [rng.integers(size, size=rows).astype(float) for size in (1, 2, 4, 50, 1000)]
     mixes = (np.add, np.subtract, np.multiply, np.maximum, np.greater, lambda a, b: a // 10 + 0 * b)
     for _ in range(6):
-        first, second = (columns[place] for place in rng.integers(len(columns), size=2))
+        first, second = (columns[at] for at in rng.integers(len(columns), size=2))
         mixed = mixes[rng.integers(len(mixes))](first, second).astype(float)
-        columns.append(with_gaps(mixed, rng.choice([0, 0, 0.2, 1], p=[0.4, 0.3, 0.25, 0.05]), rng))
+        missing_rate = rng.choice([0, 0, 0.2, 1], p=[0.4, 0.3, 0.25, 0.05])
+        columns.append(with_missing(mixed, missing_rate, rng))
     step = float(scale == 1)
     features = tuple(Feature(f"x{n}", Kind.NUMBER, step) for n in range(len(columns)))
     table = Encoded(features, np.array(columns).T * scale, np.arange(len(columns[0])))

@@ -34,11 +34,10 @@ def find_empty_regions(
     pairs, counter = evidence.reference.pairs, evidence.reference.pair_counter
     lacking, having = empty.count(counter), full.count(counter)
     # Held-out rows have no say in where the region lies, so they test it fairly.
-    witnesses = (
-        [empty, evidence.holdout] if evidence.holdout and empty is evidence.real else [empty]
-    )
-    witnessed = np.sum([side.count(counter) for side in witnesses], axis=0)
-    known = Rate(0, sum(side.rows for side in witnesses), empty.design_effect)
+    holdout = evidence.holdout if empty is evidence.real else None
+    witnesses = [empty, holdout] if holdout else [empty]
+    witnessed = np.sum([view.count(counter) for view in witnesses], axis=0)
+    known = Rate(0, sum(view.rows for view in witnesses), empty.design_effect)
     expected = pairs.independent(lacking)
     is_empty = empty_cells(pairs, evidence.encoding.coarse, lacking, expected)
     is_sure = expected >= _CELL_ROWS * empty.design_effect

@@ -45,7 +45,7 @@ class Enforcer:
         planner = Planner(table, [part for part in parts if part not in idle], limits)
         steps = planner.steps()
         kept = tuple(rule for rule in rules if rule not in (*idle, *planner.given_up))
-        written = dict.fromkeys(name for step in steps for name in step.writes)
+        written = dict.fromkeys(name for step in steps for name in planner.writes[step])
         exceptions = Exceptions.learn(table, kept, planner.fresh_name("(rule exceptions)"))
         return cls(table.features, kept, steps, tuple(limits[name] for name in written), exceptions)
 

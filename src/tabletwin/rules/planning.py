@@ -22,9 +22,11 @@ class Planner:
         # The step that derives each column. No other may overwrite it.
         self.owners: dict[str, Step] = {}
         self.derived: list[Rule] = []
-        self.repairs: list[Step] = []
         # The rules that nothing could be done for, and that redrawing is unlikely to meet.
         self.given_up: list[Rule] = []
+        # The columns that each step writes to.
+        self.writes: dict[Step, tuple[str, ...]] = {}
+        self._repairs: list[Step] = []
         self._sources, self._names = Graph(), set(table.names)
 
     def steps(self) -> tuple[Step, ...]:
@@ -38,19 +40,25 @@ class Planner:
             kind.plan_repairs(rules, self)
         # A column has more sources, direct or not, than any of its sources has.
         ranked = sorted(self.owners, key=lambda name: len(self._sources.reach(name)))
-        return (*self.repairs, *dict.fromkeys(self.owners[name] for name in ranked))
+        return (*self._repairs, *dict.fromkeys(self.owners[name] for name in ranked))
 
     def is_free(self, column: str, rule: Rule) -> bool:
         """Whether nothing derives the column, and none of the rule's columns derives from it."""
         is_source = any(column in self._sources.reach(name) for name in rule.columns)
         return column not in self.owners and not is_source
 
-    def claim(self, step: Step, rule: Rule) -> None:
+    def claim(self, rule: Rule, step: Step, *columns: str) -> None:
+        """Let a step derive `columns` from the rule's others."""
         self.derived.append(rule)
-        for column in step.writes:
+        self.writes[step] = columns
+        for column in columns:
             self.owners[column] = step
-            for source in set(rule.columns) - set(step.writes):
+            for source in set(rule.columns) - set(columns):
                 self._sources.add(column, source)
+
+    def add_repair(self, step: Step, *columns: str, first: bool = False) -> None:
+        self.writes[step] = columns
+        self._repairs.insert(0 if first else len(self._repairs), step)
 
     def can_hide(self, rule: Solvable, column: str) -> bool:
         """Whether the rule gives every value, and every missing one, so none need be learned."""

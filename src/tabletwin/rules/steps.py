@@ -88,10 +88,6 @@ class Step(Tagged):
     """Hides columns from the generator and rebuilds them, or repairs the rows that it draws."""
 
     @property
-    def writes(self) -> tuple[str, ...]:
-        raise NotImplementedError
-
-    @property
     def hides(self) -> tuple[str, ...]:
         return ()
 
@@ -117,12 +113,8 @@ class Compute(Step):
     is_hidden: bool
 
     @property
-    def writes(self) -> tuple[str, ...]:
-        return (self.column,)
-
-    @property
     def hides(self) -> tuple[str, ...]:
-        return self.writes if self.is_hidden else ()
+        return (self.column,) if self.is_hidden else ()
 
     def due(self, batch: RepairBatch) -> np.ndarray:
         return self.rule.solve(batch.table, self.column)

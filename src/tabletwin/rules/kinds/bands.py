@@ -38,8 +38,9 @@ class Bands(Dependency):
 
     @classmethod
     def plan_repairs(cls, rules: list[Self], planner: Planner) -> None:
-        free = [rule for rule in rules if planner.is_free(rule.source, rule)]
-        planner.repairs += [RedrawInBand(rule, planner.quantiles(rule.source)) for rule in free]
+        for rule in rules:
+            if planner.is_free(rule.source, rule):
+                planner.add_repair(RedrawInBand(rule, planner.quantiles(rule.source)), rule.source)
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,6 @@ class RedrawInBand(Step):
     tag = "reband"
     rule: Bands
     values: Quantiles
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return (self.rule.source,)
 
     def repair(self, batch: RepairBatch) -> None:
         rows, part = batch.breaking(self.rule)

@@ -47,7 +47,7 @@ class Dependency(Solvable):
     def plan_derivation(self, planner: Planner) -> None:
         if planner.is_free(self.target, self):
             is_hidden = planner.can_hide(self, self.target) and self.covers_source(planner.table)
-            planner.claim(Compute(self, self.target, is_hidden), self)
+            planner.claim(self, Compute(self, self.target, is_hidden), self.target)
 
 
 @dataclass(frozen=True)

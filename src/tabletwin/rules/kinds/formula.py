@@ -50,6 +50,6 @@ class Formula(Solvable):
     def plan_derivation(self, planner: Planner) -> None:
         step = Compute(self, self.target, is_hidden=False)
         if self.condition.code == "True" and planner.is_free(self.target, self):
-            planner.claim(step, self)
+            planner.claim(self, step, self.target)
         else:
-            planner.repairs.append(step)
+            planner.add_repair(step, self.target)

@@ -111,7 +111,8 @@ class Identity(Solvable):
             planner.given_up.append(self)
         elif is_parts and min(costs.values()) > _MAX_DERIVING_COST:
             is_whole = self.exact and not np.isnan(self.residual(planner.table)).any()
-            planner.claim(Remainder.learn(self, planner) if is_whole else Rebalance(self), self)
+            step: Step = Remainder.learn(self, planner) if is_whole else Rebalance(self)
+            planner.claim(self, step, *self.names)
         else:
             uses = Counter(n for one in planner.rules if one.tag == self.tag for n in one.columns)
             can_hide = {name: planner.can_hide(self, name) for name in costs}
@@ -121,10 +122,11 @@ class Identity(Solvable):
                 costs[name] -= 0.06 * (uses[name] == 1) + 0.05 * (name == self.names[0])
             column = min(costs, key=lambda name: costs[name] - 0.02 * can_hide[name])
             noise = self._residuals(column, planner.table.select(self.names))
-            planner.claim(SolveIdentity(self, column, can_hide[column] and not noise, noise), self)
+            step = SolveIdentity(self, column, can_hide[column] and not noise, noise)
+            planner.claim(self, step, column)
 
     def _residuals(self, column: str, real: Encoded) -> Quantiles | None:
-        real, step = real.take(np.flatnonzero(~self.broken(real))), real.feature(column).step
+        real, step = real.take(~self.broken(real)), real.feature(column).step
         if not step or self.in_logs or not max(self.slacks[1:]):
             return None
         if not np.mean(np.abs(self.solve(real, column) - real[column]) > 2.5 * step) > 0.01:
@@ -135,9 +137,7 @@ class Identity(Solvable):
     def _cost(self, column: str, planner: Planner) -> float:
         """The share of rows that deriving a column would spoil, were the others independent."""
         real = planner.table.select(self.names)
-        real = support.some_rows(
-            real.take(np.flatnonzero(~np.isnan(real.values).any(axis=1))), 2000
-        )
+        real = support.some_rows(real.take(~np.isnan(real.values).any(axis=1)), 2000)
         if not len(real):
             return 0.0
         mixed = replace(real, values=np.random.default_rng(0).permuted(real.values, axis=0))
@@ -171,13 +171,9 @@ class Rebalance(Step):
     tag = "rebalance"
     rule: Identity
 
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return self.rule.names
-
     def repair(self, batch: RepairBatch) -> None:
         rows, part = batch.breaking(self.rule)
-        ends = np.array([batch.number_range(name) for name in self.writes])
+        ends = np.array([batch.number_range(name) for name in self.rule.names])
         weights = np.array(self.rule.weights)[:, None]
         floors, ceilings = (ends * weights).T[..., None]
         above = self.rule.terms(part) - floors
@@ -189,9 +185,9 @@ class Rebalance(Step):
         is_rescaled = (absorbed < size / 2) | (absorbed > (ceilings - floors)[largest, 0])
         scale = np.where(is_rescaled, whole / np.maximum(above.sum(axis=0), 1e-300), 1.0)
         scaled = np.minimum(above * scale + floors, ceilings) / weights
-        for name, values in zip(self.writes, scaled, strict=True):
+        for name, values in zip(self.rule.names, scaled, strict=True):
             part[name][:] = batch.clipped(name, as_encoded(part.feature(name), values))
-        for index, name in enumerate(self.writes):
+        for index, name in enumerate(self.rule.names):
             np.copyto(part[name], self.rule.solve(part, name), where=largest == index)
             batch.table[name][rows] = part[name]
 
@@ -217,22 +213,22 @@ class Remainder(Rebalance):
 
     @property
     def hides(self) -> tuple[str, ...]:
-        return self.writes
+        return self.rule.names
 
     def substitutes(self, table: Encoded) -> list[tuple[Feature, np.ndarray]]:
         largest = _largest(self.rule, table)
-        columns = [(Feature(self.selector, Kind.CATEGORY, categories=self.writes), 1.0 * largest)]
-        for at, (name, alias) in enumerate(zip(self.writes, self.names, strict=True)):
+        columns = [(Feature(self.selector, Kind.CATEGORY, categories=self.hides), 1.0 * largest)]
+        for at, (name, alias) in enumerate(zip(self.rule.names, self.names, strict=True)):
             feature = replace(table.feature(name), name=alias)
             columns.append((feature, np.where(largest == at, np.nan, table[name])))
         return columns
 
     def rebuild(self, batch: RepairBatch, reduced: Encoded) -> None:
-        for name, alias, spread in zip(self.writes, self.names, self.values, strict=True):
+        for name, alias, spread in zip(self.rule.names, self.names, self.values, strict=True):
             values = reduced[alias].copy()
             values[np.isnan(values)] = batch.draw(name, spread, int(np.isnan(values).sum()))
             batch.table[name][:] = values
-        for at, name in enumerate(self.writes):
+        for at, name in enumerate(self.rule.names):
             left = batch.clipped(name, self.rule.solve(batch.table, name))
             np.copyto(batch.table[name], left, where=reduced[self.selector] == at)
 
@@ -365,7 +361,6 @@ def _is_supported(rule: Identity, table: Encoded, tests: int) -> bool:
     expected = (np.abs(residual - terms + shuffled) > tolerance).sum(axis=1)
     seen = int((np.abs(residual) > tolerance).sum())
     # A part that is mostly zero breaks few rows when shuffled, so less is asked of the least.
-    is_each_needed = (
-        support.evidence(seen, expected.min()) >= support.evidence_needed(len(terms)) / 2
-    )
-    return bool(is_each_needed) and support.is_supported(seen, expected.max(), len(residual), tests)
+    if support.evidence(seen, expected.min()) < support.evidence_needed(len(terms)) / 2:
+        return False
+    return support.is_supported(seen, expected.max(), len(residual), tests)

@@ -51,7 +51,8 @@ class Lookup(Dependency):
             if not rule.part and planner.is_free(rule.source, rule):
                 found, keys = np.sort(planner.table[rule.source]), rule.keys
                 counts = np.searchsorted(found, keys, "right") - np.searchsorted(found, keys)
-                planner.repairs.append(RedrawKey(rule, tuple((counts / len(found)).tolist())))
+                shares = tuple((counts / len(found)).tolist())
+                planner.add_repair(RedrawKey(rule, shares), rule.source)
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,6 @@ class RedrawKey(Step):
     rule: Lookup
     # How common each of the rule's keys is.
     shares: tuple[float, ...]
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return (self.rule.source,)
 
     def repair(self, batch: RepairBatch) -> None:
         rows, part = batch.breaking(self.rule)

@@ -27,7 +27,7 @@ _MAX_CATEGORIES = 64
 _MAX_LEAK = 0.005
 # Outside its condition, and just across a threshold, this share of rows goes the other way.
 _MIN_OUTSIDE = 0.1
-_MAX_STRAYS = 4
+_MAX_OUTLIERS = 4
 _EDGE_ROWS = 30
 
 
@@ -51,13 +51,8 @@ class Predicate:
 
     @property
     def text(self) -> str:
-        words = (
-            self.column,
-            "is",
-            "" if self.relation is Relation.AMONG else self.relation,
-            self.spelled,
-        )
-        return " ".join(filter(None, words))
+        relation = "" if self.relation is Relation.AMONG else self.relation
+        return " ".join(filter(None, (self.column, "is", relation, self.spelled)))
 
     def holds(self, table: Encoded) -> np.ndarray:
         if self.declared:
@@ -100,10 +95,9 @@ class MissingRule(Rule):
     @classmethod
     def plan_repairs(cls, rules: list[Self], planner: Planner) -> None:
         """These run before all others, and in the order in which `find` lets columns depend."""
-        names = sorted(planner.table.names, key=planner.missing.__getitem__)
-        groups = [tuple(rule for rule in rules if rule.column == name) for name in names]
-        steps = [BlankOrFill(own, planner.quantiles(own[0].column)) for own in groups if own]
-        planner.repairs[:0] = steps
+        for name in sorted(planner.missing, key=planner.missing.__getitem__)[::-1]:
+            if own := tuple(rule for rule in rules if rule.column == name):
+                planner.add_repair(BlankOrFill(own, planner.quantiles(name)), name, first=True)
 
 
 @dataclass(frozen=True)
@@ -113,10 +107,6 @@ class BlankOrFill(Step):
     tag = "presence"
     rules: tuple[MissingRule, ...]
     values: Quantiles
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return (self.rules[0].column,)
 
     def repair(self, batch: RepairBatch) -> None:
         name = self.rules[0].column
@@ -141,12 +131,9 @@ def find(table: Encoded) -> list[MissingRule]:
     """A column may depend on those with fewer missing values, so the rules form no cycle."""
     table = support.some_rows(table, _ROWS)
     missing = np.isnan(table.values)
-    order, people = np.argsort(missing.sum(axis=0), kind="stable"), table.people
-    incomplete = [
-        j
-        for j in order
-        if all(are_enough(people[rows]) for rows in (missing[:, j], ~missing[:, j]))
-    ]
+    order = np.argsort(missing.sum(axis=0), kind="stable")
+    incomplete = [j for j in order if are_enough(table.people[missing[:, j]])]
+    incomplete = [j for j in incomplete if are_enough(table.people[~missing[:, j]])]
     if not incomplete:
         return []
     search = _PredicateSearch(table, missing, np.argsort(order), 2 * len(incomplete))
@@ -179,17 +166,15 @@ class _PredicateSearch:
         # Cell -1 of a column is "missing", cell -2 is "present", and the others are categories.
         sets = {}
         for column in np.flatnonzero(missing.any(axis=0)):
-            sets[column, -1], sets[column, -2] = (
-                _packed(missing[:, column]),
-                _packed(~missing[:, column]),
-            )
+            sets[column, -1] = _packed(missing[:, column])
+            sets[column, -2] = _packed(~missing[:, column])
         for column in np.flatnonzero(table.is_categorical):
             for code in range(min(table.features[column].other, _MAX_CATEGORIES)):
                 sets[column, code] = _packed(table.values[:, column] == code)
         (self.columns, self.cells), self.sets = np.array([*sets]).T, np.array([*sets.values()])
         self.sizes = _sizes(self.sets)
         self.ordered = np.flatnonzero(~table.is_categorical)
-        self.ranks = _ranks(table.values, self.ordered)
+        self.ranks = _ranks(table.values[:, self.ordered])
         self.needed = support.evidence_needed(events * (len(sets) + 2 * len(self.ordered)))
 
     def excluding(self, column: int, event: np.ndarray) -> Iterator[Predicate]:
@@ -229,9 +214,9 @@ class _PredicateSearch:
         clear = np.flatnonzero(is_clear & (self.turns[self.columns] < self.turns[column]))
         strength = support.split_evidence(seen[clear], self.sizes[clear], total, rows)
         for at in clear[(self.cells[clear] < 0) & (strength >= self.needed)]:
-            test = Relation.MISSING if self.cells[at] == -1 else Relation.PRESENT
-            yield Predicate(self.table.names[self.columns[at]], test), self.sets[at]
-        # A small category can be clear by luck, so each needs some evidence of its own.
+            relation = Relation.MISSING if self.cells[at] == -1 else Relation.PRESENT
+            yield Predicate(self.table.names[self.columns[at]], relation), self.sets[at]
+        # A small category can be clear by chance, so each needs some evidence of its own.
         is_listed = (self.cells[clear] >= 0) & (strength >= 5)
         clear, strength = clear[is_listed], strength[is_listed]
         for other in np.flatnonzero(np.bincount(self.columns[clear], strength) >= self.needed / 2):
@@ -243,8 +228,8 @@ class _PredicateSearch:
 
     def _by_cuts(self, column: int, event: np.ndarray) -> list[Predicate]:
         rows = np.flatnonzero(event)
-        # How far in from each end the events start. The median over groups forgives a few strays.
-        groups = 1 + 2 * min(len(rows) // 10, _MAX_STRAYS)
+        # How far in from each end the events start. The median over groups forgives outliers.
+        groups = 1 + 2 * min(len(rows) // 10, _MAX_OUTLIERS)
         starts = [self.ranks[rows[group::groups]].min(axis=0) for group in range(groups)]
         reach = np.sort(starts, axis=0)[groups // 2].astype(np.int64)
         is_earlier = np.repeat(self.turns[self.ordered] < self.turns[column], 2)
@@ -256,9 +241,9 @@ class _PredicateSearch:
         ranks = np.ascontiguousarray(self.ranks[:, end])
         events = np.sort(ranks[rows]).astype(np.int64)
         events = events[events < len(ranks)]
-        if len(events) <= _MAX_STRAYS:
+        if len(events) <= _MAX_OUTLIERS:
             return None
-        inside = events[: _MAX_STRAYS + 1]
+        inside = events[: _MAX_OUTLIERS + 1]
         seen = np.searchsorted(events, inside)
         # A threshold must stand out from the rows just across it, not only from those far away.
         stops = events[np.minimum(seen + _EDGE_ROWS, len(events) - 1)]
@@ -273,22 +258,17 @@ class _PredicateSearch:
         name = self.table.names[self.ordered[end // 2]]
         values, feature = self.table[name], self.table.feature(name)
         held, first = values[ranks < start], values[np.argmax(ranks == start)]
-        sides = (first, held.min()) if end % 2 else (held.max(), first)
-        cut = round_cut(feature, *sides)
-        return Predicate(
-            name, Relation.FROM if end % 2 else Relation.BELOW, (cut,), shown(feature, cut)
-        )
+        relation = Relation.FROM if end % 2 else Relation.BELOW
+        cut = round_cut(feature, *((first, held.min()) if end % 2 else (held.max(), first)))
+        return Predicate(name, relation, (cut,), shown(feature, cut))
 
 
-def _ranks(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _ranks(values: np.ndarray) -> np.ndarray:
     """For each column, count the rows below each row and those above it. NaN gets the most."""
-    ranks = np.full((2 * len(columns), len(values)), len(values), dtype=np.int16)
-    for at, column in enumerate(columns):
-        present = np.flatnonzero(~np.isnan(values[:, column]))
-        _, runs, counts = np.unique(
-            values[present, column], return_inverse=True, return_counts=True
-        )
-        up_to = np.cumsum(counts)
-        ranks[2 * at, present] = (up_to - counts)[runs]
-        ranks[2 * at + 1, present] = (len(present) - up_to)[runs]
+    ranks = np.full((2 * values.shape[1], len(values)), len(values), dtype=np.int16)
+    for at, column in enumerate(values.T):
+        present = np.flatnonzero(~np.isnan(column))
+        _, runs, counts = np.unique(column[present], return_inverse=True, return_counts=True)
+        ranks[2 * at, present] = (counts.cumsum() - counts)[runs]
+        ranks[2 * at + 1, present] = (len(present) - counts.cumsum())[runs]
     return np.ascontiguousarray(ranks.T)

@@ -47,9 +47,10 @@ class OneHot(Rule):
         shares = tuple(np.maximum((flags == 1).mean(axis=1).round(3), 0.001).tolist())
         is_whole = self.exact and (np.isnan(flags) == np.isnan(flags[0])).all()
         if is_whole and planner.owners.keys().isdisjoint(self.members):
-            planner.claim(SetOne(self, planner.fresh_name(" | ".join(self.members)), shares), self)
+            name = planner.fresh_name(" | ".join(self.members))
+            planner.claim(self, SetOne(self, name, shares), *self.members)
         else:
-            planner.repairs.append(SetOne(self, "", shares))
+            planner.add_repair(SetOne(self, "", shares), *self.members)
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,8 @@ class SetOne(Step):
     shares: tuple[float, ...]
 
     @property
-    def writes(self) -> tuple[str, ...]:
-        return self.rule.members
-
-    @property
     def hides(self) -> tuple[str, ...]:
-        return self.writes if self.name else ()
+        return self.rule.members if self.name else ()
 
     def substitutes(self, table: Encoded) -> list[tuple[Feature, np.ndarray]]:
         if not self.name:
@@ -83,7 +80,7 @@ class SetOne(Step):
 
     def rebuild(self, batch: RepairBatch, reduced: Encoded) -> None:
         if self.name:
-            codes, members = reduced[self.name], np.arange(len(self.writes))[:, None]
+            codes, members = reduced[self.name], np.arange(len(self.shares))[:, None]
             self._set(batch.table, slice(None), np.where(np.isnan(codes), np.nan, codes == members))
 
     def repair(self, batch: RepairBatch) -> None:

@@ -77,9 +77,7 @@ class Order(Rule):
     @classmethod
     def plan_repairs(cls, rules: list[Self], planner: Planner) -> None:
         table = support.some_rows(planner.table, 20_000)
-        spans = {
-            one: one.real_differences(table, one.difference(table) >= one.margin) for one in rules
-        }
+        spans = {r: r.real_differences(table, r.difference(table) >= r.margin) for r in rules}
         spans = {rule: real for rule, real in spans.items() if are_enough(real.people)}
         times = [rule for rule in spans if rule.is_time and rule.margin >= 0]
         times.sort(key=lambda rule: (planner.missing[rule.low], spans[rule].values.std()))
@@ -89,7 +87,7 @@ class Order(Rule):
                 name, ends = planner.fresh_name(f"{high} - {rule.low}"), planner.quantiles(high)
                 longest = rule.real_differences(planner.table).bounds[1]
                 step = Duration(rule, name, ends, coarse_quantiles(spans[rule]), longest)
-                planner.claim(step, rule)
+                planner.claim(rule, step, high)
         above = Graph()
         for rule in spans:
             above.add(rule.low, rule.high)
@@ -99,7 +97,7 @@ class Order(Rule):
             movable = [n for n in rule.columns if isinstance(planner.owners.get(n), Duration)][-1:]
             if movable := movable or [n for n in rule.columns if planner.is_free(n, rule)]:
                 column = max(movable, key=planner.missing.__getitem__)
-                planner.repairs.append(Reorder(rule, column, coarse_quantiles(spans[rule])))
+                planner.add_repair(Reorder(rule, column, coarse_quantiles(spans[rule])), column)
 
 
 @dataclass(frozen=True)
@@ -116,12 +114,8 @@ class Duration(Step):
     longest: float
 
     @property
-    def writes(self) -> tuple[str, ...]:
-        return (self.rule.high,)
-
-    @property
     def hides(self) -> tuple[str, ...]:
-        return self.writes
+        return (self.rule.high,)
 
     def substitutes(self, table: Encoded) -> list[tuple[Feature, np.ndarray]]:
         feature, spans = self.rule.difference_feature(table, self.name), self.rule.difference(table)
@@ -152,10 +146,6 @@ class Reorder(Step):
     rule: Order
     column: str
     differences: Quantiles
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return (self.column,)
 
     def repair(self, batch: RepairBatch) -> None:
         rows, part = batch.breaking(self.rule)

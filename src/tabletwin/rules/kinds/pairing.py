@@ -1,6 +1,7 @@
 """Values of two columns that never go together, though neither column fixes the other."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Self
 
@@ -18,11 +19,11 @@ from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
 
 _MAX_COLUMNS = 80
+# The most cells held at once.
 _MAX_CELLS = 2_000_000
-# A key keeps to its partners if it strays at most this share as often as chance would have it.
+# A key keeps to its partners if it leaves them at most this share as often as by chance.
 _MAX_LEAK = 0.002
 _MIN_ZEROS = 0.02
-_BATCH_CELLS = 2_000_000
 _SWAPS = 20
 
 
@@ -49,9 +50,13 @@ class Pairing(Rule):
         """Return whether cells go together, indexed [source, target]. The last ones always do."""
         allowed = np.ones([_cell_count(table.feature(name)) + 1 for name in self.columns], bool)
         allowed[list(self.keys), :-1] = False
-        keys = np.repeat(self.keys, [len(cells) for cells in self.partners])
-        allowed[keys, [cell for cells in self.partners for cell in cells]] = True
+        allowed[self._pairs] = True
         return allowed
+
+    @cached_property
+    def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        keys = np.repeat(self.keys, [len(cells) for cells in self.partners])
+        return keys, np.array([cell for cells in self.partners for cell in cells], dtype=np.intp)
 
     def broken(self, table: Encoded) -> np.ndarray:
         return ~self.allowed(table)[_cells(table, self.source), _cells(table, self.target)]
@@ -79,7 +84,7 @@ class Pairing(Rule):
             counts = np.bincount(_cells(table, name), minlength=_cell_count(feature) + 1)
             shares = tuple((counts[:-1] / len(table)).tolist())
             amounts = None if feature.is_categorical else planner.quantiles(name, table[name] != 0)
-            planner.repairs.append(Rematch(tuple(by_column[name]), name, shares, amounts))
+            planner.add_repair(Rematch(tuple(by_column[name]), name, shares, amounts), name)
 
 
 @dataclass(frozen=True)
@@ -93,10 +98,6 @@ class Rematch(Step):
     shares: tuple[float, ...]
     amounts: Quantiles | None = None
 
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return (self.column,)
-
     def repair(self, batch: RepairBatch) -> None:
         marks = [batch.held_to(rule, rule.broken(batch.table)) for rule in self.rules]
         wrong = np.flatnonzero(np.any(marks, axis=0))
@@ -109,7 +110,7 @@ class Rematch(Step):
             limits.append((allowed if is_target else allowed.T, others))
         if batch.is_first_pass:
             wrong = self._swap(batch, wrong, limits)
-        for rows in np.array_split(wrong, 1 + len(wrong) * len(self.shares) // _BATCH_CELLS):
+        for rows in np.array_split(wrong, 1 + len(wrong) * len(self.shares) // _MAX_CELLS):
             fits = np.all([allowed[others[rows], :-1] for allowed, others in limits], axis=0)
             rows, totals = rows[fits.any(axis=1)], (fits * self.shares)[fits.any(axis=1)].cumsum(1)
             picks = (totals < totals[:, -1:] * (1 - batch.rng.random((len(rows), 1)))).sum(axis=1)
@@ -172,6 +173,7 @@ def _has_cells(feature: Feature, values: np.ndarray) -> bool:
 
 
 def _ruled_out(counts: np.ndarray, needed: float) -> np.ndarray:
+    """Stricter than `empty_cells`, as it binds any generator: a shared pair is never ruled out."""
     is_rare, rows = ~is_shared(counts), counts.sum()
     if not is_rare.any() or not rows:
         return np.zeros_like(is_rare)
@@ -180,9 +182,9 @@ def _ruled_out(counts: np.ndarray, needed: float) -> np.ndarray:
     # A few people count as none, or the twin would have the pair only if they are in the table.
     never = is_rare & (expected >= 2 * needed)
     # A small city rules out no one country, but it may rule out all the others together.
-    strays, elsewhere = (counts * is_rare).sum(axis=1), is_rare @ shares
-    strength = support.split_evidence(strays, held, elsewhere * rows, rows)
-    is_closed = ~is_shared(strays) | (strays <= _MAX_LEAK * held * elsewhere)
+    outside, elsewhere = (counts * is_rare).sum(axis=1), is_rare @ shares
+    strength = support.split_evidence(outside, held, elsewhere * rows, rows)
+    is_closed = ~is_shared(outside) | (outside <= _MAX_LEAK * held * elsewhere)
     is_closed &= strength >= needed / 3
     # Small keys are believed only where keeping to few partners is the rule among keys.
     if held[is_closed].sum() < 0.9 * rows or strength[is_closed].sum() < 2 * needed:

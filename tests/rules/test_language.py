@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rules.rule_tables import encoded, shuffled
+from rules.rule_tables import encoded, shuffled, twin
 
 from tabletwin.errors import InputError
 from tabletwin.rules.enforcement import Enforcer
@@ -104,6 +104,23 @@ def test_a_bad_rule_is_refused_in_one_line(text, remedy):
     assert remedy in str(refusal.value)
     assert "\n" not in str(refusal.value)
     assert len(str(refusal.value)) < 400
+
+
+@pytest.mark.parametrize(("no", "yes"), [("no", "yes"), ("nein", "ja"), ("Non", "Oui")])
+def test_a_yes_or_no_column_is_a_condition_in_any_language(rng, no, yes):
+    smokes = np.arange(1000) % 3 == 0
+    # One smoker in ten breaks the rule, which is too many for it to be discovered.
+    packs = np.where(smokes & (np.arange(1000) % 10 > 0), rng.uniform(1, 3, 1000).round(1), np.nan)
+    table, text = (
+        encoded(smoker=np.where(smokes, yes, no), packs=packs),
+        "if smoker then present(packs)",
+    )
+    (rule,) = declared([text], table.features)
+    assert (rule.broken(table) == (smokes & np.isnan(packs))).all()
+    rows, redrawn = twin(table, text)
+    assert redrawn == 0
+    assert (rows["smoker"] == yes).sum() == smokes.sum()
+    assert rows.filter(smoker=yes)["packs"].null_count() == 0
 
 
 def test_huge_powers_take_no_time_and_decide_nothing():
