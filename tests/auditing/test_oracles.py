@@ -18,7 +18,7 @@ from tabletwin.auditing.utility.coefficients import Regression
 from tabletwin.privacy.features import learn_features
 from tabletwin.privacy.intake import load_table
 from tabletwin.stats import associations, divergences, significance
-from tabletwin.stats.neighbours import Index, interpolate
+from tabletwin.stats.neighbours import Index
 from tabletwin.tables.encoded import encode
 
 PEERS = json.loads(Path(__file__).with_name("peer_values.json").read_text())
@@ -112,17 +112,6 @@ def test_the_search_is_exact_and_passes_over_a_querys_own_rows(seed, rows, width
     assert np.take_along_axis(apart, near.rows, 1)[is_found] == pytest.approx(
         expected[is_found], abs=1e-4
     )
-
-
-@given(seeds, st.integers(2, 300))
-def test_interpolation_equals_numpys(seed, count):
-    rng = np.random.default_rng(seed)
-    knots, heights, values = (
-        np.sort(rng.normal(size=count)),
-        rng.random(count),
-        rng.normal(0, 2, 99),
-    )
-    assert interpolate(values, knots, heights) == pytest.approx(np.interp(values, knots, heights))
 
 
 def test_the_autoencoder_follows_a_curve_that_no_line_can():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -45,14 +46,11 @@ def _evaluate(problem: Problem, measure: Measure, wanted: int, joints: Joints) -
     usable = sample.varies
     if sample.target.varies and usable.any():
         varying = sample if usable.all() else sample.keep(np.flatnonzero(usable))
-        scores[usable] = _scores(varying, measure, wanted)
+        if measure.input is Input.COLUMN:
+            scores[usable] = varying.each_feature(partial(measure.score, varying))
+        elif measure.input is Input.TABLE:
+            scores[usable] = measure.score(varying)
+        else:
+            # A search gives only an order: the score falls evenly from 1.
+            scores[usable] = 1 - np.argsort(measure.score(varying, wanted)) / varying.width
     return Scoring(measure, np.clip(scores, -_LARGEST, _LARGEST), len(sample))
-
-
-def _scores(problem: Problem, measure: Measure, wanted: int) -> np.ndarray:
-    if measure.input is Input.COLUMN:
-        return problem.each_feature(lambda j: measure.score(problem, j))
-    if measure.input is Input.TABLE:
-        return measure.score(problem)
-    # A search gives only an order: the score falls evenly from 1.
-    return 1 - np.argsort(measure.score(problem, wanted)) / problem.width

@@ -42,7 +42,7 @@ def build_problem(table: Table, target: str, seed: int) -> RankingInput:
     if not features.features:
         raise InputError(
             f"{table.name}: there is no number, date or category to rank beside {target!r}. "
-            "If a column was misjudged, set its kind in a schema file."
+            "If a column's kind was inferred wrongly, set it in a schema file."
         )
     people = table.people()[rows] if has_repeats(table.people()) else None
     features = features if len(rows) == len(features) else features.take(rows)

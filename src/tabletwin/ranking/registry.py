@@ -8,42 +8,22 @@ from typing import Any
 from tabletwin.errors import InputError, unknown
 from tabletwin.ranking.measures.base import Measure
 
-# Each name's module in `measures`, which holds the measure under the same name in capitals.
-MEASURES = {
-    # Distance
-    "pearson": "variance",
-    "spearman": "variance",
-    "cross-correlation": "cross_correlation",
-    "fisher-score": "variance",
-    "relieff": "relief",
-    "neighbours": "relief",
-    # Information
-    "mutual-information": "mutual_information",
-    "symmetric-uncertainty": "contingency",
-    "gain-ratio": "contingency",
-    # Consistency
-    "inconsistency": "consistency",
-    "subset-inconsistency": "consistency",
-    # Dependence
-    "chi-square": "contingency",
-    "cramers-v": "contingency",
-    "anova-f": "variance",
-    "correlation-ratio": "variance",
-    "theils-u": "contingency",
-    "pairs": "pairs",
-    # Classification
-    "decision-tree": "tree",
-    "logistic-regression": "logistic",
-    "boosting": "importance",
-    "permutation": "importance",
-    # Searches
-    "mrmr": "greedy",
-    "jmi": "greedy",
-    "cmim": "greedy",
-    "forward": "stepwise",
-    "backward": "stepwise",
-    "recursive-elimination": "stepwise",
+# The modules in `measures`. Each holds its measures under the same names in capitals.
+_MODULES = {
+    "variance": ("pearson", "spearman", "fisher-score", "anova-f", "correlation-ratio"),
+    "cross_correlation": ("cross-correlation",),
+    "relief": ("relieff", "neighbours"),
+    "mutual_information": ("mutual-information",),
+    "contingency": ("chi-square", "cramers-v", "symmetric-uncertainty", "gain-ratio", "theils-u"),
+    "consistency": ("inconsistency", "subset-inconsistency"),
+    "pairs": ("pairs",),
+    "tree": ("decision-tree",),
+    "logistic": ("logistic-regression",),
+    "importance": ("boosting", "permutation"),
+    "greedy": ("mrmr", "jmi", "cmim"),
+    "stepwise": ("forward", "backward", "recursive-elimination"),
 }
+MEASURES = {name: module for module, names in _MODULES.items() for name in names}
 DEFAULT = ("boosting", "pairs", "neighbours")
 
 

@@ -10,7 +10,7 @@ def joint_counts(a: np.ndarray, a_size: int, b: np.ndarray, b_size: int) -> np.n
 
 
 def entropy(counts: np.ndarray) -> float:
-    """In nats."""
+    """In nats. With scipy.stats.entropy, `rank` by gain ratio on 100 x 2,000 is twice as slow."""
     return float(entr(counts / max(counts.sum(), 1)).sum())
 
 

@@ -9,12 +9,13 @@ from tabletwin.stats.targets import Target
 
 
 def auc(is_positive: np.ndarray, scores: np.ndarray) -> float:
-    from sklearn import metrics
+    # With scikit-learn's roc_auc_score, an audit with 40 classes takes 1.5 times as long.
+    from scipy.stats import mannwhitneyu
 
-    if is_positive.all() or not is_positive.any():
+    positive, negative = scores[is_positive != 0], scores[is_positive == 0]
+    if not (pairs := len(positive) * len(negative)):
         return np.nan
-    # scikit-learn refuses infinite scores, such as the distance to a neighbour that is not there.
-    return float(metrics.roc_auc_score(is_positive, np.clip(scores.astype(float), -1e300, 1e300)))
+    return float(mannwhitneyu(positive, negative, method="asymptotic").statistic) / pairs
 
 
 def macro_f1(target: Target, probabilities: np.ndarray) -> float:

@@ -10,7 +10,6 @@ from tabletwin.privacy.features import encode_real
 from tabletwin.privacy.holders import category_holders
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.empty_cells import coarse_bins
-from tabletwin.stats.neighbours import interpolate
 from tabletwin.tables.bins import Cells, Grid
 from tabletwin.tables.encoded import OTHER, Encoded, Feature
 from tabletwin.tables.table import Table
@@ -87,7 +86,7 @@ class CommonEncoding:
             column = (
                 values.copy()
                 if knots is None
-                else interpolate(feature.rounded(values) + 0.0, *knots)
+                else np.interp(feature.rounded(values) + 0.0, *knots)
             )
             if feature.is_categorical and len(rare := np.flatnonzero(values == feature.other)):
                 column[rare] += (

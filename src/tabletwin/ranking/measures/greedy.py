@@ -4,7 +4,6 @@ Each step takes the feature whose merit, given those already chosen, is highest.
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -51,28 +50,17 @@ class _Information:
         return found
 
 
-def _search(
-    problem: Problem,
-    wanted: int,
-    term: Callable[[_Information, int], np.ndarray],
-    gather: np.ufunc,
-) -> list[int]:
-    information = _Information(problem)
-    merit, gathered = information.relevance, None
-    chosen: list[int] = []
-    rest = np.arange(problem.width)
-    while True:
-        rest = rest[order_of(merit[rest])]
-        if len(chosen) + 1 >= min(wanted, problem.width):
-            return chosen + rest.tolist()
-        chosen.append(int(rest[0]))
-        latest = term(information, chosen[-1])
-        merit = gathered = latest if gathered is None else gather(gathered, latest)
-        rest = rest[1:]
-
-
 def _greedy(term: Callable[[_Information, int], np.ndarray], gather: np.ufunc) -> Measure:
-    search = partial(_search, term=term, gather=gather)
+    def search(problem: Problem, wanted: int) -> list[int]:
+        information, chosen = _Information(problem), list[int]()
+        merit, rest = information.relevance, order_of(information.relevance)
+        while len(chosen) + 1 < min(wanted, problem.width):
+            chosen.append(int(rest[0]))
+            latest = term(information, chosen[-1])
+            merit = gather(merit, latest) if len(chosen) > 1 else latest
+            rest = rest[1:][order_of(merit[rest[1:]])]
+        return chosen + rest.tolist()
+
     return Measure(Input.SEARCH, search, most_rows=200_000, most_values=10_000_000)
 
 

@@ -6,7 +6,6 @@ those whose targets agree (hits).
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,21 +22,11 @@ _PARTNERS = 30
 _LOCALLY_CONSTANT = 0.2
 # A column's share of the noise that breaks ties: just above float32's rounding of a distance.
 _JITTER = 1e-6
-_VALUES_A_BLOCK = 200_000
+_VALUES_A_BLOCK = 500_000
 
-# Input the queries and near[query, group, k]. Gives each neighbour's weight as a miss and as a hit.
-_Weigh = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
-
-
-class _Contrast(NamedTuple):
-    """Each feature's mean difference over the misses, and over the hits."""
-
-    misses: np.ndarray
-    hits: np.ndarray
-
-    @property
-    def score(self) -> np.ndarray:
-        return self.misses - self.hits
+# Each neighbour's weight as a miss and as a hit, from the queries and near[query, group, k].
+_Weights = tuple[np.ndarray, np.ndarray]
+_Weigh = Callable[[np.ndarray, np.ndarray], _Weights]
 
 
 class _GowerSpace:
@@ -54,14 +43,12 @@ class _GowerSpace:
                 continue
             values = rescale(problem.table.values[:, j])
             low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-            self.rows[:, j] = values = (
-                (values - low) / (high - low) if low < high else np.isnan(values)
-            )
+            values = (values - low) / (high - low) if low < high else np.isnan(values)
+            self.rows[:, j] = values
             if (is_missing := np.isnan(values)).any():
                 known = np.sort(values[~is_missing])
-                self.typical[j] = 2 * np.mean(
-                    ((2 * np.arange(len(known)) + 1) / len(known) - 1) * known
-                )
+                balance = (2 * np.arange(len(known)) + 1) / len(known) - 1
+                self.typical[j] = 2 * np.mean(balance * known)
 
     def nearest(self, groups: np.ndarray, count: int) -> np.ndarray:
         """Return near[row, group, k]: each group's nearest other rows, or -1 where they run out."""
@@ -71,9 +58,8 @@ class _GowerSpace:
         unknown = self.rows[:, is_partial] * 0
         surcharge = np.nan_to_num(unknown + 1 - self.typical[is_partial])
         # Without noise, all of a pattern's rows would choose the same few among tied neighbours.
-        noise = (
-            self.problem.rng(count).random(len(groups), np.float32) * _JITTER * self.problem.width
-        )
+        noise = self.problem.rng(count).random(len(groups), np.float32)
+        noise *= _JITTER * self.problem.width
         points = np.nan_to_num(np.c_[self.rows, surcharge, noise], nan=2)
         queries = np.nan_to_num(np.c_[self.rows, unknown, noise], nan=-2)
         near, everyone = np.full((len(groups), groups.max() + 1, count), -1), np.arange(len(groups))
@@ -83,62 +69,51 @@ class _GowerSpace:
             near[:, group] = np.where(np.isfinite(found.distances), members[found.rows], -1)
         return near
 
-    def contrast(self, near: np.ndarray, weigh: _Weigh) -> _Contrast:
+    def contrast(self, near: np.ndarray, weigh: _Weigh) -> tuple[np.ndarray, np.ndarray]:
+        """Return each feature's mean difference over the misses, and over the hits."""
+
         def totals(queries: np.ndarray) -> np.ndarray:
             partners = near[queries]
             weights = (np.stack(weigh(queries, partners)) * (partners >= 0)).reshape(2, -1)
-            return np.c_[
-                _differences(self.rows, self.typical, queries, partners.ravel(), weights),
-                weights.sum(1),
-            ]
+            apart = self.rows.take(partners.reshape(len(queries), -1), axis=0)
+            apart -= self.rows[queries, None]
+            np.minimum(np.abs(apart, out=apart), 1, out=apart)
+            np.copyto(apart, self.typical, where=np.isnan(apart))
+            sums = weights.astype(np.float32) @ apart.reshape(partners.size, -1)
+            return np.c_[sums, weights.sum(1)]
 
-        blocks = np.array_split(np.arange(len(near)), len(near) // 256 + 1)
+        step = max(_VALUES_A_BLOCK // (near[0].size * self.problem.width), 1)
+        blocks = np.split(np.arange(len(near)), range(step, len(near), step))
         found = np.sum(threads.each(totals, blocks), axis=0)
-        return _Contrast(*found[:, :-1] / np.maximum(found[:, -1:], 1e-12))
+        return tuple(found[:, :-1] / np.maximum(found[:, -1:], 1e-12))
 
-    def where_locally_constant(self, near: _Contrast) -> np.ndarray:
+    def where_locally_constant(self, near_misses: np.ndarray) -> np.ndarray:
         """In a narrow table, neighbours never differ in a column of few values, however it matters.
 
         Such a column is scored between rows at random.
         """
-        count = len(self.rows)
-        others = (
-            np.arange(count) + self.problem.rng().integers(1, count, (_PARTNERS, count))
-        ) % count
-        far = self.contrast(others.T[:, None], _by_agreement(self.problem))
-        return np.where(near.misses < _LOCALLY_CONSTANT * far.misses, far.score, -np.inf)
-
-
-def _differences(
-    rows: np.ndarray,
-    typical: np.ndarray,
-    queries: np.ndarray,
-    near: np.ndarray,
-    weights: np.ndarray,
-) -> np.ndarray:
-    apart = rows.take(near.reshape(len(queries), -1), axis=0)
-    apart -= rows[queries, None]
-    np.minimum(np.abs(apart, out=apart), 1, out=apart)
-    np.copyto(apart, typical, where=np.isnan(apart))
-    return weights.astype(np.float32) @ apart.reshape(len(near), -1)
+        rows, rng = len(self.rows), self.problem.rng()
+        others = (np.arange(rows) + rng.integers(1, rows, (_PARTNERS, rows))) % rows
+        misses, hits = self.contrast(others.T[:, None], _by_agreement(self.problem))
+        return np.where(near_misses < _LOCALLY_CONSTANT * misses, misses - hits, -np.inf)
 
 
 def _relieff(problem: Problem) -> np.ndarray:
     """ReliefF (Kononenko, 1994); RReliefF for numbers (Robnik-Sikonja and Kononenko, 1997)."""
     space, is_categorical = _GowerSpace(problem, np.asarray), problem.table.is_categorical
 
-    def contrast(target: Target) -> _Contrast:
+    def contrast(target: Target) -> tuple[np.ndarray, np.ndarray]:
         groups = target.values if target.classes else np.zeros(len(target), dtype=np.int64)
         weigh = partial(_by_class if target.classes else _by_distance, target)
         return space.contrast(space.nearest(groups, _RELIEFF_NEIGHBOURS), weigh)
 
-    near = contrast(problem.target)
+    misses, hits = contrast(problem.target)
     if not is_categorical.any():
-        return near.score
+        return misses - hits
     # A small class's neighbours are farther away, which alone would favour categorical columns.
-    by_chance = contrast(problem.target.take(problem.rng().permutation(len(problem)))).score
-    corrected = np.maximum(near.score - by_chance, space.where_locally_constant(near))
-    return np.where(is_categorical, corrected, near.score)
+    by_chance = np.subtract(*contrast(problem.target.take(problem.rng().permutation(len(problem)))))
+    corrected = np.maximum(misses - hits - by_chance, space.where_locally_constant(misses))
+    return np.where(is_categorical, corrected, misses - hits)
 
 
 def _neighbours(problem: Problem) -> np.ndarray:
@@ -147,13 +122,11 @@ def _neighbours(problem: Problem) -> np.ndarray:
     Neither outliers nor unequal classes then bias it.
     """
     space, one_group = _GowerSpace(problem, ranked), np.zeros(len(problem), dtype=np.int64)
-    near = space.contrast(space.nearest(one_group, _PARTNERS), _by_agreement(problem))
-    return np.maximum(near.score, space.where_locally_constant(near))
+    misses, hits = space.contrast(space.nearest(one_group, _PARTNERS), _by_agreement(problem))
+    return np.maximum(misses - hits, space.where_locally_constant(misses))
 
 
-def _by_class(
-    target: Target, queries: np.ndarray, near: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _by_class(target: Target, queries: np.ndarray, near: np.ndarray) -> _Weights:
     priors = np.bincount(target.values) / len(target)
     own = target.values[queries, None, None]
     alike = np.arange(len(priors))[:, None] == own
@@ -162,9 +135,7 @@ def _by_class(
     return unlike / found, alike / found
 
 
-def _by_distance(
-    target: Target, queries: np.ndarray, near: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _by_distance(target: Target, queries: np.ndarray, near: np.ndarray) -> _Weights:
     values = target.values
     unlike = np.abs(values[near] - values[queries, None, None]) / np.ptp(values)
     return unlike, 1 - unlike
@@ -176,7 +147,7 @@ def _by_agreement(problem: Problem) -> _Weigh:
     outcomes = problem.outcomes if target.classes else ranked(target.values)[:, None]
     centred = outcomes - outcomes.mean(0)
 
-    def weigh(queries: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(queries: np.ndarray, near: np.ndarray) -> _Weights:
         agreement = np.einsum("qo,qgno->qgn", centred[queries], centred[near])
         return np.maximum(-agreement, 0), np.maximum(agreement, 0)
 
