@@ -55,7 +55,7 @@ class SparseRegression:
                 return None
             more = self._missed(fit)
             wider = self._fit(fit.indices + more) if more else None
-            if wider is None or _log_loss(wider.residuals) > _log_loss(fit.residuals) - 0.01:
+            if wider is None or _robust_loss(wider.residuals) > _robust_loss(fit.residuals) - 0.01:
                 break
             is_stuck = wider.spread > 0.7 * fit.spread
             fit = wider
@@ -149,7 +149,7 @@ def _ninth_decile(sizes: np.ndarray) -> float:
     return float(np.partition(sizes, index)[index])
 
 
-def _log_loss(residuals: np.ndarray) -> np.ndarray:
+def _robust_loss(residuals: np.ndarray) -> np.ndarray:
     """A loss that a few outliers barely move, and that rewards every row fitted exactly."""
     return np.nanmean(np.log(np.abs(residuals) + _FLOOR), axis=-1)
 
@@ -167,7 +167,7 @@ def _start(design: np.ndarray, target: np.ndarray) -> np.ndarray:
     guesses = _solved(flipped @ blocks, (flipped @ target[picks][..., None])[..., 0])
     guesses = np.vstack([_solved(design @ design.T, design @ target), guesses])
     few = slice(None, None, max(rows // 400, 1))
-    losses = _log_loss(target[few] - guesses @ design[:, few])
+    losses = _robust_loss(target[few] - guesses @ design[:, few])
     return guesses[0 if losses[0] < losses.min() + 0.1 else np.argmin(losses)]
 
 

@@ -207,8 +207,8 @@ class Evaluator:
         assert left.feature and right.feature
         if is_numeric(left.feature) and is_numeric(right.feature):
             return self.number(left).data - self.number(right).data
-        codes = {word: code for code, word in enumerate(left.feature.categories)}
-        as_left = np.array([*(codes.get(word, -1) for word in right.feature.categories), np.nan])
+        codes = {name: code for code, name in enumerate(left.feature.categories)}
+        as_left = np.array([*(codes.get(name, -1) for name in right.feature.categories), np.nan])
         return left.data - as_left[np.fmin(right.data, right.feature.other).astype(np.intp)]
 
     def _among(self, value: Value, nodes: list[ast.expr]) -> np.ndarray:
@@ -217,20 +217,20 @@ class Evaluator:
             raise InputError("the list after 'in' is empty.")
         if value.type is Type.CATEGORY and value.feature:
             # A list may name categories that are rare or absent, if it names a common one too.
-            names = {word.casefold() for word in value.feature.categories}
+            names = {name.casefold() for name in value.feature.categories}
             common = [o for o in options if o.type is not Type.TEXT or o.data.casefold() in names]
             options = common or options
         return reduce(np.maximum, (self._compare(ast.Eq, value, option) for option in options))
 
 
-def category_code(feature: Feature, word: str) -> int:
+def category_code(feature: Feature, name: str) -> int:
     names = feature.categories
     if feature.kind is Kind.BOOLEAN and code_numbers(feature) is not None:
-        names, word = tuple(one.casefold() for one in names), word.casefold()
-    if word not in names:
+        names, name = tuple(one.casefold() for one in names), name.casefold()
+    if name not in names:
         what = f"category held by {ENOUGH_PEOPLE} that reads"
-        raise unknown(what, word[:80], feature.categories, f"in column {feature.name!r}")
-    return names.index(word)
+        raise unknown(what, name[:80], feature.categories, f"in column {feature.name!r}")
+    return names.index(name)
 
 
 def _difference(left: Value, right: Value, is_equality: bool) -> np.ndarray:
