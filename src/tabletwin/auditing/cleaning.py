@@ -1,7 +1,7 @@
 """Dropping a synthetic table's invalid and copied rows."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -21,15 +21,12 @@ from tabletwin.stats.sorted_keys import is_among
 from tabletwin.tables.encoded import Encoded, encode
 
 
-@dataclass
 class Cleaner:
     """Drops the rows behind findings. What chance explains stays, as its absence would tell."""
 
-    evidence: Evidence
-    dropped: Counter[str] = field(default_factory=Counter)
-
-    def __post_init__(self) -> None:
-        evidence = self.evidence
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.dropped = Counter[str]()
         self._rules = [one.rule for one in violations(evidence) if one.rule.exact and one.severity]
         self._regions = impossible_regions(evidence)
         self._faults = [
@@ -45,63 +42,49 @@ class Cleaner:
     def keep(self, chunk: pl.DataFrame) -> np.ndarray:
         table = encode(chunk, self.evidence.encoding.features)
         keep = np.ones(len(table), dtype=bool)
-        for reason, marked in self._reasons(chunk, table).items():
+        for reason, marked in self._reasons(chunk, table):
             self.dropped[reason] += int((marked & keep).sum())
             keep &= ~marked
         self._kept += self.evidence.reference.column_counter(chunk.filter(keep), table.take(keep))
         return keep
 
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> Iterator[str]:
         """Say what was dropped, and what that did to the columns."""
         evidence, total, dropped = self.evidence, self.evidence.synthetic.rows, self.dropped.total()
         if not dropped:
-            return (f"Kept all {total:,} rows: none is invalid or copied beyond chance.",)
-        notes = [
-            f"Dropped {rows_of(rows, total)} that {reason}."
-            for reason, rows in (+self.dropped).items()
-        ]
-        notes.append(f"Kept {total - dropped:,} of {total:,} rows.")
+            yield f"Kept all {total:,} rows: none is invalid or copied beyond chance."
+            return
+        for reason, rows in (+self.dropped).items():
+            yield f"Dropped {rows_of(rows, total)} that {reason}."
+        yield f"Kept {total - dropped:,} of {total:,} rows."
         if dropped == total:
-            return tuple(notes)
+            return
         counter = evidence.reference.column_counter
         tables = evidence.real.count(counter), evidence.synthetic.count(counter), self._kept
         real, *others = ([one.histogram for one in counter.split(counts)] for counts in tables)
         before, after = (np.array(list(map(total_variation, real, other))) for other in others)
+        change = f"from {percent(before.mean())} to {percent(after.mean())}"
+        yield f"The columns' mean distance from the real ones (total variation) went {change}."
         worst = int((after - before).argmax())
-        notes.append(
-            "The columns' mean distance from the real ones (total variation) went from "
-            f"{percent(before.mean())} to {percent(after.mean())}."
-        )
         if after[worst] - before[worst] >= 0.001:
-            notes.append(
-                f"{evidence.names[worst]} moved away most, from "
-                f"{percent(before[worst])} to {percent(after[worst])}."
-            )
-        notes.append(
-            "Dropping rows does not make a leaking generator safe: audit the result before you "
-            "share it."
-        )
-        return tuple(notes)
+            change = f"from {percent(before[worst])} to {percent(after[worst])}"
+            yield f"{evidence.names[worst]} moved away most, {change}."
+        yield "Dropping rows does not make a leaking generator safe: audit what you will share."
 
-    def _reasons(self, chunk: pl.DataFrame, table: Encoded) -> dict[str, np.ndarray]:
+    def _reasons(self, chunk: pl.DataFrame, table: Encoded) -> Iterator[tuple[str, np.ndarray]]:
         evidence, encoding = self.evidence, self.evidence.encoding
-        none = np.zeros(len(table), dtype=bool)
-        reasons = {}
         if self._copies.severity:
-            reasons["copy a real row"] = is_among(encoding.fingerprints(chunk), self._copies.sought)
+            yield "copy a real row", is_among(encoding.fingerprints(chunk), self._copies.sought)
         if self._near.severity:
             found = search(evidence.real, Queries.of(encoding.points(chunk, table)))
-            reasons["nearly copy a real row"] = self._near.flags(found)
-        counter = evidence.reference.column_counter
-        invalid = [
-            counter.is_unseen(chunk, table, j)
-            if code in (UNKNOWN_CATEGORIES.code, OUT_OF_RANGE.code)
-            else np.isnan(table.values[:, j])
-            for j, code in self._faults
-        ]
-        reasons["hold a value, or lack one, as no real row does"] = np.any([none, *invalid], axis=0)
-        reasons["break a rule"] = np.any(
-            [none, *(one.broken(table) for one in self._rules)], axis=0
-        )
+            yield "nearly copy a real row", self._near.flags(found)
+        for j, code in self._faults:
+            if code in (UNKNOWN_CATEGORIES.code, OUT_OF_RANGE.code):
+                is_unseen = evidence.reference.column_counter.is_unseen(chunk, table, j)
+                yield "hold a category or number that the real column rules out", is_unseen
+            else:
+                yield "have a missing or unreadable value", np.isnan(table.values[:, j])
+        for rule in self._rules:
+            yield "break a rule", rule.broken(table)
         cells = encoding.coarse.of(table)
-        return reasons | {"lie in an impossible region": within(evidence, cells, self._regions)}
+        yield "lie in an impossible region", within(evidence, cells, self._regions)

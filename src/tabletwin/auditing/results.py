@@ -118,7 +118,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Heatmaps:
-    """Panels view by view on shared axes, each indexed [y][x]: densities or matrices."""
+    """Panels side by side on shared axes, each indexed [y][x]: densities or matrices."""
 
     id: str
     title: str

@@ -40,26 +40,22 @@ class Audit:
             "real": {"name": real.name, "rows": real.rows, "columns": len(real.schema.columns)},
             "holdout": {"name": holdout.name, "rows": holdout.rows} if holdout else None,
             "target": self.target,
-            "notes": self._notes(),
+            "notes": list(self._notes()),
             "tables": [_table_data(table, results) for table, results in self.tables],
         }
 
-    def _notes(self) -> list[str]:
-        notes = list(self.real.notes)
-        if self.holdout:
-            notes += [
-                f"{self.holdout.name}: {note}" for note in self.holdout.notes if note not in notes
-            ]
+    def _notes(self) -> Iterator[str]:
+        real, holdout = self.real, self.holdout
+        yield from real.notes
+        if holdout:
+            yield from (f"{holdout.name}: {one}" for one in holdout.notes if one not in real.notes)
         else:
-            notes.append(
+            yield (
                 "Without a holdout (real rows that the generator never saw), copies can be found "
                 "but privacy cannot be cleared, and utility may be flattered."
             )
-        if self.real.rows < _FEW_ROWS:
-            notes.append(
-                f"With {self.real.rows:,} real rows, only large faults can be told from chance."
-            )
-        return notes
+        if real.rows < _FEW_ROWS:
+            yield f"With {real.rows:,} real rows, only large faults can be told from chance."
 
 
 def run_audit(
@@ -130,20 +126,12 @@ def _run_check(check: registry.Check, evidence: Evidence) -> CheckResult:
 
 def _table_data(table: Table, results: dict[str, CheckResult]) -> dict[str, Any]:
     verdicts = {area.value: verdict(area, results) for area in Area}
-    findings = [
-        (finding, name, rank)
-        for name, result in results.items()
-        for rank, finding in enumerate(sorted(result.findings, key=worst_first))
-    ]
-    # A leak matters most. After that, each check's worst comes before any check's second.
-    findings.sort(
-        key=lambda one: (
-            one[0].severity is Severity.WARN,
-            one[0].area is not Area.PRIVACY,
-            one[2],
-            list(Area).index(one[0].area),
-        )
-    )
+    areas, findings = list(Area), []
+    for name, result in results.items():
+        for rank, one in enumerate(sorted(result.findings, key=worst_first)):
+            # A leak matters most. After that, each check's worst comes before any check's second.
+            urgency = one.severity is Severity.WARN, one.area is not Area.PRIVACY, rank
+            findings.append(((*urgency, areas.index(one.area)), plain(one) | {"check": name}))
     checks = {}
     for name, result in results.items():
         check = registry.load(name)
@@ -155,6 +143,6 @@ def _table_data(table: Table, results: dict[str, CheckResult]) -> dict[str, Any]
         "notes": list(table.notes),
         "verdicts": {area: word for area, (word, _) in verdicts.items()},
         "summaries": {area: summary for area, (_, summary) in verdicts.items()},
-        "findings": [plain(finding) | {"check": name} for finding, name, _ in findings],
+        "findings": [finding for _, finding in sorted(findings, key=lambda one: one[0])],
         "checks": checks,
     }

@@ -112,9 +112,8 @@ class TableView:
     @cached_property
     def fingerprints(self) -> np.ndarray:
         """Every row's hash, sorted."""
-        whole = (
-            self._totals[1] if self.table.source else self.encoding.fingerprints(self.table.frame)
-        )
+        table = self.table
+        whole = self._totals[1] if table.source else self.encoding.fingerprints(table.frame)
         whole.sort()
         return whole
 

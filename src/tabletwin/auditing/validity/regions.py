@@ -8,9 +8,9 @@ from tabletwin.auditing.charts import pair_plot
 from tabletwin.auditing.evidence import Evidence, TableView
 from tabletwin.auditing.results import Area, Box, Finding, NotApplicable, Output, Percentage
 from tabletwin.auditing.thresholds import IMPOSSIBLE_REGION, LOST_REGION
+from tabletwin.auditing.validity.empty_regions import EmptyRegion, box_mask, find_empty_regions
 from tabletwin.auditing.validity.rules import violations
 from tabletwin.auditing.verdicts import condensed
-from tabletwin.auditing.voids import EmptyRegion, find_empty_regions
 from tabletwin.auditing.wording import condition, real_rows_that_do, rows_of
 from tabletwin.privacy.holders import FEW_PEOPLE, are_enough
 
@@ -25,29 +25,27 @@ def run(evidence: Evidence) -> Output:
     if not len(evidence.reference.pairs):
         raise NotApplicable("There is only one column.")
     real, synthetic = evidence.real, evidence.synthetic
-    impossible, lost = (
-        impossible_regions(evidence),
-        find_empty_regions(evidence, synthetic, real, LOST_REGION),
-    )
+    impossible = impossible_regions(evidence)
+    lost = find_empty_regions(evidence, synthetic, real, LOST_REGION)
     broken = [
         (set(one.rule.columns), one.synthetic.hits) for one in violations(evidence) if one.severity
     ]
     # One person's many rows are no region, and saying where they lie would show the person.
-    lost = [void for void in lost if are_enough(real.people[within(evidence, real.cells, [void])])]
-    findings = [_impossible(evidence, void) for void in impossible]
+    lost = [one for one in lost if are_enough(real.people[within(evidence, real.cells, [one])])]
+    findings = [_impossible(evidence, region) for region in impossible]
     # The rules check says it better where a rule on the same columns accounts for the rows.
     findings = [
         one
         for one in findings
         if not any(set(one.columns) <= columns and rows >= one.rows for columns, rows in broken)
     ]
-    kept = condensed([*findings, *(_lost(evidence, void) for void in lost)])
+    kept = condensed([*findings, *(_lost(evidence, region) for region in lost)])
     boxes: dict[int, list[Box]] = {}
     cited = {finding.chart for finding in kept}
-    for voids, label in ((impossible, "only synthetic rows"), (lost, "only real rows")):
-        for rank, void in enumerate(voids):
-            if f"pair-{void.pair}" in cited or rank < _PLAIN_PLOTS:
-                boxes.setdefault(void.pair, []).extend(Box(x, y, label) for y, x in void.boxes)
+    for regions, label in ((impossible, "only synthetic rows"), (lost, "only real rows")):
+        for rank, region in enumerate(regions):
+            if f"pair-{region.pair}" in cited or rank < _PLAIN_PLOTS:
+                boxes.setdefault(region.pair, []).extend(Box(x, y, label) for y, x in region.boxes)
     boxes |= {pair: [] for pair in _telling_pairs(evidence) if pair not in boxes}
     usual = _share_within(evidence, evidence.holdout, impossible) if evidence.holdout else None
     share = _share_within(evidence, synthetic, impossible)
@@ -61,75 +59,71 @@ def run(evidence: Evidence) -> Output:
 
 
 def impossible_regions(evidence: Evidence) -> list[EmptyRegion]:
-    voids = find_empty_regions(evidence, evidence.real, evidence.synthetic, IMPOSSIBLE_REGION)
-    return sorted(
-        voids, key=lambda void: -_table(evidence, evidence.synthetic, void)[void.cells].sum()
-    )
+    regions = find_empty_regions(evidence, evidence.real, evidence.synthetic, IMPOSSIBLE_REGION)
+    return sorted(regions, key=lambda one: -_count(evidence, evidence.synthetic, one))
 
 
-def within(evidence: Evidence, cells: np.ndarray, voids: list[EmptyRegion]) -> np.ndarray:
+def within(evidence: Evidence, cells: np.ndarray, regions: list[EmptyRegion]) -> np.ndarray:
     """Mark the rows, given as coarse cells, that lie in any of the regions."""
     pairs, inside = evidence.reference.pairs, np.zeros(len(cells), dtype=bool)
-    for void in voids:
-        inside |= void.cells[cells[:, pairs.first[void.pair]], cells[:, pairs.second[void.pair]]]
+    for one in regions:
+        inside |= one.cells[cells[:, pairs.first[one.pair]], cells[:, pairs.second[one.pair]]]
     return inside
 
 
-def _share_within(evidence: Evidence, view: TableView, voids: list[EmptyRegion]) -> float:
-    return float(within(evidence, view.cells, voids).mean()) if voids else 0.0
+def _share_within(evidence: Evidence, view: TableView, regions: list[EmptyRegion]) -> float:
+    return float(within(evidence, view.cells, regions).mean()) if regions else 0.0
 
 
-def _table(evidence: Evidence, view: TableView, void: EmptyRegion) -> np.ndarray:
-    return evidence.reference.pairs.table(view.count(evidence.reference.pair_counter), void.pair)
+def _count(evidence: Evidence, view: TableView, region: EmptyRegion) -> int:
+    counts = view.count(evidence.reference.pair_counter)
+    return int(evidence.reference.pairs.table(counts, region.pair)[region.cells].sum())
 
 
 def _describe(
-    evidence: Evidence, void: EmptyRegion, full: TableView
-) -> tuple[tuple[str, ...], int, EmptyRegion, str]:
-    """Return the columns, the rows of `full`, cells and words for them: one box, if large."""
+    evidence: Evidence, region: EmptyRegion, full: TableView
+) -> tuple[list[str], EmptyRegion, str]:
+    """Return the columns, and a part of the region with words for it: one box, if large."""
     pairs, encoding = evidence.reference.pairs, evidence.encoding
-    columns = pairs.first[void.pair], pairs.second[void.pair]
-    names = tuple(encoding.features[j].name for j in columns)
-    having = _table(evidence, full, void)
-    rows, words = int(having[void.cells].sum()), f"certain pairs of {names[0]} and {names[1]}"
-    if void.boxes:
-        box = tuple(slice(first, last + 1) for first, last in void.boxes[0])
-        example = " and ".join(
-            condition(encoding.features[j], encoding.coarse.cells[j], *span)
-            for j, span in zip(columns, void.boxes[0], strict=True)
-        )
-        if having[box].sum() >= 0.4 * rows:
-            cells = np.zeros_like(void.cells)
-            cells[box] = True
-            return names, int(having[box].sum()), replace(void, cells=cells), example
-        words += f", such as {example}"
-    return names, rows, void, words
+    columns = pairs.first[region.pair], pairs.second[region.pair]
+    names = [evidence.names[j] for j in columns]
+    words = f"certain pairs of {names[0]} and {names[1]}"
+    if not region.boxes:
+        return names, region, words
+    box = replace(region, cells=box_mask(region.cells.shape, region.boxes[0]))
+    example = " and ".join(
+        condition(encoding.features[j], encoding.coarse.cells[j], *span)
+        for j, span in zip(columns, region.boxes[0], strict=True)
+    )
+    if _count(evidence, full, box) >= 0.4 * _count(evidence, full, region):
+        return names, box, example
+    return names, region, f"{words}, such as {example}"
 
 
-def _impossible(evidence: Evidence, void: EmptyRegion) -> Finding:
-    names, rows, part, words = _describe(evidence, void, evidence.synthetic)
-    real = evidence.real
-    real_rows = _table(evidence, real, void)[part.cells].sum()
+def _impossible(evidence: Evidence, region: EmptyRegion) -> Finding:
+    real, synthetic = evidence.real, evidence.synthetic
+    names, part, words = _describe(evidence, region, synthetic)
+    rows = _count(evidence, synthetic, part)
     people = real.people[within(evidence, real.cells, [part])]
-    more = _table(evidence, evidence.synthetic, void)[void.cells].sum() - rows
+    more = _count(evidence, synthetic, region) - rows
     others = f", and {more:,} more with such pairs," if more else ""
     text = (
-        f"{rows_of(rows, evidence.synthetic.rows)} have {words}, where "
-        f"{real_rows_that_do(real_rows, real.rows, people)}; drop them{others} with `tabletwin "
-        "clean`."
+        f"{rows_of(rows, synthetic.rows)} have {words}, where "
+        f"{real_rows_that_do(_count(evidence, real, part), real.rows, people)}; drop them{others} "
+        "with `tabletwin clean`."
     )
-    return IMPOSSIBLE_REGION.finding(void.severity, names, rows, text, f"pair-{void.pair}")
+    return IMPOSSIBLE_REGION.finding(region.severity, names, rows, text, f"pair-{region.pair}")
 
 
-def _lost(evidence: Evidence, void: EmptyRegion) -> Finding:
-    names, rows, part, words = _describe(evidence, void, evidence.real)
-    left = _table(evidence, evidence.synthetic, void)[part.cells].any()
+def _lost(evidence: Evidence, region: EmptyRegion) -> Finding:
+    names, part, words = _describe(evidence, region, evidence.real)
+    rows, left = (_count(evidence, view, part) for view in (evidence.real, evidence.synthetic))
     text = (
         f"{rows_of(rows, evidence.real.rows)} of the real table have {words}, and "
         f"{'hardly any' if left else 'no'} synthetic row does; use a generator that keeps small "
         "groups."
     )
-    return LOST_REGION.finding(void.severity, names, rows, text, f"pair-{void.pair}")
+    return LOST_REGION.finding(region.severity, names, rows, text, f"pair-{region.pair}")
 
 
 def _telling_pairs(evidence: Evidence) -> list[int]:

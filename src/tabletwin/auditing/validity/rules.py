@@ -61,10 +61,10 @@ def run(evidence: Evidence) -> Output:
     meaning = f"of {len(found):,} rules in all"
     yield Percentage("rule-violations", "Rows that break an exact rule", share, usual, meaning)
     header = "share of real rows that break it", "share of synthetic rows", "synthetic rows"
-    rows = [
-        (one.rule.text, one.rule.tag, one.shown_share, one.synthetic.share, one.synthetic.hits)
-        for one in found[:_MOST_LISTED]
-    ]
+    rows = []
+    for one in found[:_MOST_LISTED]:
+        kind = "missing" if one.rule.tag == "gap" else one.rule.tag
+        rows.append((one.rule.text, kind, one.shown_share, one.synthetic.share, one.synthetic.hits))
     yield DetailTable("Rules, most broken first", ("rule", "kind", *header), rows)
     if drawn := [one for one in found[:_MOST_DRAWN] if one.severity]:
         series = {

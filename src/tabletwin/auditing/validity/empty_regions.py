@@ -28,7 +28,7 @@ class EmptyRegion:
 
 
 def find_empty_regions(
-    evidence: Evidence, empty: TableView, full: TableView, size: Threshold
+    evidence: Evidence, empty: TableView, full: TableView, threshold: Threshold
 ) -> list[EmptyRegion]:
     """Find, for each pair of columns, where `full` has rows that `empty` lacks beyond chance."""
     pairs, counter = evidence.reference.pairs, evidence.reference.pair_counter
@@ -47,7 +47,7 @@ def find_empty_regions(
     width = len(evidence.encoding.features)
     pair_tests = width * (width - 1)
     regions = []
-    for pair in np.flatnonzero(inside >= max(size.warn * full.rows, _FEWEST_ROWS)).tolist():
+    for pair in np.flatnonzero(inside >= max(threshold.warn * full.rows, _FEWEST_ROWS)).tolist():
         columns = pairs.first[pair], pairs.second[pair]
         ordered = [evidence.encoding.coarse.cells[j].cuts is not None for j in columns]
         free, counts, seen, due = (
@@ -62,7 +62,7 @@ def find_empty_regions(
             (sure & ~is_edge, lone[~is_edge].sum(), pair_tests / ALPHA),
         ]
         for box in boxes[:1]:
-            cells = _mask(free.shape, box)
+            cells = box_mask(free.shape, box)
             # Few boxes are vast and reach past the thin tails, so such a box needs less proof.
             if due[cells & ~is_edge].sum() >= _VAST_ROWS * empty.design_effect:
                 candidates.append((cells & ~is_edge, 0, pair_tests / NEVER_ALPHA))
@@ -72,8 +72,8 @@ def find_empty_regions(
             usual = known._replace(hits=seen[cells].sum() + chance * known.rows / empty.rows)
             if rate.share > MIN_EXCESS * usual.share and rate.above(usual) * strictness < 1:
                 weighted = np.where(is_edge, EDGE_WEIGHT * counts, counts)[cells].sum()
-                if severity := size.severity(weighted / full.rows):
-                    region = cells | _mask(free.shape, boxes[0]) if boxes else cells
+                if severity := threshold.severity(weighted / full.rows):
+                    region = cells | box_mask(free.shape, boxes[0]) if boxes else cells
                     regions.append(EmptyRegion(pair, severity, region, boxes))
                     break
     return regions
@@ -90,7 +90,7 @@ def _are_ranges(evidence: Evidence, column: int) -> np.ndarray:
     return evidence.shared(("ranges", column), compute)
 
 
-def _mask(shape: tuple[int, ...], box: tuple[Span, Span]) -> np.ndarray:
+def box_mask(shape: tuple[int, ...], box: tuple[Span, Span]) -> np.ndarray:
     (top, bottom), (left, right) = box
     mask = np.zeros(shape, dtype=bool)
     mask[top : bottom + 1, left : right + 1] = True
