@@ -84,9 +84,7 @@ class CommonEncoding:
         for j, (feature, knots) in enumerate(zip(self.features, self.knots, strict=True)):
             values = table.values[:, j]
             column = (
-                values.copy()
-                if knots is None
-                else np.interp(feature.rounded(values) + 0.0, *knots)
+                values.copy() if knots is None else np.interp(feature.rounded(values) + 0.0, *knots)
             )
             if feature.is_categorical and len(rare := np.flatnonzero(values == feature.other)):
                 column[rare] += (
