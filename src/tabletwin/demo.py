@@ -49,7 +49,7 @@ def hospital(rows: int = 4000, seed: int = 0) -> pl.DataFrame:
 
     The rules: `discharged` is never before `admitted`, `ward` fixes `building`, `total_cost` is
     `room_cost` plus `surgery_cost`, and `packs_per_day` is present for smokers alone. `lactate`
-    has random gaps. Three diagnoses are rare, and one `surgery_cost` is a lone extreme.
+    is missing at random. Three diagnoses are rare, and one `surgery_cost` is a lone extreme.
     """
     rng = np.random.default_rng(seed)
     shares, usual_wards, risks, surgery_rates = map(

@@ -23,7 +23,7 @@ from privacy.people_tables import (
 import tabletwin
 from tabletwin.auditing.evidence.chunks import subsample
 from tabletwin.privacy.intake import load_holdout, load_like, load_table
-from tabletwin.tables import stored
+from tabletwin.tables import raw_table
 from tabletwin.tables.schema.file import schema_to_dict
 
 PROFILE = ("born", "sex", "postcode")
@@ -304,7 +304,7 @@ def test_people_survive_sampling_and_reach_a_holdout(way, monkeypatch):
     assert_people(load_holdout(frame, table), who)
     synthetic = load_like(frame, table).people().max() + 1
     assert synthetic == (len(set(who)) if way == "key" else len(who))
-    monkeypatch.setattr(stored, "SAMPLE_ROWS", len(who) - 3)
+    monkeypatch.setattr(raw_table, "SAMPLE_ROWS", len(who) - 3)
     assert subsample(table, np.random.default_rng(0)).people().max() < len(set(who))
 
 

@@ -9,7 +9,7 @@ import tabletwin
 from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.contingency_tables import count, count_every_row
 from tabletwin.ranking.preparation import build_problem
-from tabletwin.tables import stored
+from tabletwin.tables import raw_table
 
 ROWS = 6000
 
@@ -25,7 +25,7 @@ def frame():
 @pytest.fixture
 def large_file(frame, tmp_path, monkeypatch):
     for limit in "WHOLE_ROWS", "SAMPLE_ROWS", "CHUNK_ROWS":
-        monkeypatch.setattr(stored, limit, 1000)
+        monkeypatch.setattr(raw_table, limit, 1000)
     frame.write_parquet(tmp_path / "large.parquet")
     return tmp_path / "large.parquet"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tabletwin.privacy.intake import load_table
-from tabletwin.tables import stored
+from tabletwin.tables import raw_table
 from tabletwin.tables.formats import delimited
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.writing import write_table
@@ -34,7 +34,7 @@ def written(tmp_path):
 @pytest.fixture
 def small_limits(monkeypatch):
     """Make 2,000 rows a large table."""
-    monkeypatch.setattr(stored, "WHOLE_ROWS", 2000)
-    monkeypatch.setattr(stored, "SAMPLE_ROWS", 500)
-    monkeypatch.setattr(stored, "CHUNK_ROWS", 700)
+    monkeypatch.setattr(raw_table, "WHOLE_ROWS", 2000)
+    monkeypatch.setattr(raw_table, "SAMPLE_ROWS", 500)
+    monkeypatch.setattr(raw_table, "CHUNK_ROWS", 700)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 2**14)

@@ -15,6 +15,7 @@ import pytest
 import tabletwin
 from tabletwin.errors import InputError
 from tabletwin.privacy.intake import load_table
+from tabletwin.records import to_data
 from tabletwin.tables.options import ReadOptions
 
 pytest.importorskip("connectorx")
@@ -79,7 +80,7 @@ def test_postgres(postgres):
     assert kinds == ["identifier", "number", "boolean", "datetime", "category"]
     assert table.schema["cost"].step == 0.01
     assert tabletwin.read(url, query=query).row(2) == (3, 0.75, False, dt.date(2024, 1, 4), None)
-    assert "s3cret" not in f"{table.name} {table.notes} {table.origin.to_dict()}"
+    assert "s3cret" not in f"{table.name} {table.notes} {to_data(table.origin)}"
 
 
 @pytest.mark.parametrize(

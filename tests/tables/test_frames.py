@@ -15,6 +15,7 @@ from polars.testing import assert_frame_equal
 import tabletwin
 from tabletwin.errors import InputError
 from tabletwin.privacy.intake import load_like, load_table
+from tabletwin.records import to_data
 from tabletwin.tables.origin import Origin
 from tabletwin.tables.writing import restore, write_table
 
@@ -46,7 +47,7 @@ POLARS = pl.DataFrame(
 
 def back(source):
     table = load_table(source)
-    return restore(table.frame, table.schema, Origin.from_dict(table.origin.to_dict()))
+    return restore(table.frame, table.schema, Origin.from_dict(to_data(table.origin)))
 
 
 def test_polars():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tabletwin.demo import hospital
 from tabletwin.errors import InputError
 from tabletwin.privacy.intake import load_table
+from tabletwin.records import to_data
 from tabletwin.tables.origin import Origin
 from tabletwin.tables.schema.file import schema_from_dict, schema_to_dict
 
@@ -135,7 +136,7 @@ def test_a_fuzzed_schema_gives_a_table_or_a_clean_error(schema, data):
 @settings(max_examples=150)
 @given(st.data())
 def test_a_fuzzed_origin_gives_an_origin_or_a_clean_error(data):
-    origin = load_table(FRAME, schema=FIXTURE).origin.to_dict()
+    origin = to_data(load_table(FRAME, schema=FIXTURE).origin)
     try:
         assert isinstance(Origin.from_dict(mutated(origin, data.draw)), Origin)
     except InputError as error:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from tabletwin.errors import InputError
 from tabletwin.privacy.features import learn_features
 from tabletwin.privacy.intake import load_table
+from tabletwin.records import to_data
 from tabletwin.tables.values.precision import number_step
 
 
@@ -148,7 +149,7 @@ def test_a_word_among_numbers_is_counted_and_never_written(from_text, written):
     table = from_text(column([*(f"{n}.5" for n in range(60)), "ask Ms Okafor", "inf"]))
     assert (table.schema["x"].kind, table.unreadable) == ("number", {"x": 2})
     assert any("'x'" in note for note in table.notes)
-    assert "Okafor" not in written(table).read_text() + str(table.origin.to_dict())
+    assert "Okafor" not in written(table).read_text() + str(to_data(table.origin))
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def read(
     declared = declare(schema, stored.name, rows.columns)
     if not stored.origin.is_untyped:
         return polars_frame(rows, [replace(one, source_name=None) for one in stored.origin.forms])
-    learned = learn_columns(rows, stored.origin, declared, options, stored.name)
+    learned = learn_columns(rows, stored, declared, options)
     typed = pl.DataFrame([typed_cells(rows[one.column.name], one.reader.form) for one in learned])
     if lost := [cells.name for cells in rows if len(unreadable_cells(cells, typed[cells.name]))]:
         warn(f"{stored.name}: unreadable cells are now missing in {quoted(lost)}.", stacklevel=2)

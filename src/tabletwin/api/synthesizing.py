@@ -16,7 +16,7 @@ from tabletwin.errors import InputError
 from tabletwin.synthesis.generators.registry import make_options, option_names
 from tabletwin.synthesis.model import Model, checked_rows, fit_model, sampler_of
 from tabletwin.synthesis.pipeline import MIN_PEOPLE, refuse_small, subsample
-from tabletwin.tables.stored import sample_rows
+from tabletwin.tables.raw_table import sample_rows
 from tabletwin.tables.table import Table
 from tabletwin.tables.writing import write_table
 

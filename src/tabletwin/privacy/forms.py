@@ -26,7 +26,7 @@ def shareable_form(one: ParsedColumn, cells: pl.Series, people: np.ndarray) -> F
         return form
     if not one.column.kind.is_modelled:
         return replace(form, levels=(), value_labels=())
-    shared = set(shared_categories(to_strings(one.canonical, Form("")), people))
+    shared = set(shared_categories(to_strings(one.canonical), people))
     kept = [index for index, level in enumerate(form.levels) if level in shared]
     value_labels = tuple(form.value_labels[index] for index in kept) if form.value_labels else ()
     return replace(

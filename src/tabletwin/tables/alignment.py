@@ -1,4 +1,4 @@
-"""Reading a table in the terms of another: the same columns, kinds and labels."""
+"""Reading a table in the terms of another: the same columns, kinds and categories."""
 
 import re
 from collections.abc import Iterable
@@ -10,77 +10,69 @@ from tabletwin.errors import InputError
 from tabletwin.tables.formats.layout import trimmed
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Form, Origin
+from tabletwin.tables.raw_table import RawTable
 from tabletwin.tables.schema.columns import Column, Kind
 from tabletwin.tables.schema.inference import ParsedColumn, learn_column
 from tabletwin.tables.schema.kinds import Guess
 from tabletwin.tables.table import Table
-from tabletwin.tables.values.cells import MISSING_WORDS, TRUTH, ColumnReader
+from tabletwin.tables.values.cells import MISSING_WORDS, TRUTH, Aliases, to_strings, to_values
 from tabletwin.tables.values.dates import DateFormat
 from tabletwin.tables.values.spelling import Candidate, find_candidates, settle
 from tabletwin.wording import quoted
 
 
 def align_columns(
-    stored: pl.DataFrame, origin: Origin, real: Table, options: ReadOptions, table: str
+    stored: pl.DataFrame, raw: RawTable, real: Table, options: ReadOptions
 ) -> tuple[list[ParsedColumn], list[str]]:
     """Return the columns that `real` also has, in its order, and notes on what was done."""
-    sources, notes = _match_names(origin, real, table)
+    sources, notes = _match_names(raw.origin, real, raw.name)
     columns = [column for column in real.schema.columns if column.name in sources]
-    readings = [
-        _find(stored[sources[column.name]], origin.by_name[sources[column.name]], column, real)
-        for column in columns
-    ]
+    readings = [_find(stored[sources[column.name]], raw, column, real) for column in columns]
     learned, respelled = [], []
-    settled = settle(readings, origin, options, table, like=real.origin)
+    settled = settle(readings, raw, options, like=real.origin)
     for column, parsed in zip(columns, settled, strict=True):
         one = learn_column(stored[parsed.form.name], parsed, Guess(column.kind, "", column.role))
         reader = replace(one.reader, name=column.name)
         canonical = one.canonical.alias(column.name)
-        extra = {}
-        if not column.kind.is_ordered:
-            extra = category_aliases(canonical, real.frame[column.name], column.kind)
-        if extra:
+        real_cells = real.frame[column.name]
+        if extra := {} if column.kind.is_ordered else _aliases(canonical, real_cells, column.kind):
             chained = {old: extra.get(new, new) for old, new in reader.aliases.items()}
             reader = replace(reader, aliases=extra | chained)
             canonical = reader(stored)
         if extra or _is_respelled(reader.form, real.origin.by_name.get(column.name)):
             respelled.append(column.name)
-        learned.append(
-            ParsedColumn(replace(column, missing=canonical.null_count()), reader, canonical)
-        )
+        column = replace(column, missing=canonical.null_count())
+        learned.append(ParsedColumn(column, reader, canonical))
     if respelled:
         notes.append(f"Aligned to the types and spellings of {real.name}: {quoted(respelled)}.")
     return learned, notes
 
 
-def read_value(value: object, column: Column, origin: Origin, labels: Iterable[str]) -> str | float:
-    """Put one typed or spelled value into canonical form. `labels` are the column's known ones."""
+def read_value(value: object, column: Column, origin: Origin, known: Iterable[str]) -> str | float:
+    """Put one typed or spelled value into canonical form. `known` are the column's categories."""
     cell = pl.Series(column.name, [value.item() if hasattr(value, "item") else value])
     own = origin.by_name.get(column.name, Form(column.name))
     if not column.kind.is_ordered:
-        label = ColumnReader(column.name, column.kind, Form(column.name))(cell.to_frame())
-        known = pl.Series(list(labels), dtype=pl.String)
-        return category_aliases(label, known, column.kind).get(label[0]) or label[0]
+        text, categories = to_strings(cell), pl.Series(list(known), dtype=pl.String)
+        return _aliases(text, categories, column.kind).get(text[0]) or text[0]
     forms = [own] if cell.dtype == pl.String and (own.dates or own.numerals) else []
     forms += [parsed.form for parsed in find_candidates(cell, Form(column.name), column.kind)]
     for form in forms:
-        if (found := ColumnReader(column.name, column.kind, form)(cell.to_frame())[0]) is not None:
+        if (found := to_values(cell, form)[0]) is not None:
             return found
     raise InputError(f"column {column.name!r} holds {column.kind}s, and {value!r} is not one.")
 
 
-def category_aliases(
-    labels: pl.Series, real: pl.Series, kind: Kind
-) -> dict[str | None, str | None]:
-    """Map labels that `real` lacks to its labels of the same meaning."""
-    own, known = labels.unique(), real.unique()
+def _aliases(strings: pl.Series, real: pl.Series, kind: Kind) -> Aliases:
+    """Map values that `real` lacks to its categories of the same meaning."""
+    own, known = strings.unique(), real.unique()
     new = own.filter(~own.is_in(known.implode())).drop_nulls()
-    aliases: dict[str | None, str | None] = {}
+    aliases: Aliases = {}
     if len(new):
         meanings = pl.DataFrame({"real": known, "key": _meaning(known, kind)}).drop_nulls()
         pairs = pl.DataFrame({"own": new, "key": _meaning(new, kind)}).join(meanings, on="key")
         aliases = dict(pairs.sort("own", "real").select("own", "real").iter_rows())
-    # pandas reads the label "NA" as a gap, and R writes a gap as "NA".
+    # pandas reads the category "NA" as missing, and R writes a missing value as "NA".
     if known.has_nulls():
         aliases |= dict.fromkeys(word for word in _missing_words(new) if word not in aliases)
     elif own.has_nulls():
@@ -90,8 +82,8 @@ def category_aliases(
     return aliases
 
 
-def _meaning(labels: pl.Series, kind: Kind) -> pl.Series:
-    text = trimmed(labels)
+def _meaning(strings: pl.Series, kind: Kind) -> pl.Series:
+    text = trimmed(strings)
     if kind is Kind.IDENTIFIER:
         return text.str.replace(r"^0*(\d+)(?:\.0+)?$", "${1}")
     text = text.str.replace(r"^(-?\d+),(\d+)$", "${1}.${2}")
@@ -102,16 +94,19 @@ def _meaning(labels: pl.Series, kind: Kind) -> pl.Series:
     return text.str.to_lowercase().replace_strict(truths, default=None).fill_null(meaning)
 
 
-def _missing_words(labels: pl.Series) -> list[str]:
+def _missing_words(strings: pl.Series) -> list[str]:
     words = MISSING_WORDS - {"unknown", "missing"}
-    return labels.filter(labels.str.strip_chars().str.to_lowercase().is_in(list(words))).to_list()
+    return strings.filter(strings.str.strip_chars().str.to_lowercase().is_in(list(words))).to_list()
 
 
-def _find(cells: pl.Series, form: Form, column: Column, real: Table) -> list[Candidate]:
-    own = real.origin.by_name.get(column.name, Form(column.name))
+def _find(cells: pl.Series, raw: RawTable, column: Column, real: Table) -> list[Candidate]:
+    form, own = (
+        raw.origin.by_name[cells.name],
+        real.origin.by_name.get(column.name, Form(column.name)),
+    )
     found = find_candidates(cells, form, column.kind)
     if not column.kind.is_ordered:
-        # Where the real labels are text, these are too, and aliases do the rest.
+        # Where the real categories are text, these are too, and aliases do the rest.
         is_coded = own.numerals is not None or own.dtype != "String"
         return found[:1] if is_coded else [Candidate(form)]
     first = found[0]

@@ -41,19 +41,19 @@ def cut_points(values: np.ndarray, bins: int, least: int = _LEAST_ROWS) -> np.nd
 
 @dataclass(frozen=True)
 class Cells:
-    """How one feature is cut. The last cell holds the gaps.
+    """How one feature is cut. The last cell holds the missing values.
 
-    A number's cell i starts at `cuts[i - 1]`; the outer cells are open. A label's cell is its
-    code, up to the cell before the gaps', which pools all later codes.
+    A number's cell i starts at `cuts[i - 1]`; the outer cells are open. A category's cell is its
+    code, up to the last cell but one, which pools all later codes.
     """
 
     size: int
     cuts: np.ndarray | None = None
 
     @classmethod
-    def learn(cls, feature: Feature, values: np.ndarray, bins: int, labels: int) -> Self:
+    def learn(cls, feature: Feature, values: np.ndarray, bins: int, categories: int) -> Self:
         if feature.is_categorical:
-            return cls(min(feature.other, labels) + 2)
+            return cls(min(feature.other, categories) + 2)
         return cls.cut_at(cut_points(values, bins))
 
     @classmethod
@@ -77,9 +77,9 @@ class Grid:
     cells: tuple[Cells, ...]
 
     @classmethod
-    def learn(cls, table: Encoded, bins: int, labels: int = 250) -> Self:
+    def learn(cls, table: Encoded, bins: int, categories: int = 250) -> Self:
         columns = zip(table.features, table.values.T, strict=True)
-        return cls(tuple(Cells.learn(feature, values, bins, labels) for feature, values in columns))
+        return cls(tuple(Cells.learn(*column, bins, categories) for column in columns))
 
     @property
     def sizes(self) -> np.ndarray:

@@ -18,7 +18,7 @@ OTHER = "(other)"
 
 @dataclass(frozen=True)
 class Feature:
-    """A modelled column. Label i has code i; rare and unseen labels share the code `other`."""
+    """A modelled column. Category i has code i; rare and unseen ones share the code `other`."""
 
     name: str
     kind: Kind
@@ -37,7 +37,7 @@ class Feature:
 
     @cached_property
     def category_numbers(self) -> np.ndarray | None:
-        """What each code stands for, if all labels are numbers; NaN for `other`."""
+        """What each code stands for, if all categories are numbers; NaN for `other`."""
         numbers = pl.Series(self.categories, dtype=pl.String).cast(pl.Float64, strict=False)
         if not self.categories or numbers.has_nulls():
             return None
@@ -69,7 +69,7 @@ class Feature:
 
 @dataclass(frozen=True)
 class Encoded:
-    """`values[row, feature]` in column-major order: a number or a label's code, NaN for a gap."""
+    """`values[row, feature]` in column-major order: a number or a code, NaN if missing."""
 
     features: tuple[Feature, ...]
     values: np.ndarray
@@ -104,9 +104,9 @@ class Encoded:
         return replace(self, values=np.asfortranarray(self.values[rows]), owners=owners)
 
     def select(self, names: Iterable[str]) -> Self:
-        places = [self.names.index(name) for name in names]
-        features = tuple(self.features[place] for place in places)
-        return replace(self, features=features, values=np.asfortranarray(self.values[:, places]))
+        indices = [self.names.index(name) for name in names]
+        features = tuple(self.features[index] for index in indices)
+        return replace(self, features=features, values=np.asfortranarray(self.values[:, indices]))
 
     def decode(self) -> pl.DataFrame:
         return pl.DataFrame([f.decode(self.values[:, j]) for j, f in enumerate(self.features)])
@@ -135,10 +135,10 @@ def encode(
     return Encoded(features, values, people)
 
 
-def _categorical(column: Column, labels: pl.Series) -> Feature:
+def _categorical(column: Column, shown: pl.Series) -> Feature:
     """Categories that are numbers come in numeric order."""
-    labels = labels.filter(labels != OTHER)
-    numbers = labels.cast(pl.Float64, strict=False)
+    shown = shown.filter(shown != OTHER)
+    numbers = shown.cast(pl.Float64, strict=False)
     if not numbers.has_nulls():
-        labels = labels.gather(numbers.arg_sort())
-    return Feature(column.name, column.kind, categories=tuple(labels))
+        shown = shown.gather(numbers.arg_sort())
+    return Feature(column.name, column.kind, categories=tuple(shown))

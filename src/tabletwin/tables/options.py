@@ -38,15 +38,14 @@ class ReadOptions:
             try:
                 "a".encode(self.encoding)
             except (LookupError, ValueError):
-                raise InputError(
-                    f"--encoding {self.encoding!r} is unknown. Try utf-8, cp1252 or utf-16."
-                ) from None
+                hint = "Try utf-8, cp1252 or utf-16."
+                raise InputError(f"--encoding {self.encoding!r} is unknown. {hint}") from None
 
 
-def usable_name(heading: str, place: int) -> str:
+def usable_name(heading: str, index: int) -> str:
     """Polars takes "*" and "^...$" for patterns, and cannot keep a column unnamed."""
     is_pattern = heading == "*" or (heading.startswith("^") and heading.endswith("$"))
-    return f"({heading})" if is_pattern else heading or f"column_{place + 1}"
+    return f"({heading})" if is_pattern else heading or f"column_{index + 1}"
 
 
 def check_names(names: list[str], table: str) -> None:

@@ -1,18 +1,18 @@
 """How a table was stored, so that rows can be given back the same way.
 
-An Origin goes into model files. It holds no real row, identifier or rare label.
+An Origin goes into model files. It holds no real row, identifier or rare category.
 """
 
 import re
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.records import from_data, stored_as, to_data
+from tabletwin.records import from_data, stored_as
 from tabletwin.tables.values.dates import DateFormat
 from tabletwin.tables.values.numbers import NumberFormat
 
@@ -47,7 +47,7 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Form:
-    """How one column was stored."""
+    """The format of one column in its source: its type, and how its values were spelled."""
 
     name: str
     # The Polars type of its values, as `type_name` writes it.
@@ -56,11 +56,11 @@ class Form:
     is_text: bool = False
     numerals: NumberFormat | None = None
     dates: DateFormat | None = None
-    # How a gap was spelled. None is the container's own gap: null, or an empty cell.
+    # How a missing value was spelled. None is the container's own way: null, or an empty cell.
     missing_marker: str | None = stored_as("gap", default=None)
     # The type in the source's own library, where `dtype` does not say it all.
     native: str = ""
-    # The labels of a categorical type, in its order, and what SPSS or Stata calls each.
+    # The categories of a categorical type, in its order, and what SPSS or Stata calls each.
     levels: tuple[str, ...] | None = None
     value_labels: tuple[str, ...] = stored_as("captions", default=())
     ordered: bool = False
@@ -79,6 +79,8 @@ class Form:
 
 @dataclass(frozen=True)
 class Origin:
+    """The format of a table's source."""
+
     container: Container = Container.POLARS
     # The suffix of a file of the same format.
     suffix: str = ".csv"
@@ -102,9 +104,6 @@ class Origin:
     @cached_property
     def by_name(self) -> dict[str, Form]:
         return {form.name: form for form in self.forms}
-
-    def to_dict(self) -> dict[str, Any]:
-        return to_data(self)
 
     @classmethod
     def from_dict(cls, data: object) -> Self:

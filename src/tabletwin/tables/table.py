@@ -3,16 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError, unknown
-from tabletwin.tables.origin import Form, Origin
+from tabletwin.tables.origin import Origin
+from tabletwin.tables.raw_table import RawSource, Result
 from tabletwin.tables.schema.columns import Column, Schema
-
-Result = TypeVar("Result")
 
 
 class Source(Protocol):
@@ -43,7 +42,7 @@ class Table:
     """A schema, and its rows in canonical form.
 
     In `frame`, numbers are Float64, datetimes are Float64 seconds since 1970 in UTC, every other
-    kind is String, and a gap is null. With a `source`, `frame` is a seeded sample of the rows.
+    kind is String, and a missing value is null. With a `source`, `frame` is a seeded sample.
     """
 
     name: str
@@ -52,12 +51,10 @@ class Table:
     notes: tuple[str, ...] = ()
     source: Source | None = None
     origin: Origin = field(default_factory=Origin)
-    # For each column that has any, the cells that are not of its kind and were read as gaps.
+    # For each column that has any, the cells that are not of its kind and were read as missing.
     unreadable: dict[str, int] = field(default_factory=dict)
-    # Reads the table again, giving each chunk as it was stored and in canonical form.
-    reread: Callable[[], Iterator[tuple[pl.DataFrame, pl.DataFrame]]] | None = None
-    # The forms that read every cell, odd ones too. Unlike those of `origin`, they are not shown.
-    read_forms: dict[str, Form] = field(default_factory=dict)
+    # For reading the table again, with its cells as they were stored.
+    raw: RawSource | None = None
     unit: Unit = Unit()
     # Whose each row of `frame` is, where the entity column alone does not say. See `people`.
     owners: np.ndarray | None = field(default=None, compare=False)
@@ -83,7 +80,7 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Self:
         owners = None if self.owners is None else self.owners[rows]
-        return replace(self, frame=self.frame[rows], owners=owners, source=None, reread=None)
+        return replace(self, frame=self.frame[rows], owners=owners, source=None, raw=None)
 
     def people(self) -> np.ndarray:
         """Number the rows of `frame` by whose they are, from zero and without skipping."""

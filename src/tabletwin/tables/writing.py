@@ -1,6 +1,6 @@
 """Giving rows back the way the table came: as a frame or as a file."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -11,24 +11,12 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike, atomic
-from tabletwin.tables.formats import (
-    delimited,
-    frames,
-    pandas_frames,
-    parquet,
-    statistical,
-    workbooks,
-)
+from tabletwin.tables.formats import delimited, frames, parquet, statistical, workbooks
+from tabletwin.tables.formats.pandas_frames import to_pandas
 from tabletwin.tables.origin import Container, Dialect, Form, Origin
 from tabletwin.tables.schema.columns import Column, Kind, Schema
 from tabletwin.tables.table import Table
-from tabletwin.tables.values.cells import (
-    as_text,
-    as_typed,
-    plain_text,
-    typed_cells,
-    unreadable_cells,
-)
+from tabletwin.tables.values import cells
 
 _TEXT = "text"
 _TYPED_SUFFIXES = (".parquet", ".xlsx", *statistical.WRITTEN)
@@ -39,10 +27,10 @@ def restore(canonical: pl.DataFrame, schema: Schema, origin: Origin) -> Any:
 
     For Spark this is the Arrow table of one chunk.
     """
-    forms = forms_of(schema, origin)
-    frame = _typed(canonical, schema, forms, origin)
+    forms = [_form_of(column, origin) for column in schema.columns]
+    frame = _converted(canonical, forms, origin, as_text=False)
     if origin.container is Container.PANDAS:
-        return pandas_frames.to_pandas(frame, forms)
+        return to_pandas(frame, forms)
     if origin.container in (Container.ARROW, Container.SPARK):
         return frames.to_arrow(frame, forms)
     if origin.container is Container.POLARS:
@@ -54,44 +42,38 @@ def write_table(
     chunks: Iterable[pl.DataFrame], schema: Schema, origin: Origin, path: PathLike
 ) -> None:
     """Write canonical chunks to one file, whole or not at all. The suffix chooses the format."""
-    forms = forms_of(schema, origin)
-    chunks = _at_least_one(chunks, pl.DataFrame(schema=schema.canonical_types))
-    if output_format(path) == _TEXT:
-        names = schema.names
-        rows = (pl.DataFrame(list(map(as_text, (c[n] for n in names), forms))) for c in chunks)
-    else:
-        rows = (_typed(chunk, schema, forms, origin) for chunk in chunks)
-    _write(rows, forms, origin, Path(path))
+    forms = [_form_of(column, origin) for column in schema.columns]
+    rest = iter(chunks)
+    # Without any rows, a file still has its header or its types.
+    chunks = chain([next(rest, pl.DataFrame(schema=schema.canonical_types))], rest)
+    as_text = output_format(path) == _TEXT
+    _write((_converted(chunk, forms, origin, as_text) for chunk in chunks), forms, origin, path)
 
 
 def write_kept(table: Table, keep: Callable[[pl.DataFrame], np.ndarray], path: PathLike) -> None:
     """Write those of a table's own rows that `keep` marks, with every cell as it was spelled."""
-    if table.reread is None:
-        kept = table.frame.filter(keep(table.frame))
-        write_table([kept], table.schema, table.origin, path)
+    if (raw := table.raw) is None:
+        write_table([table.frame.filter(keep(table.frame))], table.schema, table.origin, path)
         return
-    forms = list(table.origin.forms)
-    rows = (stored.filter(keep(canonical)) for stored, canonical in table.reread())
+    rows = (one.filter(keep(cells.read_columns(raw.readers, one))) for one in raw.table.chunks())
     if output_format(path) == _TEXT:
-        rows = (pl.DataFrame(list(map(plain_text, chunk))) for chunk in rows)
+        rows = (pl.DataFrame(list(map(cells.plain_text, chunk))) for chunk in rows)
     elif table.origin.is_untyped:
-        rows = (_with_types(chunk, table) for chunk in rows)
-    _write(rows, forms, table.origin, Path(path))
+        # The table's own forms follow the majority. Those of its readers allow for every cell.
+        forms = table.origin.by_name | {reader.form.name: reader.form for reader in raw.readers}
+        rows = (pl.DataFrame([_with_type(c, forms[c.name], table) for c in one]) for one in rows)
+    _write(rows, list(table.origin.forms), table.origin, path)
 
 
-def _with_types(stored: pl.DataFrame, table: Table) -> pl.DataFrame:
-    """Give types to the text of a file's own rows, wherever that loses no cell."""
-    columns = []
-    for cells in stored:
-        form = table.read_forms.get(cells.name) or table.origin.by_name[cells.name]
-        typed = cells if form.name in table.unreadable else typed_cells(cells, form)
-        if len(unreadable_cells(cells, typed)):
-            raise InputError(
-                f"{table.name}: column {form.name!r} mixes text with numbers, which only a text "
-                "file can hold. Write .csv instead."
-            )
-        columns.append(typed)
-    return pl.DataFrame(columns)
+def _with_type(text: pl.Series, form: Form, table: Table) -> pl.Series:
+    """Give a type to the text of a file's own column, if that loses no cell."""
+    typed = text if form.name in table.unreadable else cells.typed_cells(text, form)
+    if len(cells.unreadable_cells(text, typed)):
+        raise InputError(
+            f"{table.name}: column {form.name!r} mixes text with numbers, which only a text "
+            "file can hold. Write .csv instead."
+        )
+    return typed
 
 
 def output_format(path: PathLike) -> str:
@@ -107,33 +89,24 @@ def output_format(path: PathLike) -> str:
     return Path(name).suffix
 
 
-def forms_of(schema: Schema, origin: Origin) -> list[Form]:
-    return [origin.by_name.get(column.name) or _plain_form(column) for column in schema.columns]
-
-
-def _plain_form(column: Column) -> Form:
+def _form_of(column: Column, origin: Origin) -> Form:
     number = "Int64" if column.step >= 1 else "Float64"
-    types = {Kind.NUMBER: number, Kind.DATETIME: "Datetime us"}
-    return Form(column.name, types.get(column.kind, "String"))
+    dtype = {Kind.NUMBER: number, Kind.DATETIME: "Datetime us"}.get(column.kind, "String")
+    return origin.by_name.get(column.name) or Form(column.name, dtype)
 
 
-def _typed(
-    canonical: pl.DataFrame, schema: Schema, forms: list[Form], origin: Origin
+def _converted(
+    rows: pl.DataFrame, forms: list[Form], origin: Origin, as_text: bool
 ) -> pl.DataFrame:
     columns = []
-    for name, form in zip(schema.names, forms, strict=True):
-        convert = as_text if form.is_text and not origin.is_untyped else as_typed
-        columns.append(convert(canonical[name], form))
+    for form in forms:
+        is_text = as_text or (form.is_text and not origin.is_untyped)
+        columns.append((cells.as_text if is_text else cells.as_typed)(rows[form.name], form))
     return pl.DataFrame(columns)
 
 
-def _at_least_one(chunks: Iterable[pl.DataFrame], empty: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    chunks = iter(chunks)
-    yield from chain([next(chunks, empty)], chunks)
-
-
-def _write(rows: Iterable[pl.DataFrame], forms: list[Form], origin: Origin, path: Path) -> None:
-    kind = output_format(path)
+def _write(rows: Iterable[pl.DataFrame], forms: list[Form], origin: Origin, to: PathLike) -> None:
+    path, kind = Path(to), output_format(to)
     with atomic(path) as draft:
         if kind == _TEXT:
             headings = [str(form.heading) for form in forms]
@@ -162,8 +135,5 @@ def _dialect(origin: Origin, path: Path) -> Dialect:
         return dialect
     if suffix in (".tsv", ".tab"):
         return replace(dialect, separator="\t", spaced=False)
-    return (
-        replace(dialect, separator=",")
-        if suffix == ".csv" and dialect.separator == "\t"
-        else dialect
-    )
+    is_comma = suffix == ".csv" and dialect.separator == "\t"
+    return replace(dialect, separator=",") if is_comma else dialect

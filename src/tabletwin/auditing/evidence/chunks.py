@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin import threads
-from tabletwin.tables.stored import chunk_rows, sample_rows
+from tabletwin.tables.raw_table import chunk_rows, sample_rows
 from tabletwin.tables.table import Table
 
 Result = TypeVar("Result")

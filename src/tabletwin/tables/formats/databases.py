@@ -8,7 +8,7 @@ from tabletwin.errors import InputError, missing_extra
 from tabletwin.tables.formats.frames import from_arrow
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Origin
-from tabletwin.tables.stored import RawTable, in_memory
+from tabletwin.tables.raw_table import RawTable, in_memory
 
 _SCHEMES = ("postgresql", "postgres", "redshift", "mysql", "mssql", "oracle", "sqlite")
 _URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)

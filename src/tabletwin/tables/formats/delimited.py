@@ -9,25 +9,18 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats.layout import (
-    HEAD_ROWS,
-    NEEDS_TRIMMING,
-    Layout,
-    data_rows,
-    find_layout,
-    trimmed,
-)
+from tabletwin.tables.formats.layout import HEAD_ROWS, Layout, data_rows, find_layout, trimmed
 from tabletwin.tables.options import MAX_CELL_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Origin
-from tabletwin.tables.stored import RawTable, chunk_rows
+from tabletwin.tables.raw_table import RawTable, chunk_rows
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".psv")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -35,11 +28,13 @@ _HEAD_BYTES = 2**21
 _BLOCK_BYTES = 2**21
 # chardet gives about 0.01 to a wrong guess from a few accents, and 0.28 to a page of Japanese.
 _SURE = 0.2
-_SHORT_ROWS = "Some rows end early. Their last cells were read as gaps."
+# Cells that `trimmed` may change, or that span lines.
+_NEEDS_TRIMMING = r'^ | $|[^ -~]|^$|^="'
+_SHORT_ROWS = "Some rows end early. Their last cells were read as missing."
 
 
 def open_delimited(path: Path, name: str, options: ReadOptions) -> RawTable:
-    with _explained(name), _open(path) as file:
+    with _explained(name), (gzip.open if _is_packed(path) else open)(path, "rb") as file:
         start = file.read(_HEAD_BYTES)
         encoding = options.encoding or _detect_encoding(start, name)
         text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
@@ -63,12 +58,8 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> RawTable:
     between = (_SEPARATORS | {" ": "spaces"}).get(separator, repr(separator))
     notes = [f"Read as {dialect.encoding} text, separated by {between}.", *layout.notes]
     text_file = _TextFile(path, name, dialect, layout, notes)
-    filled = [False] * layout.width
-    for row in [layout.header or [], *head[layout.start : layout.start + 10]]:
-        filled = [
-            was or bool(cell.strip())
-            for was, cell in zip(filled, chain(row, repeat("")), strict=False)
-        ]
+    top = [layout.header or [], *head[layout.start : layout.start + 10]]
+    filled = [any(n < len(row) and row[n].strip() for row in top) for n in range(layout.width)]
     if not all(filled):
         counts = (chunk.count().row(0) for chunk in text_file.grid())
         filled = [any(column) for column in zip(*counts, filled, strict=True)]
@@ -88,9 +79,8 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> RawTable:
             yield pl.DataFrame([chunk.to_series(n).alias(form.name) for n, form in forms.items()])
 
     unpacked = path.stat().st_size * (3 if _is_packed(path) else 1)
-    return RawTable(
-        name, origin, chunks, notes, likely_rows=unpacked * len(lines) // len("".join(lines))
-    )
+    likely_rows = unpacked * len(lines) // len("".join(lines))
+    return RawTable(name, origin, chunks, notes, likely_rows=likely_rows)
 
 
 def write_delimited(
@@ -98,17 +88,12 @@ def write_delimited(
 ) -> None:
     """Write chunks of text."""
     encoder = codecs.getincrementalencoder(dialect.encoding)(errors="replace")
-    names = [str(place) for place in range(len(headings))]
-    top = [
-        pl.DataFrame(
-            [[name or None for name in headings]], dict.fromkeys(names, pl.String), orient="row"
-        )
-    ]
+    top = [pl.Series(str(n), [name or None], pl.String) for n, name in enumerate(headings)]
     with path.open("wb") as raw:
         # No name and no time go into the gzip header, so that equal rows give equal bytes.
         is_packed = path.suffix.lower() == ".gz"
         with gzip.GzipFile("", "wb", 4, raw, mtime=0) if is_packed else raw as file:
-            for chunk in chain(top * dialect.header, chunks):
+            for chunk in chain([pl.DataFrame(top)] * dialect.header, chunks):
                 file.write(encoder.encode(_lines(chunk, dialect)))
 
 
@@ -149,8 +134,8 @@ class _TextFile:
         import pyarrow as pa
         from pyarrow import csv as arrow_csv
 
-        names = [str(place) for place in range(self.layout.width)]
-        # Arrow passes over rows with too few or too many cells. They are put back in their place.
+        names = [str(index) for index in range(self.layout.width)]
+        # Arrow passes over rows with too few or too many cells. They are put back where they were.
         uneven: deque[tuple[int, str]] = deque()
 
         def set_aside(row: Any) -> str:
@@ -158,27 +143,21 @@ class _TextFile:
             return "skip"
 
         encoding = self.dialect.encoding.replace("utf-8-sig", "utf-8")
+        reading = arrow_csv.ReadOptions(
+            use_threads=False, block_size=_BLOCK_BYTES, column_names=names, encoding=encoding
+        )
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self.dialect.separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        )
+        types = dict.fromkeys(names, pa.string())
+        as_text = arrow_csv.ConvertOptions(
+            column_types=types, null_values=[""], strings_can_be_null=True
+        )
         with pa.input_stream(self.path, "gzip" if _is_packed(self.path) else None) as stream:
-            batches = arrow_csv.open_csv(
-                stream,
-                arrow_csv.ReadOptions(
-                    use_threads=False,
-                    block_size=_BLOCK_BYTES,
-                    column_names=names,
-                    encoding=encoding,
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=self.dialect.separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=set_aside,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
+            batches = arrow_csv.open_csv(stream, reading, parsing, as_text)
             done = 0
             empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
             for block in chain(map(pl.DataFrame, batches), [empty]):
@@ -189,32 +168,29 @@ class _TextFile:
     def _with_uneven(
         self, block: pl.DataFrame, uneven: deque[tuple[int, str]], done: int
     ) -> pl.DataFrame:
-        places: list[int] = []
+        indices: list[int] = []
         rows: list[list[str | None]] = []
         while uneven and uneven[0][0] <= done + block.height + len(rows):
-            place, text = uneven.popleft()
-            cells = self._cells(text, place) if place >= self.layout.start else []
-            places.append(place - done)
+            index, text = uneven.popleft()
+            cells = self._cells(text, index) if index >= self.layout.start else []
+            indices.append(index - done)
             rows.append([*cells, *[None] * block.width][: block.width])
         if not rows:
             return block
-        order = np.insert(
-            np.arange(block.height),
-            np.array(places) - np.arange(len(rows)),
-            block.height + np.arange(len(rows)),
-        )
+        added = np.arange(len(rows))
+        order = np.insert(np.arange(block.height), np.array(indices) - added, block.height + added)
         return pl.concat([block, pl.DataFrame(rows, block.schema, orient="row")])[order]
 
-    def _cells(self, text: str, place: int) -> list[str]:
+    def _cells(self, text: str, index: int) -> list[str]:
         width = self.layout.width
         cells = next(_split([text], self.dialect.separator), [])
         if any(cell.strip() for cell in cells[width:]):
             raise InputError(
-                f"{self.name}: row {place + 1:,} has {len(cells):,} cells, not {width:,}. "
+                f"{self.name}: row {index + 1:,} has {len(cells):,} cells, not {width:,}. "
                 "Put quotes around cells that hold the separator, or give --separator."
             )
         if text.count('"') % 2 and ("\n" in text or "\r" in text):
-            raise InputError(f"{self.name}: row {place + 1:,} opens a quote that never closes.")
+            raise InputError(f"{self.name}: row {index + 1:,} opens a quote that never closes.")
         if 1 < len(cells) < width and _SHORT_ROWS not in self.notes:
             self.notes.append(_SHORT_ROWS)
         return cells
@@ -224,27 +200,24 @@ class _TextFile:
         cells = pl.concat(chunk.get_columns())
         if (cells.str.len_bytes() > MAX_CELL_BYTES).any():
             raise _too_long(self.name)
-        suspects = cells.str.contains(NEEDS_TRIMMING).arg_true() // max(chunk.height, 1)
+        suspects = cells.str.contains(_NEEDS_TRIMMING).arg_true() // max(chunk.height, 1)
         columns = chunk.get_columns()
-        for place in suspects.unique():
-            column = columns[place]
+        for index in suspects.unique():
+            column = columns[index]
             self._check_quotes(column)
             if self.dialect.spaced:
                 column = column.str.replace(r'^ +"(.*)"$', "${1}")
-            columns[place] = trimmed(column)
+            columns[index] = trimmed(column)
         return pl.DataFrame(columns)
 
     def _check_quotes(self, column: pl.Series) -> None:
         """An unclosed quote takes whole rows into its cell. Prose has spaces after its commas."""
-        mark, gaps = pl.escape_regex(self.dialect.separator), self.layout.width - 1
+        mark, rest = pl.escape_regex(self.dialect.separator), self.layout.width - 1
         space = " ?" * self.dialect.spaced
         cell = rf"{mark}{space}(?:[^\n {mark}][^\n{mark}]*)?"
-        row = rf"\n[^\n{mark}]*(?:{cell}){{{gaps}}}\n" if gaps <= 100 else rf"\n.*(?:{cell}){{100}}"
-        if (
-            gaps > 1
-            and column.str.contains("\n", literal=True).any()
-            and column.str.contains(row).any()
-        ):
+        row = rf"\n[^\n{mark}]*(?:{cell}){{{rest}}}\n" if rest <= 100 else rf"\n.*(?:{cell}){{100}}"
+        spans_lines = rest > 1 and column.str.contains("\n", literal=True).any()
+        if spans_lines and column.str.contains(row).any():
             raise InputError(
                 f"{self.name}: a cell in column {int(column.name) + 1} holds whole rows. "
                 "Close the quote that opens it."
@@ -283,10 +256,6 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 def _is_packed(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(2) == b"\x1f\x8b"
-
-
-def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if _is_packed(path) else path.open("rb")
 
 
 def _too_long(name: str) -> InputError:

@@ -5,28 +5,14 @@ from collections import Counter
 from enum import Enum, auto
 
 from tabletwin.tables.schema.headings import Heading
+from tabletwin.tables.schema.personal import names
 from tabletwin.tables.schema.personal.addresses import are_addresses, is_address_shaped
 from tabletwin.tables.schema.personal.lexicon import SYLLABIC
-from tabletwin.tables.schema.personal.names import (
-    Case,
-    case_of,
-    holds_listed_name,
-    is_everyday,
-    is_name_shaped,
-    may_be_names,
-    name_role,
-)
 from tabletwin.tables.schema.personal.roles import are_dialled, patterned_role
 
 _SENTENCE_WORDS = 4
 
 Columns = list[tuple[str, list[str]]]
-
-
-class FirstRow(Enum):
-    HEADER = auto()
-    DATA = auto()
-    UNCLEAR = auto()
 
 
 class _Sign(Enum):
@@ -43,26 +29,26 @@ class _Sign(Enum):
     ABSENT = auto()
 
 
-def read_first_row(columns: Columns, heads_values: bool) -> FirstRow:
-    """Judge each first cell against its column. `heads_values`: words stand over numbers."""
+def is_heading_row(columns: Columns, heads_values: bool) -> bool | None:
+    """Judge the first cells, giving None in doubt. `heads_values`: words stand over numbers."""
     columns = [(cell, below) for cell, below in columns if cell and below]
     if heads_values:
         # Only a whole name or address outweighs that: the word may be one person's "refused".
         wholes = ((cell, below) for cell, below in columns if _shape(cell)[0] or "@" in cell)
         is_person = any(_personal_sign(cell, below) is _Sign.PERSON for cell, below in wholes)
-        return FirstRow.UNCLEAR if is_person else FirstRow.HEADER
+        return None if is_person else True
     signs = Counter(_personal_sign(cell, below) or _sign(cell, below) for cell, below in columns)
     data = signs[_Sign.PERSON] + signs[_Sign.ALIKE]
     header = signs[_Sign.UNLIKE] + signs[_Sign.ABSENT]
     if data > header:
-        return FirstRow.DATA
+        return False
     if signs[_Sign.PERSON] or (data and header < 2 * data):
-        return FirstRow.UNCLEAR
+        return None
     if signs[_Sign.PERHAPS_PERSON] and not signs[_Sign.UNLIKE] and header < 2:
-        return FirstRow.UNCLEAR
+        return None
     # With no sign of a header, a column of names that no list holds is reason enough to ask.
-    is_open = not header and any(may_be_names(below) for _, below in columns)
-    return FirstRow.UNCLEAR if is_open else FirstRow.HEADER
+    is_open = not header and any(names.may_be_names(below) for _, below in columns)
+    return None if is_open else True
 
 
 def _personal_sign(cell: str, below: list[str]) -> _Sign | None:
@@ -73,17 +59,17 @@ def _personal_sign(cell: str, below: list[str]) -> _Sign | None:
         return _Sign.PERSON if are_dialled(distinct) else None
     if is_address_shaped(cell):
         return _Sign.PERSON if are_addresses([cell, *distinct]) else None
-    if not is_name_shaped(cell) or Heading.of(cell).says_name:
+    if not names.is_name_shaped(cell) or Heading.of(cell).says_name:
         return None
     if _is_unlike(cell, below):
         # One person may have been typed in capitals, or with more names than the others.
-        is_whole = " " in cell and name_role(distinct) and holds_listed_name(cell)
+        is_whole = " " in cell and names.name_role(distinct) and names.holds_listed_name(cell)
         return _Sign.PERSON if is_whole else None
-    if not name_role([cell, *distinct], is_hinted=_shape(cell)[0]):
+    if not names.name_role([cell, *distinct], is_hinted=_shape(cell)[0]):
         return None
-    if cell in below or holds_listed_name(cell):
+    if cell in below or names.holds_listed_name(cell):
         return _Sign.PERSON
-    return _Sign.UNLIKE if is_everyday(cell) else _Sign.PERHAPS_PERSON
+    return _Sign.UNLIKE if names.is_everyday(cell) else _Sign.PERHAPS_PERSON
 
 
 def _sign(cell: str, below: list[str]) -> _Sign | None:
@@ -101,7 +87,7 @@ def _sign(cell: str, below: list[str]) -> _Sign | None:
     # By Good and Turing, a new value is as likely as the share of values seen only once.
     if sum(count == 1 for count in counts.values()) + 1 <= 0.15 * len(below):
         return _Sign.ABSENT
-    is_heading = is_everyday(cell) and sum(map(is_everyday, below)) <= 0.05 * len(below)
+    is_heading = names.is_everyday(cell) and sum(map(names.is_everyday, below)) <= len(below) / 20
     return _Sign.UNLIKE if is_heading or Heading.of(cell).says_name else None
 
 
@@ -111,8 +97,8 @@ def _is_unlike(cell: str, below: list[str]) -> bool:
     return len(below) > 2 and any(rest.count(own) <= 0.02 * len(rest) for own, rest in traits)
 
 
-def _shape(cell: str) -> tuple[bool, bool, bool, bool, Case]:
-    return " " in cell, any(map(str.isdigit, cell)), "@" in cell, "_" in cell, case_of(cell)
+def _shape(cell: str) -> tuple[bool, bool, bool, bool, names.Case]:
+    return " " in cell, any(map(str.isdigit, cell)), "@" in cell, "_" in cell, names.case_of(cell)
 
 
 def _is_sentence(cell: str) -> bool:

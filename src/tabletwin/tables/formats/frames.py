@@ -21,9 +21,7 @@ def from_polars(frame: pl.DataFrame, table: str) -> tuple[pl.DataFrame, tuple[Fo
     plain = made_plain(frame)
     forms = []
     for column, (heading, dtype) in zip(plain, frame.schema.items(), strict=True):
-        form = replace(
-            _form(column, table), source_name=None if heading == column.name else heading
-        )
+        form = _form(column, heading, table)
         if isinstance(dtype, pl.Enum):
             form = replace(form, native="Enum", levels=tuple(dtype.categories), ordered=True)
         elif dtype == pl.Categorical:
@@ -34,8 +32,8 @@ def from_polars(frame: pl.DataFrame, table: str) -> tuple[pl.DataFrame, tuple[Fo
 
 def made_plain(frame: pl.DataFrame) -> pl.DataFrame:
     columns = []
-    for place, column in enumerate(frame):
-        column = column.alias(usable_name(column.name, place))
+    for index, column in enumerate(frame):
+        column = column.alias(usable_name(column.name, index))
         if isinstance(column.dtype, pl.BaseExtension):  # such as UUID
             column = column.ext.storage()
         columns.append(column.cast(_PLAINER.get(column.dtype.base_type(), column.dtype)))
@@ -50,14 +48,20 @@ def polars_frame(frame: pl.DataFrame, forms: Sequence[Form]) -> pl.DataFrame:
 
 def _categorical(column: pl.Series, form: Form) -> pl.Series:
     if form.native == "Enum" or (form.native.startswith("dictionary") and form.is_text):
-        return column.cast(pl.Enum(all_levels(column, form)))
+        return column.cast(pl.Enum(_all_levels(column, form)))
     return column.cast(pl.Categorical) if form.native == "Categorical" else column
 
 
-def all_levels(column: pl.Series, form: Form) -> list[str]:
-    """Return the form's levels, then any other labels that the column holds."""
-    held = to_strings(column.drop_nulls().unique().sort(), Form(form.name))
+def _all_levels(column: pl.Series, form: Form) -> list[str]:
+    """Return the form's levels, then any other categories that the column holds."""
+    held = to_strings(column.drop_nulls().unique().sort())
     return list(dict.fromkeys([*(form.levels or ()), *held]))
+
+
+def level_codes(column: pl.Series, form: Form) -> tuple[pl.Series, pl.Series]:
+    """Return the levels as strings, and each cell's index among them."""
+    levels = pl.Series(_all_levels(column, form), dtype=pl.String)
+    return levels, to_strings(column).cast(pl.Enum(levels)).to_physical().cast(pl.Int32)
 
 
 def from_arrow(data: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
@@ -113,14 +117,10 @@ def arrow_array(column: pl.Series, form: Form) -> Any:
 
     coded = re.fullmatch(r"dictionary<values=(.+), indices=(\w+), ordered=.>", form.native)
     if coded:
-        levels = all_levels(column, form)
-        codes = to_strings(column, Form(form.name)).cast(pl.Enum(levels)).to_physical()
-        values = pl.Series(levels, dtype=pl.String).cast(column.dtype, strict=False)
-        return pa.DictionaryArray.from_arrays(
-            _cast(codes.cast(pl.Int32).to_arrow(), coded[2]),
-            _cast(values.to_arrow(), coded[1]),
-            ordered=form.ordered,
-        )
+        levels, codes = level_codes(column, form)
+        values = _cast(levels.cast(column.dtype, strict=False).to_arrow(), coded[1])
+        indices = _cast(codes.to_arrow(), coded[2])
+        return pa.DictionaryArray.from_arrays(indices, values, ordered=form.ordered)
     return _cast(column.to_arrow(), form.native)
 
 
@@ -135,7 +135,7 @@ def _cast(array: Any, native: str) -> Any:
         return array
 
 
-def _form(column: pl.Series, table: str) -> Form:
+def _form(column: pl.Series, heading: str, table: str) -> Form:
     try:
         parse_type(dtype := type_name(column.dtype))
     except ValueError:
@@ -148,4 +148,5 @@ def _form(column: pl.Series, table: str) -> Form:
             f"{table}: column {column.name!r} has a cell longer than the limit of "
             f"{MAX_CELL_BYTES:,} bytes. Drop that column."
         )
-    return Form(column.name, dtype, is_text=dtype == "String")
+    source_name = None if heading == column.name else heading
+    return Form(column.name, dtype, is_text=dtype == "String", source_name=source_name)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats.first_row import FirstRow, read_first_row
+from tabletwin.tables.formats.first_row import is_heading_row
 from tabletwin.tables.options import check_names, usable_name
 from tabletwin.tables.origin import Form
 from tabletwin.tables.values.cells import MISSING_WORDS
@@ -19,8 +19,6 @@ from tabletwin.wording import counted
 
 # The rows that a layout is judged by.
 HEAD_ROWS = 120
-# Cells that `trimmed` may change, or that span lines.
-NEEDS_TRIMMING = r'^ | $|[^ -~]|^$|^="'
 _MOST_TITLES = 40
 _JUDGED_COLUMNS = 60
 _NUMBER = re.compile(r"[-+\u2212($\u20ac\u00a3 ]*[.,]?\d[\d.,' \u00a0]*([eE][-+]?\d+)?[%\u20ac) ]*")
@@ -39,28 +37,25 @@ class Layout:
     notes: list[str]
 
     def forms(self, filled: list[bool], table: str) -> dict[int, Form]:
-        """Name the columns, by their place. One with neither a name nor a value is left out."""
+        """Name the columns, by their index. One with neither a name nor a value is left out."""
         headings = [*(self.header or []), *[""] * self.width]
-        places = [place for place in range(self.width) if headings[place] or filled[place]]
-        names = [usable_name(headings[place], n) for n, place in enumerate(places)]
+        indices = [index for index in range(self.width) if headings[index] or filled[index]]
+        names = [usable_name(headings[index], n) for n, index in enumerate(indices)]
         check_names(names, table)
-        return {
-            place: Form(
-                name,
-                is_text=True,
-                source_name=headings[place] if self.header and headings[place] != name else None,
-            )
-            for place, name in zip(places, names, strict=True)
-        }
+        forms = {}
+        for index, name in zip(indices, names, strict=True):
+            given = headings[index] if self.header and headings[index] != name else None
+            forms[index] = Form(name, is_text=True, source_name=given)
+        return forms
 
 
 def find_layout(head: list[Row], has_header: bool | None, table: str) -> Layout:
     rows = [[_trimmed_cell(cell) for cell in row] for row in head]
-    used = [place for place, row in enumerate(rows) if any(row)]
+    used = [index for index, row in enumerate(rows) if any(row)]
     if not used:
         raise InputError(f"{table}: the file is empty. Check that it was saved whole.")
     top = _find_top(rows, used)
-    body = [rows[place] for place in used if place > top]
+    body = [rows[index] for index in used if index > top]
     is_header = _is_surely_header(rows[top], body, table) if has_header is None else has_header
     notes = []
     if titles := used.index(top):
@@ -103,12 +98,10 @@ def trimmed(cells: pl.Series) -> pl.Series:
 def _is_data(chunk: pl.DataFrame, layout: Layout) -> pl.Series:
     columns = chunk.get_columns()[: layout.width]
     keep = pl.repeat(True, chunk.height, eager=True)
-    # With one column, an empty row is a gap.
+    # With one column, an empty row is a missing value.
     if layout.width > 1 and all(column.has_nulls() for column in columns):
         keep = ~chunk.select(pl.all_horizontal(pl.nth(range(layout.width)).is_null())).to_series()
-    named = [
-        (column, name) for column, name in zip(columns, layout.header or [], strict=False) if name
-    ]
+    named = [pair for pair in zip(columns, layout.header or [], strict=False) if pair[1]]
     if len(named) > 1 and not any(_is_value(name) for _, name in named[:2]):
         repeats = pl.repeat(True, chunk.height, eager=True)
         for column, name in named:
@@ -128,11 +121,8 @@ def _without_footer(chunk: pl.DataFrame, layout: Layout, notes: list[str]) -> pl
     if not any(map(any, rows)) and chunk.height > len(rows):
         present = _is_data(chunk, layout).arg_true()
         last = present[-1] + 1 if len(present) else 0
-        return (
-            chunk
-            if last > chunk.height - len(rows)
-            else _without_footer(chunk.head(last), layout, notes)
-        )
+        is_near = last > chunk.height - len(rows)
+        return chunk if is_near else _without_footer(chunk.head(last), layout, notes)
     end = len(rows)
     while end and (not any(rows[end - 1]) or _is_footer(rows[end - 1], rows[: end - 1])):
         end -= 1
@@ -144,35 +134,35 @@ def _without_footer(chunk: pl.DataFrame, layout: Layout, notes: list[str]) -> pl
 
 
 def _is_footer(row: Row, above: list[Row]) -> bool:
-    place, first = next((place, cell) for place, cell in enumerate(row) if cell)
+    index, first = next((index, cell) for index, cell in enumerate(row) if cell)
     data = [other for other in above if sum(map(bool, other)) > 1]
-    if not data or any(other[place] == first for other in data):
+    if not data or any(other[index] == first for other in data):
         return False
     if _TOTAL.fullmatch(first):
         return True
-    if sum(map(bool, row)) > 1 or place > min(_first_filled(other) for other in data):
+    if sum(map(bool, row)) > 1 or index > min(map(_first_filled, data)):
         return False
     if _is_value(first) and not first.startswith("("):
         return False
     is_set_apart = not all(map(any, above[above.index(data[-1]) :]))
-    longest = max(len(other[place].split()) for other in data)
+    longest = max(len(other[index].split()) for other in data)
     is_prose = len(first.split()) > longest + 1 or first.startswith(("#", "*", "(", "`", "Source"))
-    return is_set_apart or is_prose or _holds_values([other[place] for other in data])
+    return is_set_apart or is_prose or _holds_values([other[index] for other in data])
 
 
 def _first_filled(row: Row) -> int:
-    return next(place for place, cell in enumerate(row) if cell)
+    return next(index for index, cell in enumerate(row) if cell)
 
 
 def _find_top(rows: list[Row], used: list[int]) -> int:
-    """Return the place of the header, or of the first row of data where there is none."""
-    later = [rows[place] for place in used[len(used) // 2 :]]
-    spans = Counter(place for row in later for place, cell in enumerate(row) if cell)
+    """Return the index of the header, or of the first row of data where there is none."""
+    later = [rows[index] for index in used[len(used) // 2 :]]
+    spans = Counter(index for row in later for index, cell in enumerate(row) if cell)
     wide, left = len(spans), min(spans)
     enough = wide if wide <= 3 else 0.75 * wide
     candidates = used[:_MOST_TITLES]
-    for order, place in enumerate(candidates):
-        row = rows[place]
+    for order, index in enumerate(candidates):
+        row = rows[index]
         # pandas writes no heading over its index.
         filled = sum(map(bool, row)) + (wide > 1 and len(row) > left + 1 and not row[left])
         is_short_by_one = len(row) == wide - 1 > 1 and all(row)
@@ -183,11 +173,11 @@ def _find_top(rows: list[Row], used: list[int]) -> int:
             break
         # A title such as "Exported, 1 May" is as wide as a narrow table, but a header follows it.
         below = next((n for n, other in enumerate(body[:5]) if sum(map(bool, other)) >= wide), 0)
-        is_apart = used[order + 1 + below] > place + 1 + below or filled < wide or wide == 1
+        is_apart = used[order + 1 + below] > index + 1 + below or filled < wide or wide == 1
         is_comment = row[0].startswith("#") and len(row[0]) > 1
         if (is_apart or is_comment) and _heads_values(body[below], body[below + 1 :]):
             continue
-        return place
+        return index
     usual = Counter(map(len, later)).most_common(1)[0][0]
     fitting = (p for p in candidates if len(rows[p]) >= usual and _could_be_row(rows[p], later))
     return next(fitting, used[0])
@@ -203,13 +193,13 @@ def _is_surely_header(row: Row, body: list[Row], table: str) -> bool:
         return False
     # Joined files repeat their header, but a row that only repeats may as well be a person's.
     columns = _columns(row, [other for other in body if other != row])
-    reading = read_first_row(columns, any(_holds_values(below) for _, below in columns))
-    if reading is FirstRow.UNCLEAR:
+    verdict = is_heading_row(columns, any(_holds_values(below) for _, below in columns))
+    if verdict is None:
         raise InputError(
             f"{table}: the first row may be headings, or a person's data. "
             "Give --header or --no-header."
         )
-    return reading is FirstRow.HEADER
+    return verdict
 
 
 def _is_header(row: Row, body: list[Row]) -> bool:
@@ -263,16 +253,10 @@ def _is_units(row: Row, body: list[Row]) -> bool:
 def _are_headings(numbers: Row, columns: list[tuple[str, Row]]) -> bool:
     """Whether numbers in the first row count the columns, or name years or dates."""
     if len(numbers) > 2 and len(numbers) >= len(columns) - 2:
-        dated = [
-            cell
-            for cell, below in columns
-            if looks_like_date(cell) and not any(map(looks_like_date, below))
-        ]
-        if len(dated) == len(numbers):
+        dated = [below for cell, below in columns if looks_like_date(cell)]
+        if sum(not any(map(looks_like_date, below)) for below in dated) == len(numbers):
             return True
-    if not numbers or not all(
-        cell.isascii() and cell.isdigit() and len(cell) < 9 for cell in numbers
-    ):
+    if not numbers or not all(re.fullmatch("[0-9]{1,8}", cell) for cell in numbers):
         return False
     values = list(map(int, numbers))
     steps = {b - a for a, b in pairwise(values)}
@@ -293,8 +277,8 @@ def _is_rising(row: Row) -> bool:
 
 def _columns(row: Row, body: list[Row]) -> list[tuple[str, Row]]:
     return [
-        (cell, [other[place] for other in body if place < len(other) and other[place]])
-        for place, cell in enumerate(row[:_JUDGED_COLUMNS])
+        (cell, [other[index] for other in body if index < len(other) and other[index]])
+        for index, cell in enumerate(row[:_JUDGED_COLUMNS])
     ]
 
 

@@ -8,18 +8,11 @@ from typing import Any
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats import (
-    databases,
-    delimited,
-    frames,
-    pandas_frames,
-    parquet,
-    statistical,
-    workbooks,
-)
+from tabletwin.tables.formats import databases, delimited, frames, parquet, statistical, workbooks
+from tabletwin.tables.formats.pandas_frames import from_pandas
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Origin
-from tabletwin.tables.stored import RawTable, in_memory
+from tabletwin.tables.raw_table import RawTable, in_memory
 
 _OTHER_FORMATS = {".json", ".jsonl", ".ndjson", ".xml", ".html", ".pdf", ".pkl", ".rds", ".twin"}
 _OTHER_FORMATS |= {".arrow", ".feather", ".bz2", ".xz", ".zst", ".7z", ".rar"}
@@ -36,7 +29,7 @@ def open_source(source: Any, name: str | None, options: ReadOptions) -> RawTable
     if isinstance(source, pl.DataFrame):
         container, (frame, forms) = Container.POLARS, frames.from_polars(source, name)
     elif _is_a(source, "pandas", "DataFrame"):
-        container, (frame, forms) = Container.PANDAS, pandas_frames.from_pandas(source, name)
+        container, (frame, forms) = Container.PANDAS, from_pandas(source, name)
     elif _is_a(source, "pyarrow", "Table") or _is_a(source, "pyarrow", "RecordBatch"):
         container, (frame, forms) = Container.ARROW, frames.from_arrow(source, name)
     elif _is_a(source, "pyspark.sql", "DataFrame"):

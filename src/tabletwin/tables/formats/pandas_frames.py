@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats.frames import all_levels, arrow_array, arrow_rows, from_polars
+from tabletwin.tables.formats.frames import arrow_array, arrow_rows, from_polars, level_codes
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import Form
 from tabletwin.tables.values.cells import as_typed, to_strings
@@ -35,7 +35,7 @@ def from_pandas(frame: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]
         if isinstance(series.dtype, pd.CategoricalDtype):
             values, native = _plain(series.cat.categories.to_series(), name, table)
             column = values.gather(pl.Series(series.cat.codes.to_numpy()).replace(-1, None))
-            levels = tuple(to_strings(values, Form(name)))
+            levels = tuple(to_strings(values))
             detail |= {"levels": levels, "ordered": bool(series.cat.ordered)}
         else:
             column, native = _plain(series, name, table)
@@ -53,17 +53,13 @@ def to_pandas(frame: pl.DataFrame, forms: list[Form]) -> Any:
         if form.levels is None:
             columns[form.heading] = _series(column, form)
             continue
-        levels = all_levels(column, form)
-        codes = to_strings(column, Form(form.name)).cast(pl.Enum(levels)).to_physical()
-        values = pl.Series(levels, dtype=pl.String)
+        values, codes = level_codes(column, form)
         if column.dtype != pl.String:
             values = as_typed(values, form)
         categories = _series(values, form)
-        columns[form.heading] = pd.Categorical.from_codes(
-            codes.cast(pl.Int64).fill_null(-1).to_numpy(),
-            pd.Index(categories, dtype=categories.dtype),
-            ordered=form.ordered,
-        )
+        indices = codes.fill_null(-1).to_numpy()
+        dtype = pd.CategoricalDtype(pd.Index(categories, dtype=categories.dtype), form.ordered)
+        columns[form.heading] = pd.Categorical.from_codes(indices, dtype=dtype)
     return pd.DataFrame(columns)
 
 
@@ -90,9 +86,8 @@ def _plain(series: Any, name: str, table: str) -> tuple[pl.Series, str]:
         if held in ("mixed", "mixed-integer"):
             return _mixed(series, name, table), _MIXED
     try:
-        return arrow_rows(
-            pa.table({"cells": pa.array(series, from_pandas=True)})
-        ).to_series(), native
+        cells = pa.table({"cells": pa.array(series, from_pandas=True)})
+        return arrow_rows(cells).to_series(), native
     except (ValueError, TypeError, OverflowError, NotImplementedError):
         return _mixed(series, name, table), _MIXED
 
@@ -103,12 +98,8 @@ def _mixed(series: Any, name: str, table: str) -> pl.Series:
             f"{table}: column {name!r} holds lists or other compound values. "
             "Flatten it into plain columns, or drop it."
         )
-    cells = zip(series, series.isna(), strict=True)
-    text = [
-        None if is_missing else str(cell).encode(errors="replace").decode()
-        for cell, is_missing in cells
-    ]
-    return pl.Series(text, dtype=pl.String)
+    text = [str(cell).encode(errors="replace").decode() for cell in series]
+    return pl.Series(text, dtype=pl.String).set(pl.Series(series.isna().to_numpy()), None)
 
 
 def _series(column: pl.Series, form: Form) -> Any:
@@ -125,7 +116,7 @@ def _series(column: pl.Series, form: Form) -> Any:
     if native.startswith("interval"):
         series = pd.Series([_interval(cell) for cell in column])
     elif column.dtype.is_integer() or column.dtype == pl.Boolean:
-        # The nullable type holds gaps and keys that have outgrown `native`.
+        # The nullable type holds missing values and keys that have outgrown `native`.
         nullable = "boolean" if column.dtype == pl.Boolean else str(column.dtype)
         series = pd.Series(pd.arrays.ArrowExtensionArray(column.to_arrow())).astype(nullable)
         if column.has_nulls() and native.islower():

@@ -11,7 +11,7 @@ from tabletwin.errors import InputError
 from tabletwin.tables.formats.frames import arrow_rows, from_arrow, made_plain
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import Container, Origin
-from tabletwin.tables.stored import RawTable, chunk_rows
+from tabletwin.tables.raw_table import RawTable, chunk_rows
 
 
 def open_parquet(path: Path, name: str) -> RawTable:

@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -13,11 +13,9 @@ from tabletwin.errors import InputError, missing_extra
 from tabletwin.tables.formats.frames import arrow_rows, from_arrow, made_plain
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import Container, Origin
+from tabletwin.tables.raw_table import RawTable, Result, chunk_rows, sample_rows
 from tabletwin.tables.schema.columns import Kind, Schema
-from tabletwin.tables.stored import RawTable, chunk_rows, sample_rows
 from tabletwin.tables.writing import restore
-
-Result = TypeVar("Result")
 
 # The digits that each narrow integer type is sure to hold.
 _SAFE_DIGITS = {"Int8": 2, "Int16": 4, "Int32": 9}
@@ -34,7 +32,9 @@ class _Distributed(RawTable):
         with progress.task(f"Sampling {self.name}"):
             rows = self.frame.count()
             share = min(sample_rows(len(self.origin.forms)) / max(rows, 1), 1.0)
-            chunks = list(_map(self.frame.sample(fraction=share, seed=seed % 2**63), _itself))
+            chunks = list(
+                _map(self.frame.sample(fraction=share, seed=seed % 2**63), pl.DataFrame.clone)
+            )
         return self.joined(chunks), rows
 
 
@@ -44,7 +44,7 @@ def open_spark(frame: Any, name: str) -> RawTable:
     check_names(frame.columns, name)
     _, forms = from_arrow(to_arrow_schema(frame.schema).empty_table(), name)
     origin = Origin(Container.SPARK, ".parquet", forms)
-    return _Distributed(name, origin, partial(_map, frame, _itself), [], frame=frame)
+    return _Distributed(name, origin, partial(_map, frame, pl.DataFrame.clone), [], frame=frame)
 
 
 def generate(
@@ -123,7 +123,3 @@ def _regrouped(batches: Iterable[Any], size: int) -> Iterator[pl.DataFrame]:
             held, rows = [], 0
     if rows:
         yield pl.concat(held, rechunk=True)
-
-
-def _itself(chunk: pl.DataFrame) -> pl.DataFrame:
-    return chunk

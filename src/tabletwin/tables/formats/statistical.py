@@ -1,6 +1,6 @@
 """SAS, SPSS and Stata files, through pyreadstat."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ from tabletwin.errors import InputError, missing_extra
 from tabletwin.tables.formats.frames import from_polars
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Form, Origin
+from tabletwin.tables.raw_table import RawTable, in_memory
 from tabletwin.tables.schema.kinds import guess_by_value_labels
-from tabletwin.tables.stored import RawTable, in_memory
 from tabletwin.tables.values.cells import to_strings
 
 # Each suffix, and pyreadstat's name for the format.
@@ -30,13 +30,11 @@ def open_statistical(path: Path, name: str, options: ReadOptions) -> RawTable:
         raise InputError(
             f"{name}: cannot be read ({str(error)[:80]}). Save it again, or give --encoding."
         ) from None
-    # These packages have no gap among strings but the empty one.
+    # These packages have no missing string but the empty one.
     frame = pl.DataFrame([c.replace("", None) if c.dtype == pl.String else c for c in frame])
     frame, forms = from_polars(frame, name)
-    value_labels = about.variable_value_labels
-    forms = tuple(
-        _with_value_labels(frame[form.name], form, value_labels.get(form.name)) for form in forms
-    )
+    labels = about.variable_value_labels
+    forms = tuple(_with_labels(frame[form.name], form, labels.get(form.name)) for form in forms)
     suffix = {".zsav": ".sav", ".sas7bdat": ".xpt"}.get(suffix, suffix)
     return in_memory(name, Origin(Container.TYPED, suffix, forms), frame, [])
 
@@ -46,14 +44,7 @@ def write_statistical(
 ) -> None:
     library, suffix = _library(name), path.suffix.lower()
     frame = pl.concat(chunks, how="vertical_relaxed")
-    value_labels = {
-        form.name: {
-            _code(level, form): caption
-            for level, caption in zip(form.levels or (), form.value_labels, strict=True)
-        }
-        for form in forms
-        if form.value_labels
-    }
+    value_labels = {form.name: _labels_by_code(form) for form in forms if form.value_labels}
     extra = {} if suffix == ".xpt" else {"variable_value_labels": value_labels}
     try:
         getattr(library, f"write_{READ[suffix]}")(frame, str(path), **extra)
@@ -63,11 +54,11 @@ def write_statistical(
         ) from None
 
 
-def _with_value_labels(column: pl.Series, form: Form, value_labels: dict[Any, str] | None) -> Form:
+def _with_labels(column: pl.Series, form: Form, labels: dict[Any, str] | None) -> Form:
     """Keep a column's value labels if each of its codes has one, or if they identify people."""
     named = {
         str(int(code) if isinstance(code, float) and code.is_integer() else code): text
-        for code, text in (value_labels or {}).items()
+        for code, text in (labels or {}).items()
         # Stata's missing values .a to .z have labels too.
         if isinstance(code, str) != column.dtype.is_numeric()
     }
@@ -79,10 +70,11 @@ def _with_value_labels(column: pl.Series, form: Form, value_labels: dict[Any, st
     return labelled if is_covered or guess_by_value_labels(column, labelled) else form
 
 
-def _code(level: str, form: Form) -> str | int | float:
-    if form.dtype == "String":
-        return level
-    return int(level) if level.removeprefix("-").isdigit() else float(level)
+def _labels_by_code(form: Form) -> dict[str | float, str]:
+    codes: Sequence[str | float] = form.levels or ()
+    if form.dtype != "String":
+        codes = [int(n) if n.removeprefix("-").isdigit() else float(n) for n in form.levels or ()]
+    return dict(zip(codes, form.value_labels, strict=True))
 
 
 def _library(name: str) -> Any:

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,8 +17,9 @@ from tabletwin.errors import InputError, unknown
 from tabletwin.tables.formats.layout import HEAD_ROWS, data_rows, find_layout, trimmed
 from tabletwin.tables.options import MAX_WORKBOOK_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Form, Origin, type_name
-from tabletwin.tables.stored import RawTable, in_memory
+from tabletwin.tables.raw_table import RawTable, in_memory
 from tabletwin.tables.values.cells import plain_text
+from tabletwin.wording import quoted
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_576, 16_384, 32_767
 _DATE_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt.time: "hh:mm:ss"}
@@ -46,15 +48,14 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> RawTable:
             "Unpack it, or save it again as .xlsx or CSV."
         ) from None
     forms, columns = [], []
-    for place, form in layout.forms([column.count() > 0 for column in body], name).items():
-        column = body.to_series(place)
+    for index, form in layout.forms([column.count() > 0 for column in body], name).items():
+        column = body.to_series(index)
         own = typed.get_column(column.name, default=column)
         if own.dtype not in (pl.String, pl.Null) and own.count() == column.count():
             column = _narrowed(own)
         columns.append(column.alias(form.name))
-        forms.append(
-            replace(form, dtype=type_name(column.dtype), is_text=column.dtype == pl.String)
-        )
+        is_text = column.dtype == pl.String
+        forms.append(replace(form, dtype=type_name(column.dtype), is_text=is_text))
     dialect = Dialect(header=layout.header is not None)
     origin = Origin(Container.WORKBOOK, ".xlsx", tuple(forms), dialect, sheet)
     return in_memory(name, origin, pl.DataFrame(columns), notes)
@@ -63,7 +64,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> RawTable:
 def write_workbook(
     chunks: Iterable[pl.DataFrame], forms: list[Form], origin: Origin, path: Path, name: str
 ) -> None:
-    """Write typed chunks. Text is written as text, so nothing becomes a formula or a link."""
+    """Write typed chunks. Text is written as text, so nothing becomes a formula or a hyperlink."""
     import xlsxwriter
 
     if len(forms) > _MOST_COLUMNS:
@@ -73,15 +74,14 @@ def write_workbook(
         title = re.sub(r"[\[\]:*?/\\]", "_", origin.sheet)[:31].strip("'")
         sheet = book.add_worksheet(title or None)
         styles = {kind: book.add_format({"num_format": how}) for kind, how in _DATE_FORMATS.items()}
-        for place, form in enumerate(forms):
-            sheet.set_column(place, place, 19 if form.dtype.startswith("Date") else 12)
-        gaps = [form.missing_marker if form.is_text else None for form in forms]
+        for index, form in enumerate(forms):
+            sheet.set_column(index, index, 19 if form.dtype.startswith("Date") else 12)
         has_header = origin.dialect is None or origin.dialect.header
         header = [[None if form.heading == "" else form.heading for form in forms]] * has_header
         try:
-            for row, cells in enumerate(chain(header, _rows(chunks, gaps, name))):
-                for place, cell in enumerate(cells):
-                    _write_cell(sheet, row, place, cell, styles, name)
+            for row, cells in enumerate(chain(header, _rows(chunks, forms, name))):
+                for index, cell in enumerate(cells):
+                    _write_cell(sheet, row, index, cell, styles, name)
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
@@ -89,31 +89,32 @@ def write_workbook(
             sheet.row_data_fh.close()
 
 
-def _rows(chunks: Iterable[pl.DataFrame], gaps: list[str | None], name: str) -> Iterator[list[Any]]:
+def _rows(chunks: Iterable[pl.DataFrame], forms: list[Form], name: str) -> Iterator[list[Any]]:
+    markers = [form.missing_marker if form.is_text else None for form in forms]
     rows = 1
     for chunk in chunks:
         rows += chunk.height
         if rows > _MOST_ROWS:
             raise _too_large(name, f"{_MOST_ROWS:,} rows")
         for cells in zip(*map(_storable, chunk), strict=True):
-            yield [gap if cell is None else cell for cell, gap in zip(cells, gaps, strict=True)]
+            yield [na if cell is None else cell for cell, na in zip(cells, markers, strict=True)]
 
 
-def _write_cell(sheet: Any, row: int, place: int, cell: Any, styles: dict, name: str) -> None:
+def _write_cell(sheet: Any, row: int, index: int, cell: Any, styles: dict, name: str) -> None:
     if isinstance(cell, str):
         if len(cell) > _LONGEST_TEXT:
             raise _too_large(name, f"{_LONGEST_TEXT:,} characters in a cell")
         if cell.startswith("<r>") and cell.endswith("</r>"):
             # XlsxWriter would take this for its own markup. In two runs it is escaped.
-            sheet.write_rich_string(row, place, cell[:1], cell[1:2], cell[2:])
+            sheet.write_rich_string(row, index, cell[:1], cell[1:2], cell[2:])
         else:
-            sheet.write_string(row, place, cell)
+            sheet.write_string(row, index, cell)
     elif isinstance(cell, bool):
-        sheet.write_boolean(row, place, cell)
+        sheet.write_boolean(row, index, cell)
     elif type(cell) in styles:
-        sheet.write_datetime(row, place, cell, styles[type(cell)])
+        sheet.write_datetime(row, index, cell, styles[type(cell)])
     elif cell is not None:
-        sheet.write_number(row, place, cell)
+        sheet.write_number(row, index, cell)
 
 
 def _storable(column: pl.Series) -> pl.Series:
@@ -134,20 +135,18 @@ def _storable(column: pl.Series) -> pl.Series:
 def _choose_sheet(book: Any, wanted: str | int | None, name: str) -> tuple[str, pl.DataFrame]:
     names = book.sheet_names
     if wanted is not None:
-        numbered = {str(place + 1): sheet for place, sheet in enumerate(names)}
+        numbered = {str(index + 1): sheet for index, sheet in enumerate(names)}
         sheet = str(wanted) if str(wanted) in names else numbered.get(str(wanted))
         if sheet is None:
             raise unknown("sheet", wanted, names, name)
         return sheet, _load(book, sheet, skip_rows=0, dtypes="string")
-    sheets = {
-        sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
-        for sheet in names
-    }
+    load = partial(book.load_sheet, header_row=None, skip_rows=0, dtypes="string")
+    sheets = {sheet: load(sheet) for sheet in names}
     used = [key for key, sheet in sheets.items() if sheet.height and sheet.visible == "visible"]
     # A cover sheet or a page of notes is no table.
     tables = [key for key in used if sheets[key].width > 1 and sheets[key].height > 1] or used
     if len(tables) > 1:
-        listed = ", ".join(map(repr, tables[:12]))
+        listed = quoted(tables, 12)
         raise InputError(f"{name}: there are several sheets ({listed}). Choose one with --sheet.")
     sheet = (tables or names)[0]
     return sheet, pl.DataFrame(sheets[sheet]) if sheets[sheet].height else pl.DataFrame()

@@ -59,7 +59,7 @@ class Column:
     # Values are multiples of this: 1, 0.01, or 86400 for dates. Zero means full precision.
     step: float = 0.0
     role: Role | None = None
-    # Whether the source's type can hold a label that it has never seen, such as "(other)".
+    # Whether the source's type can hold a category that it has never seen, such as "(other)".
     takes_any_text: bool = True
     period: Period | None = None
     # The time zone whose calendar `period` follows.

@@ -2,9 +2,9 @@
 
 import json
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from tabletwin.errors import InputError
 from tabletwin.records import from_data, to_data
@@ -23,21 +23,15 @@ SchemaLike = Schema | dict[str, Any] | str | os.PathLike[str]
 class UserSchema:
     """What a user says about a table. What they leave out is guessed."""
 
-    columns: dict[str, Column]
+    columns: dict[str, Column] = field(default_factory=dict)
     # Each column's strftime format, where one is given.
-    formats: dict[str, str]
+    formats: dict[str, str] = field(default_factory=dict)
     sets_entity: bool = False
     entity: str | None = None
     independent_rows: bool = False
     rules: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     name: str = "the schema"
-
-    def with_entity(self, entity: str) -> Self:
-        """Put `--entity COLUMN|none` in the place of what the schema says."""
-        is_none = entity == NO_ENTITY
-        key = None if is_none else entity
-        return replace(self, sets_entity=True, entity=key, independent_rows=is_none)
 
 
 def schema_to_dict(schema: Schema) -> dict[str, Any]:
@@ -70,23 +64,20 @@ def checked_schema(schema: Schema, where: str) -> Schema:
     if schema.columns:
         check_names(schema.names, where)
     for column in schema.columns:
+        at = f"{where}: column {column.name!r}"
         if column.step and not 1e-15 <= column.step <= 1e15:
-            raise InputError(
-                f"{where}: column {column.name!r}: 'step' is 0, or from 1e-15 to 1e15."
-            )
+            raise InputError(f"{at}: 'step' is 0, or from 1e-15 to 1e15.")
         try:
             parse_type(f"Datetime us {column.zone}" if column.zone != "UTC" else "Date")
         except Exception:
-            raise InputError(
-                f"{where}: column {column.name!r}: 'zone' is a name such as Europe/Paris."
-            ) from None
+            raise InputError(f"{at}: 'zone' is a name such as Europe/Paris.") from None
     return schema
 
 
 def declare(given: SchemaLike | None, table: str, names: list[str]) -> UserSchema:
     """Read a schema, its JSON data or its file, in our form or as SDV's metadata."""
     if given is None:
-        return UserSchema({}, {})
+        return UserSchema()
     where = "the schema"
     data: Any = schema_to_dict(given) if isinstance(given, Schema) else given
     if isinstance(given, str | os.PathLike):
@@ -101,23 +92,15 @@ def declare(given: SchemaLike | None, table: str, names: list[str]) -> UserSchem
         data = data | {"columns": [{"name": str(key)} | how for key, how in described]}
     if isinstance(data, dict) and isinstance(data.get("columns"), list):
         entries = [entry for entry in data["columns"] if isinstance(entry, dict)]
-        formats = {
-            str(entry.get("name")): entry["format"] for entry in entries if "format" in entry
-        }
+        formats = {str(one.get("name")): one["format"] for one in entries if "format" in one}
         data = data | {"columns": [_without(entry, "format") for entry in data["columns"]]}
     schema = schema_from_dict(data, where)
     for name, form in formats.items():
         if not isinstance(form, str) or "%" not in form or not form.isprintable():
             raise InputError(f"{where}: column {name!r}: 'format' is like \"%d/%m/%Y\".")
-    declared = UserSchema({column.name: column for column in schema.columns}, formats, name=where)
-    return replace(
-        declared,
-        sets_entity="entity" in data,
-        entity=schema.entity,
-        independent_rows=schema.independent_rows,
-        rules=schema.rules,
-        notes=tuple(notes),
-    )
+    columns = {column.name: column for column in schema.columns}
+    people = ("entity" in data, schema.entity, schema.independent_rows)
+    return UserSchema(columns, formats, *people, schema.rules, tuple(notes), where)
 
 
 def _without(data: Any, *keys: str) -> Any:

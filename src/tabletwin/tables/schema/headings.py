@@ -107,9 +107,8 @@ class Heading:
 
     @property
     def is_persons_name(self) -> bool:
-        return self.has({"fullname", "nickname"}) or (
-            self.last == "name" and self.has(PEOPLE | STAFF)
-        )
+        is_owned = self.last == "name" and self.has(PEOPLE | STAFF)
+        return is_owned or self.has({"fullname", "nickname"})
 
     @property
     def is_bare_name(self) -> bool:

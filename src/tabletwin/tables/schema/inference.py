@@ -6,16 +6,19 @@ import polars as pl
 
 from tabletwin.errors import InputError, unknown
 from tabletwin.tables.options import ReadOptions
-from tabletwin.tables.origin import Form, Origin, parse_type
+from tabletwin.tables.origin import Form, parse_type
+from tabletwin.tables.raw_table import RawTable
 from tabletwin.tables.schema.columns import Column, Kind, Role
 from tabletwin.tables.schema.file import UserSchema
-from tabletwin.tables.schema.kinds import Guess, guess_kind
+from tabletwin.tables.schema.kinds import Guess, guess_kind, tally
 from tabletwin.tables.values.cells import (
     SURE_MISSING,
+    Aliases,
     ColumnReader,
     present_values,
     to_strings,
     unreadable_cells,
+    with_aliases,
 )
 from tabletwin.tables.values.dates import DateFormat
 from tabletwin.tables.values.precision import find_period, number_step, time_step
@@ -32,17 +35,14 @@ class ParsedColumn:
 
 
 def learn_columns(
-    stored: pl.DataFrame, origin: Origin, declared: UserSchema, options: ReadOptions, table: str
+    stored: pl.DataFrame, raw: RawTable, declared: UserSchema, options: ReadOptions
 ) -> list[ParsedColumn]:
     for name in [*declared.columns, *filter(None, [declared.entity])]:
-        if name not in origin.by_name:
-            raise unknown("column", name, stored.columns, f"{declared.name} against {table}")
-    readings = [
-        _find_declared(cells, form, declared)
-        for cells, form in zip(stored, origin.forms, strict=True)
-    ]
+        if name not in raw.origin.by_name:
+            raise unknown("column", name, stored.columns, f"{declared.name} against {raw.name}")
+    readings = [_find_declared(stored[form.name], form, declared) for form in raw.origin.forms]
     learned = []
-    for cells, parsed in zip(stored, settle(readings, origin, options, table), strict=True):
+    for cells, parsed in zip(stored, settle(readings, raw, options), strict=True):
         given = declared.columns.get(cells.name)
         guess = guess_kind(cells, parsed)
         if given:
@@ -60,32 +60,25 @@ def learn_columns(
 
 def learn_column(cells: pl.Series, parsed: Candidate, guess: Guess) -> ParsedColumn:
     kind, form, values = guess.kind, parsed.form, parsed.values
-    column = Column(form.name, kind, guess.reason)
-    aliases: dict[str | None, str | None] = {}
+    role = guess.role if kind is Kind.IDENTIFIER else None
+    column = Column(form.name, kind, guess.reason, role=role)
+    aliases: Aliases = {}
     if kind.is_ordered:
-        canonical = (
-            pl.repeat(None, len(cells), dtype=pl.Float64, eager=True) if values is None else values
-        )
+        canonical = pl.Series(dtype=pl.Float64).clear(len(cells)) if values is None else values
         column = _with_precision(column, canonical, form)
     else:
         if values is None or form.dates or not _are_plain_codes(cells, values):
             form = replace(form, numerals=None, dates=None)
         canonical = to_strings(cells, form)
         aliases = _aliases(canonical, kind)
-        if aliases:
-            canonical = canonical.replace(list(aliases), list(aliases.values()))
+        canonical = with_aliases(canonical, aliases)
     if form.is_text:
         form = replace(form, dtype=_parsed_type(column, form, canonical))
-    takes_text = form.dtype == "String" and kind is not Kind.BOOLEAN
-    column = replace(
-        column,
-        missing=canonical.null_count(),
-        role=guess.role if kind is Kind.IDENTIFIER else None,
-        takes_any_text=takes_text and (form.levels is None or not kind.is_categorical),
-    )
-    return ParsedColumn(
-        column, ColumnReader(form.name, kind, form, aliases), canonical.alias(form.name)
-    )
+    is_closed = kind is Kind.BOOLEAN or (kind.is_categorical and form.levels is not None)
+    takes_text = form.dtype == "String" and not is_closed
+    column = replace(column, missing=canonical.null_count(), takes_any_text=takes_text)
+    reader = ColumnReader(form.name, kind, form, aliases)
+    return ParsedColumn(column, reader, canonical.alias(form.name))
 
 
 def learn_key(cells: pl.Series, form: Form, reason: str) -> ParsedColumn:
@@ -116,14 +109,13 @@ def _find_declared(cells: pl.Series, form: Form, declared: UserSchema) -> list[C
 def _check_declared(cells: pl.Series, parsed: Candidate, kind: Kind, where: str) -> None:
     problem = None
     if kind is Kind.BOOLEAN:
-        labels = to_strings(cells, parsed.form).drop_nulls().unique()
-        if len({label.lower() for label in labels.head(100) if label not in SURE_MISSING}) > 2:
+        strings = to_strings(cells, parsed.form).drop_nulls().unique()
+        if len({word.lower() for word in strings.head(100) if word not in SURE_MISSING}) > 2:
             problem = "has more than two values"
     elif kind.is_ordered:
-        is_right = parsed.values is not None and parsed.is_datetime == (kind is Kind.DATETIME)
-        values = parsed.values if is_right else None
-        if values is None:
-            values = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+        values = parsed.values
+        if values is None or parsed.is_datetime != (kind is Kind.DATETIME):
+            values = pl.Series(dtype=pl.Float64).clear(len(cells))
         if len(unreadable_cells(cells, values)) > values.count():
             problem = f"mostly holds no {kind}s"
     if problem:
@@ -132,21 +124,19 @@ def _check_declared(cells: pl.Series, parsed: Candidate, kind: Kind, where: str)
 
 
 def _are_plain_codes(cells: pl.Series, values: pl.Series) -> bool:
-    """Whether labels can go by their numbers. "250.10" and "250.1" may be different codes."""
+    """Whether codes can go by their numbers. "250.10" and "250.1" may be different ones."""
     return bool((values == values.round()).all()) and unreadable_cells(cells, values).is_empty()
 
 
-def _aliases(labels: pl.Series, kind: Kind) -> dict[str | None, str | None]:
+def _aliases(strings: pl.Series, kind: Kind) -> Aliases:
     if kind is Kind.CATEGORY:
         return {}
-    gaps = labels.filter(labels.is_in(SURE_MISSING)).unique()
-    aliases: dict[str | None, str | None] = dict.fromkeys(gaps.sort())
+    aliases: Aliases = dict.fromkeys(strings.filter(strings.is_in(SURE_MISSING)).unique().sort())
     if kind is Kind.BOOLEAN:
-        counts = labels.drop_nulls().alias("label").value_counts()
         usual: dict[str, str] = {}
-        for label in counts.sort(["count", "label"], descending=True)["label"]:
-            if label not in aliases and usual.setdefault(label.strip().lower(), label) != label:
-                aliases[label] = usual[label.strip().lower()]
+        for word in tally(strings).sort(["count", "value"], descending=True)["value"]:
+            if word not in aliases and usual.setdefault(word.strip().lower(), word) != word:
+                aliases[word] = usual[word.strip().lower()]
     return aliases
 
 
@@ -176,6 +166,6 @@ def _parsed_type(column: Column, form: Form, canonical: pl.Series) -> str:
     if form.numerals:
         return "Float64" if form.numerals.decimals else "Int64"
     if column.kind is Kind.BOOLEAN:
-        words = {label.lower() for label in canonical.drop_nulls().unique()}
+        words = {word.lower() for word in canonical.drop_nulls().unique()}
         return "Boolean" if words <= {"true", "false"} else "String"
     return "String"

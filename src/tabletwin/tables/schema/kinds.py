@@ -12,6 +12,7 @@ from tabletwin.tables.schema.personal.roles import may_be_personal, personal_rol
 from tabletwin.tables.schema.personal.serials import FEW, has_check_digit, serial_role
 from tabletwin.tables.values.cells import SURE_MISSING, TRUTHS, present_values, to_strings
 from tabletwin.tables.values.spelling import Candidate
+from tabletwin.wording import counted
 
 _MOST_CODES = 10
 _DECIMAL_CODES = ("code", "icd", "diag", "diagnosis", "dx", "version")
@@ -31,39 +32,38 @@ class Guess(NamedTuple):
 
 
 def guess_kind(cells: pl.Series, parsed: Candidate) -> Guess:
-    header = Heading.of("unnamed" if parsed.form.source_name == "" else parsed.form.name)
+    form = parsed.form
+    header = Heading.of("unnamed" if form.source_name == "" else form.name)
     if (cells if parsed.values is None else parsed.values).count() == 0:
         return Guess(Kind.CATEGORY, "no values")
     if cells.dtype == pl.Boolean:
         return Guess(Kind.BOOLEAN, "stored as true or false")
-    if identifier := guess_by_value_labels(cells, parsed.form):
+    if identifier := guess_by_value_labels(cells, form):
         return identifier
     if parsed.values is None:
-        return _guess_strings(
-            header, to_strings(cells, parsed.form), parsed.form.levels is not None
-        )
+        return _guess_strings(header, to_strings(cells, form), form.levels is not None)
     if parsed.is_datetime:
-        if parsed.form.levels is not None:
+        if form.levels is not None:
             return Guess(Kind.CATEGORY, "stored as categories")
         return Guess(Kind.DATETIME, "every value is a date or a time")
     values = present_values(parsed.values)
-    has_unit = cells.dtype == pl.Duration or _have_a_unit(cells, parsed.form)
+    has_unit = cells.dtype == pl.Duration or _have_a_unit(cells, form)
     has_decimals = (values != np.rint(values)).any()
     if has_decimals and header.last in _DECIMAL_CODES and len(np.unique(values)) < len(values) / 2:
         guess = Guess(Kind.CATEGORY, "named as a code, and the values repeat")
     elif cells.dtype.is_integer() and np.abs(values).max() >= 2**53 and not header.is_measure:
-        guess = _guess_strings(header, to_strings(cells, parsed.form), is_categorical=False)
+        guess = _guess_strings(header, to_strings(cells, form), is_categorical=False)
     elif has_unit or has_decimals:
         guess = Guess(Kind.NUMBER, "numbers with a unit" if has_unit else "numbers with decimals")
     elif cells.dtype == pl.String and values.min() >= 1e7 and cells.str.starts_with("+").any():
         # "+420 601 123 456" reads as a number with its thousands marked.
-        guess = _guess_personal(header, _tally(cells)) or _guess_integers(header, values)
+        guess = _guess_personal(header, tally(cells)) or _guess_integers(header, values)
     elif values.min() >= 1000 and (may_be_personal(header) or values.min() >= 1e14):
-        tally = _tally(to_strings(cells, parsed.form))
-        guess = _guess_personal(header, tally) or _guess_integers(header, values)
+        totals = tally(to_strings(cells, form))
+        guess = _guess_personal(header, totals) or _guess_integers(header, values)
     else:
         guess = _guess_integers(header, values)
-    if guess.kind is Kind.NUMBER and parsed.form.levels is not None:
+    if guess.kind is Kind.NUMBER and form.levels is not None:
         return Guess(Kind.CATEGORY, "stored as categories")
     return guess
 
@@ -76,11 +76,9 @@ def guess_by_value_labels(cells: pl.Series, form: Form) -> Guess | None:
     used = to_strings(cells, form).replace_strict(form.levels, form.value_labels, default=None)
     guess = _guess_strings(header, used, is_categorical=True)
     if guess.kind.is_modelled:
-        # Labels that no row uses are evidence too.
-        guess = (
-            _guess_personal(header, _tally(pl.concat([used, pl.Series(form.value_labels)])))
-            or guess
-        )
+        # Value labels that no row uses are evidence too.
+        every = pl.concat([used, pl.Series(form.value_labels)])
+        guess = _guess_personal(header, tally(every)) or guess
     if guess.kind.is_modelled:
         return None
     # The column stores codes, so fresh codes stand in for it.
@@ -113,10 +111,8 @@ def _guess_integers(header: Heading, values: np.ndarray) -> Guess:
     if header.is_code and (many <= len(values) / 2 or header.has({"zip", "zipcode", "code"})):
         return Guess(Kind.CATEGORY, f"named as a code, with {many:,} values")
     answers = distinct[~np.isin(distinct, _SURVEY_CODES)] if many <= 2 * _MOST_CODES else distinct
-    if (
-        0 < len(answers) <= min(_MOST_CODES, len(values) / 3)
-        and -1 <= answers[0] <= answers[-1] <= 20
-    ):
+    is_few = 0 < len(answers) <= min(_MOST_CODES, len(values) / 3)
+    if is_few and -1 <= answers[0] <= answers[-1] <= 20:
         if _thin_out(distinct, counts):
             return Guess(Kind.NUMBER, "whole numbers that thin out like counts")
         return Guess(Kind.CATEGORY, f"{many} small whole numbers, like codes")
@@ -148,19 +144,19 @@ def _named_key(header: Heading, counts: np.ndarray) -> str | None:
     return None
 
 
-def _guess_strings(header: Heading, labels: pl.Series, is_categorical: bool) -> Guess:
-    tally = _tally(labels)
-    if tally.height <= 12 and (reason := _two_valued(tally["label"], labels.has_nulls())):
+def _guess_strings(header: Heading, strings: pl.Series, is_categorical: bool) -> Guess:
+    totals = tally(strings)
+    if totals.height <= 12 and (reason := _two_valued(totals["value"], strings.has_nulls())):
         return Guess(Kind.BOOLEAN, reason)
-    category = Guess(Kind.CATEGORY, f"{tally.height:,} label{'s' * (tally.height > 1)}")
-    tally = tally.filter(~tally["label"].is_in(SURE_MISSING))
-    if tally.is_empty():
+    category = Guess(Kind.CATEGORY, counted(totals.height, "distinct value"))
+    totals = totals.filter(~totals["value"].is_in(SURE_MISSING))
+    if totals.is_empty():
         return category
-    if personal := _guess_personal(header, tally):
+    if personal := _guess_personal(header, totals):
         return personal
-    counts = tally["count"].to_numpy()
+    counts = totals["count"].to_numpy()
     many, rows, singles = len(counts), counts.sum(), (counts == 1).sum()
-    sample = _spread(tally["label"])
+    sample = _spread(totals["value"])
     # Scripts without spaces have about two characters to a word.
     words = np.mean([len(cell.split()) + sum(c > "\u2e7f" for c in cell) / 2 for cell in sample])
     if header.has(NOTES) and words >= 2.5 and singles > 0.25 * many:
@@ -174,32 +170,32 @@ def _guess_strings(header: Heading, labels: pl.Series, is_categorical: bool) -> 
         if words >= 2 and not has_digits:
             return Guess(Kind.TEXT, "phrases, nearly all different")
         return Guess(Kind.IDENTIFIER, "nearly every value is different", Role.KEY)
-    folded = tally["label"].str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
+    folded = totals["value"].str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
     if folded.n_unique() < many:
         return Guess(Kind.CATEGORY, f"{category.reason}; some differ only in case or punctuation")
     return category
 
 
-def _two_valued(labels: pl.Series, has_missing: bool) -> str | None:
-    gaps = [label for label in labels if label in SURE_MISSING]
-    words = {label.strip().lower() for label in labels if label not in gaps}
-    # Two kinds of gap are two answers, and both must come back.
-    if len(gaps) + has_missing <= 1:
+def _two_valued(strings: pl.Series, has_missing: bool) -> str | None:
+    missing = [word for word in strings if word in SURE_MISSING]
+    words = {word.strip().lower() for word in strings if word not in missing}
+    # Two kinds of missing value are two answers, and both must come back.
+    if len(missing) + has_missing <= 1:
         for no, yes in TRUTHS:
             if words == {no, yes} or (words and words < {no, yes} and no in ("false", "no")):
                 return f"only {yes} and {no}"
     return None
 
 
-def _tally(labels: pl.Series) -> pl.DataFrame:
-    return labels.drop_nulls().alias("label").value_counts().sort("label")
+def tally(strings: pl.Series) -> pl.DataFrame:
+    return strings.drop_nulls().alias("value").value_counts().sort("value")
 
 
-def _guess_personal(header: Heading, tally: pl.DataFrame) -> Guess | None:
-    counts = np.sort(tally["count"].to_numpy())
+def _guess_personal(header: Heading, totals: pl.DataFrame) -> Guess | None:
+    counts = np.sort(totals["count"].to_numpy())
     is_varied = len(counts) > max(0.3 * counts.sum(), FEW)
     is_lopsided = counts[-(len(counts) // 20 + 1) :].sum() > counts.sum() / 2
-    found = personal_role(header, _spread(tally["label"]), is_varied, is_lopsided)
+    found = personal_role(header, _spread(totals["value"]), is_varied, is_lopsided)
     return Guess(Kind.IDENTIFIER, found[1], found[0]) if found else None
 
 

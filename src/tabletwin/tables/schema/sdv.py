@@ -3,25 +3,12 @@
 from typing import Any
 
 from tabletwin.errors import InputError
+from tabletwin.tables.schema.columns import Role
 
-_KINDS = {
-    "numerical": "number",
-    "categorical": "category",
-    "ordinal": "category",
-    "boolean": "boolean",
-    "datetime": "datetime",
-    "id": "identifier",
-    "text": "text",
-}
-_ROLES = {
-    "email": "email",
-    "phone_number": "phone",
-    "name": "name",
-    "first_name": "first-name",
-    "last_name": "last-name",
-    "address": "address",
-    "street_address": "address",
-}
+_KINDS = {"numerical": "number", "categorical": "category", "ordinal": "category"}
+_KINDS |= {"id": "identifier"} | {same: same for same in ("boolean", "datetime", "text")}
+_ROLES = {"phone_number": "phone", "street_address": "address"}
+_ROLES |= {role.replace("-", "_"): role.value for role in Role if role not in ("key", "phone")}
 _USED = {"METADATA_SPEC_VERSION", "tables", "columns", "primary_key", "alternate_keys"}
 _USED |= {"sequence_key", "sdtype", "pii", "datetime_format"}
 
@@ -50,9 +37,7 @@ def from_sdv(
     if chosen.get("sequence_key") is not None:
         schema["entity"] = chosen["sequence_key"]
     parts = (data, chosen, *entries.values())
-    ignored = sorted(
-        {repr(key) for part in parts for key in part if part[key] and key not in _USED}
-    )
+    ignored = sorted({repr(key) for part in parts for key in part.keys() - _USED if part[key]})
     if len(data.get("tables", ())) > 1:
         ignored.append("the other tables")
     rest = f" Ignored: {', '.join(ignored)}." if ignored else " Nothing was ignored."
@@ -64,9 +49,8 @@ def _choose_table(data: dict[str, Any], where: str, table: str, names: set[str])
     if not isinstance(tables, dict) or not tables or not all(map(_has_columns, tables.values())):
         raise InputError(f"{where}: SDV metadata needs a 'columns' object for each table.")
     stem = table.split(".")[0]
-    return tables[
-        max(tables, key=lambda key: (-len(names ^ set(tables[key]["columns"])), key == stem))
-    ]
+    closest = min(tables, key=lambda key: (len(names ^ set(tables[key]["columns"])), key != stem))
+    return tables[closest]
 
 
 def _has_columns(table: object) -> bool:

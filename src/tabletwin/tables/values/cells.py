@@ -1,6 +1,7 @@
 """Converting a column between the way it is stored and its canonical form."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,42 +12,21 @@ from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.values.numbers import number_strings
 from tabletwin.tables.values.precision import from_seconds, to_seconds
 
-# Compared in lower case. These are gaps among numbers and dates, and labels among labels.
+# Compared in lower case. Among numbers and dates these are missing values, elsewhere categories.
 MISSING_WORDS = frozenset(
     {"", "?", "-", "--", "\u2013", "\u2014", ".", "..", "...", "na", "n/a", "n.a.", "#n/a", "<na>"}
     | {"nan", "nat", "null", "(null)", "\\n", "none", "nil", "missing", "unknown", "0000-00-00"}
     | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 # Those that are nobody's name and no answer to a question.
-SURE_MISSING = (
-    "",
-    "?",
-    "-",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "<NA>",
-    "NaN",
-    "nan",
-    "NULL",
-    "null",
-    "\\N",
-)
+SURE_MISSING = ("", *"? - NA N/A n/a #N/A <NA> NaN nan NULL null \\N".split())  # noqa: SIM905
 # No, then yes.
-TRUTHS = (
-    ("false", "true"),
-    ("no", "yes"),
-    ("0", "1"),
-    ("n", "y"),
-    ("f", "t"),
-    ("falsch", "wahr"),
-    ("nein", "ja"),
-    ("faux", "vrai"),
-    ("non", "oui"),
-    ("falso", "verdadero"),
-)
-TRUTH = {word: bool(place) for pair in TRUTHS for place, word in enumerate(pair)}
+_TRUTHS = "false/true no/yes 0/1 n/y f/t falsch/wahr nein/ja faux/vrai non/oui falso/verdadero"
+TRUTHS = tuple(pair.split("/") for pair in _TRUTHS.split())
+TRUTH = {word: bool(index) for pair in TRUTHS for index, word in enumerate(pair)}
+
+# Spellings that stand for another category. None, on either side, is a missing value.
+Aliases = dict[str | None, str | None]
 
 
 @dataclass(frozen=True)
@@ -56,33 +36,27 @@ class ColumnReader:
     name: str
     kind: Kind
     form: Form
-    # Labels that stand for other labels. None, on either side, is a gap.
-    aliases: dict[str | None, str | None] = field(default_factory=dict)
+    aliases: Aliases = field(default_factory=dict)
 
     def __call__(self, stored: pl.DataFrame) -> pl.Series:
         cells = stored[self.form.name]
         if self.kind.is_ordered:
             return to_values(cells, self.form).alias(self.name)
-        labels = to_strings(cells, self.form)
-        if self.aliases:
-            labels = labels.replace(list(self.aliases), list(self.aliases.values()))
-        return labels.alias(self.name)
+        return with_aliases(to_strings(cells, self.form), self.aliases).alias(self.name)
 
 
-@dataclass(frozen=True)
-class TableReader:
-    """Turns stored rows into canonical rows, here or on a Spark executor."""
+def read_columns(readers: Iterable[ColumnReader], stored: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([reader(stored) for reader in readers])
 
-    readers: tuple[ColumnReader, ...]
 
-    def __call__(self, stored: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame([reader(stored) for reader in self.readers])
+def with_aliases(strings: pl.Series, aliases: Aliases) -> pl.Series:
+    return strings.replace(list(aliases), list(aliases.values())) if aliases else strings
 
 
 def to_values(cells: pl.Series, form: Form) -> pl.Series:
     """Return finite Float64 numbers or seconds, and null for anything else."""
     if form.dates:
-        return form.dates.parse(to_strings(cells, Form(form.name)))
+        return form.dates.parse(to_strings(cells))
     if cells.dtype.is_temporal():
         return to_seconds(cells)
     if cells.dtype.is_integer():
@@ -103,19 +77,19 @@ def present_values(numbers: pl.Series) -> np.ndarray:
     return (numbers.drop_nulls() if numbers.has_nulls() else numbers).to_numpy()
 
 
-def to_strings(cells: pl.Series, form: Form) -> pl.Series:
+def to_strings(cells: pl.Series, form: Form | None = None) -> pl.Series:
     if cells.dtype.is_numeric():
         return number_strings(cells)
     if cells.dtype == pl.Binary:
         return cells.bin.encode("hex")
     if cells.dtype == pl.Duration:
         return number_strings(to_seconds(cells))
-    if cells.dtype != pl.String or not form.numerals:
+    if cells.dtype != pl.String or not (form and form.numerals):
         return cells.cast(pl.String)
-    labels = cells.cast(pl.Int64, strict=False).cast(pl.String)
-    if form.numerals.mark == "," or labels.null_count() > cells.null_count():
-        labels = number_strings(form.numerals.parse(cells)).fill_null(without_missing(cells))
-    return labels
+    strings = cells.cast(pl.Int64, strict=False).cast(pl.String)
+    if form.numerals.mark == "," or strings.null_count() > cells.null_count():
+        strings = number_strings(form.numerals.parse(cells)).fill_null(without_missing(cells))
+    return strings
 
 
 def without_missing(text: pl.Series) -> pl.Series:
@@ -124,14 +98,14 @@ def without_missing(text: pl.Series) -> pl.Series:
 
 
 def unreadable_cells(cells: pl.Series, values: pl.Series) -> pl.Series:
-    """Return the cells that gave no value although they are not gaps."""
+    """Return the cells that gave no value although they do not stand for a missing one."""
     if values.null_count() == cells.null_count():
         return cells.clear()
     return without_missing(cells.filter(values.is_null()).cast(pl.String)).drop_nulls()
 
 
 def as_typed(canonical: pl.Series, form: Form) -> pl.Series:
-    """Give a canonical column its type. A label that the type cannot hold becomes a gap."""
+    """Give a canonical column its type. A category that the type cannot hold goes missing."""
     dtype = parse_type(form.dtype)
     if canonical.dtype == pl.String:
         return _typed_strings(canonical, dtype)
@@ -142,11 +116,8 @@ def as_typed(canonical: pl.Series, form: Form) -> pl.Series:
     if dtype.is_temporal():
         return from_seconds(canonical, getattr(dtype, "time_zone", None)).cast(dtype)
     typed = (canonical.round() if dtype.is_integer() else canonical).cast(dtype, strict=False)
-    return (
-        typed.fill_null(float("nan"))
-        if form.missing_marker == "NaN" and not form.is_text
-        else typed
-    )
+    is_nan = form.missing_marker == "NaN" and not form.is_text
+    return typed.fill_null(float("nan")) if is_nan else typed
 
 
 def typed_cells(cells: pl.Series, form: Form) -> pl.Series:
@@ -162,7 +133,7 @@ def typed_cells(cells: pl.Series, form: Form) -> pl.Series:
 
 
 def as_text(canonical: pl.Series, form: Form) -> pl.Series:
-    """Spell a canonical column, gaps too, as the source did."""
+    """Spell a canonical column, missing values too, as the source did."""
     if canonical.dtype == pl.String:
         text = canonical
         if form.numerals and (form.numerals.decimals or not form.numerals.is_plain):
@@ -173,11 +144,8 @@ def as_text(canonical: pl.Series, form: Form) -> pl.Series:
         text = form.numerals.spell(canonical)
     else:
         text = plain_text(as_typed(canonical, form))
-    return (
-        text.fill_null(form.missing_marker)
-        if form.is_text and form.missing_marker is not None
-        else text
-    )
+    is_marked = form.is_text and form.missing_marker is not None
+    return text.fill_null(form.missing_marker) if is_marked else text
 
 
 def plain_text(typed: pl.Series) -> pl.Series:
@@ -186,28 +154,28 @@ def plain_text(typed: pl.Series) -> pl.Series:
         return typed.dt.to_string("%Y-%m-%d %H:%M:%S%.f" + "%:z" * bool(typed.dtype.time_zone))
     if typed.dtype.is_float():
         return typed.fill_nan(None).cast(pl.String)
-    return to_strings(typed, Form(typed.name))
+    return to_strings(typed)
 
 
-def _typed_strings(labels: pl.Series, dtype: pl.DataType) -> pl.Series:
+def _typed_strings(strings: pl.Series, dtype: pl.DataType) -> pl.Series:
     if dtype == pl.Boolean:
-        return labels.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=dtype)
+        return strings.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=dtype)
     if dtype == pl.Binary:
-        return labels.str.decode("hex", strict=False).fill_null(labels.cast(dtype))
+        return strings.str.decode("hex", strict=False).fill_null(strings.cast(dtype))
     if dtype == pl.Duration:
-        return as_typed(labels.cast(pl.Float64, strict=False), Form("", "Duration us")).cast(dtype)
+        return as_typed(strings.cast(pl.Float64, strict=False), Form("", "Duration us")).cast(dtype)
     if dtype == pl.Date:
-        return labels.str.to_date("%F", strict=False)
+        return strings.str.to_date("%F", strict=False)
     if dtype == pl.Time:
-        return labels.str.to_time("%T%.f", strict=False)
+        return strings.str.to_time("%T%.f", strict=False)
     if isinstance(dtype, pl.Datetime):
         form = "%F %T%.f" + "%#z" * bool(dtype.time_zone)
-        return labels.str.to_datetime(form, strict=False).cast(dtype)
-    typed = labels.cast(dtype, strict=False)
+        return strings.str.to_datetime(form, strict=False).cast(dtype)
+    typed = strings.cast(dtype, strict=False)
     if dtype == pl.Float32 and (typed.abs() >= 2**24).any():
-        return labels.cast(pl.Float64, strict=False)
-    if (dtype.is_integer() or dtype.is_decimal()) and typed.null_count() > labels.null_count():
+        return strings.cast(pl.Float64, strict=False)
+    if (dtype.is_integer() or dtype.is_decimal()) and typed.null_count() > strings.null_count():
         # Fresh keys may outgrow a narrow type.
-        wider = (labels.cast(wide, strict=False) for wide in (pl.Int64, pl.UInt64))
+        wider = (strings.cast(wide, strict=False) for wide in (pl.Int64, pl.UInt64))
         return min(typed, *wider, key=pl.Series.null_count)
     return typed

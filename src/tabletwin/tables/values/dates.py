@@ -56,7 +56,7 @@ class DateFormat:
     """How a column spells its datetimes. All `formats` are read, and the first is written."""
 
     formats: tuple[str, ...]
-    # What is written in place of %z: "Z" or "+01:00".
+    # What is written for %z: "Z" or "+01:00".
     offset: str = ""
 
     def __post_init__(self) -> None:
@@ -196,9 +196,8 @@ def _format(match: re.Match[str], order: str) -> tuple[str, dict[str, str]]:
 def _parse(text: pl.Series, form: str) -> pl.Series:
     if form in (SERIAL_DAYS, SERIAL_TIMES):
         days = text.cast(pl.Float64, strict=False)
-        return (
-            (days.set(~days.is_between(0, 1e6).fill_null(True), None) - _SERIAL_1970) * DAY
-        ).round()
+        days = days.set(~days.is_between(0, 1e6).fill_null(True), None)
+        return ((days - _SERIAL_1970) * DAY).round()
     form = re.sub(r"%\.\df", "%.f", form).replace("%-", "%")
     if "%z" in form:
         text, form = text.str.replace("(UTC|GMT)$", "Z"), form.replace("%z", "%#z")

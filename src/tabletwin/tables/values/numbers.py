@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -62,9 +62,8 @@ class NumberFormat:
         cells = text.to_frame().select(cell.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}"))
         is_number = pl.first().str.contains(rf"^[-+]?{whole}(?:[{self.mark}]\d*)?(?:[eE].+)?$")
         bare = pl.first().str.replace_all(groupers, "").str.replace(",", ".", literal=True)
-        return cells.select(
-            pl.when(is_number).then(bare.cast(pl.Float64, strict=False))
-        ).to_series()
+        number = pl.when(is_number).then(bare.cast(pl.Float64, strict=False))
+        return cells.select(number).to_series()
 
     def spell(self, numbers: pl.Series) -> pl.Series:
         text = number_strings(numbers)
@@ -106,20 +105,14 @@ def spellings(sample: list[str]) -> list[NumberFormat]:
     if len(found) <= len(sample) / 2:
         return []
     digits = [match["digits"] for match in found]
-    base = NumberFormat(
-        prefix=_commonest([match["prefix"] for match in found]),
-        suffix=_commonest([match["suffix"] for match in found]),
-        brackets=any("(" in match[0] for match in found),
-    )
-    return [
-        replace(
-            base,
-            mark=mark,
-            group=_commonest(re.findall(rf"[^\d{mark}]", "".join(digits))),
-            decimals=_fewest_decimals(digits, mark),
-        )
-        for mark in ".,"
-    ]
+    prefix, suffix = (_commonest([match[side] for match in found]) for side in ("prefix", "suffix"))
+    brackets = any("(" in match[0] for match in found)
+    ways = []
+    for mark in ".,":
+        group = _commonest(re.findall(rf"[^\d{mark}]", "".join(digits)))
+        decimals = _fewest_decimals(digits, mark)
+        ways.append(NumberFormat(mark, group, prefix, suffix, decimals, brackets))
+    return ways
 
 
 def _fewest_decimals(cells: list[str], mark: str) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -10,16 +10,17 @@ import polars as pl
 from tabletwin.errors import InputError
 from tabletwin.tables.options import DAY_FIRST, ReadOptions
 from tabletwin.tables.origin import Form, Origin
+from tabletwin.tables.raw_table import RawTable
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.schema.headings import Heading
 from tabletwin.tables.values import dates, numbers
 from tabletwin.tables.values.cells import MISSING_WORDS, finite, to_values, unreadable_cells
 from tabletwin.tables.values.precision import from_seconds
 
-Vote = TypeVar("Vote")
+Choice = TypeVar("Choice")
 
 _SAMPLE = 200
-# A column with more values than this stays numbers or dates despite a few stray words.
+# A column with more values than this stays numbers or dates despite a few words.
 _MANY_VALUES = 12
 # Zero-padded codes, phone numbers, and integers too long for a float.
 _CODE = r"^(?:0\d+|\+\d{8,}|\d{16,})$"
@@ -27,7 +28,7 @@ _CODE = r"^(?:0\d+|\+\d{8,}|\d{16,})$"
 
 @dataclass(frozen=True)
 class Candidate:
-    """One way to read a column. `values` are its numbers or seconds; labels have none."""
+    """One way to read a column. `values` are its numbers or seconds; categories have none."""
 
     form: Form
     values: pl.Series | None = None
@@ -53,7 +54,7 @@ def find_candidates(cells: pl.Series, form: Form, kind: Kind | None = None) -> l
         return [Candidate(form)]
     plain = cells.cast(pl.Float64, strict=False) if present[0][-1:].isdigit() else None
     if plain is not None and plain.null_count() == cells.null_count() and finite(plain) is plain:
-        found = _read_plain(cells, form, plain, _sample(present), kind)
+        found = _read_plain(cells, form, plain, kind)
     else:
         found = _read_spelled(cells, form, kind)
     if not found or (kind is not Kind.NUMBER and _are_codes(present, found[0])):
@@ -63,9 +64,8 @@ def find_candidates(cells: pl.Series, form: Form, kind: Kind | None = None) -> l
 
 def settle(
     readings: Sequence[list[Candidate]],
-    origin: Origin,
+    raw: RawTable,
     options: ReadOptions,
-    table: str,
     like: Origin | None = None,
 ) -> list[Candidate]:
     """Choose for each column, by the options, the table's other columns, or the table `like` it."""
@@ -78,38 +78,33 @@ def settle(
     for forms in ([parsed.form for parsed in sure], liked):
         if day_first is None:
             day_first = _agreed([form.dates.is_day_first for form in forms if form.dates])
-    separator = origin.dialect.separator if origin.dialect else ","
+    separator = raw.origin.dialect.separator if raw.origin.dialect else ","
     if mark is None and like and like.dialect and like.dialect.separator == separator:
         mark = _agreed([form.numerals.mark for form in liked if form.numerals])
-    chosen = []
-    for found in readings:
-        if len(found) == 1:
-            chosen.append(found[0])
-        elif found[0].form.dates:
-            chosen.append(_choose_order(found, day_first, table))
-        else:
-            chosen.append(_choose_mark(found, mark, separator, table))
-    return chosen
+
+    def choose(found: list[Candidate]) -> Candidate:
+        if found[0].form.dates:
+            return _choose_order(found, day_first, raw.name)
+        return _choose_mark(found, mark, separator, raw.name)
+
+    return [found[0] if len(found) == 1 else choose(found) for found in readings]
 
 
 def _read_typed(cells: pl.Series, form: Form, kind: Kind | None) -> Candidate:
-    if not (cells.dtype.is_numeric() or cells.dtype.is_temporal()):
-        return Candidate(form, to_values(cells, form) if kind is Kind.NUMBER else None)
+    if not (cells.dtype.is_numeric() or cells.dtype.is_temporal() or kind is Kind.NUMBER):
+        return Candidate(form)
     values = to_values(cells, form)
-    if cells.dtype.is_numeric():
-        return _read_numbered_dates(cells, form, values, kind) or Candidate(form, values)
-    return Candidate(form, values)
+    dated = _read_numbered_dates(cells, form, values, kind) if cells.dtype.is_numeric() else None
+    return dated or Candidate(form, values)
 
 
 def _read_numbered_dates(
     cells: pl.Series, form: Form, values: pl.Series, kind: Kind | None
 ) -> Candidate | None:
     """Read 20240131, or a spreadsheet's day number 45322 in a column of dates."""
-    low, high = values.min(), values.max()
-    if kind not in (None, Kind.DATETIME) or not (
-        isinstance(low, float) and isinstance(high, float)
-    ):
+    if kind not in (None, Kind.DATETIME) or not values.count():
         return None
+    low, high = cast(float, values.min()), cast(float, values.max())
     if 19e6 < low <= high < 21e6 and (low < high or kind):
         spelled = "%Y%m%d"
     elif low > 0 and 20_000 < high < 80_000 and (kind or Heading.of(form.name).is_date):
@@ -122,14 +117,14 @@ def _read_numbered_dates(
 
 
 def _read_plain(
-    cells: pl.Series, form: Form, values: pl.Series, sample: list[str], kind: Kind | None
+    cells: pl.Series, form: Form, values: pl.Series, kind: Kind | None
 ) -> list[Candidate]:
     if dated := _read_numbered_dates(cells, form, values, kind):
         return [dated]
-    plain, *others = (replace(form, numerals=way) for way in numbers.plain_spellings(sample))
-    return _best(
-        [Candidate(plain, values), *(Candidate(way, to_values(cells, way)) for way in others)]
-    )
+    ways = numbers.plain_spellings(_sample(cells.drop_nulls() if cells.has_nulls() else cells))
+    plain, *others = (replace(form, numerals=way) for way in ways)
+    rest = (Candidate(way, to_values(cells, way)) for way in others)
+    return _best([Candidate(plain, values), *rest])
 
 
 def _read_spelled(cells: pl.Series, form: Form, kind: Kind | None) -> list[Candidate]:
@@ -163,8 +158,8 @@ def _best(found: list[Candidate]) -> list[Candidate]:
     """Keep the readings that fit the most cells, and only the first of those that agree."""
     if len(found) == 1:
         return found
-    gaps = [parsed.values.null_count() if parsed.values is not None else 0 for parsed in found]
-    first, *rest = (parsed for parsed, count in zip(found, gaps, strict=True) if count == min(gaps))
+    nulls = [parsed.values.null_count() if parsed.values is not None else 0 for parsed in found]
+    first, *rest = (one for one, count in zip(found, nulls, strict=True) if count == min(nulls))
     assert first.values is not None
     # Nobody writes month.day.year.
     if first.form.dates and first.form.dates.formats[0].startswith(("%d.", "%-d.")):
@@ -200,9 +195,9 @@ def _mark_shown(parsed: Candidate) -> str | None:
     return numerals.mark if is_shown else None
 
 
-def _agreed(votes: list[Vote | None]) -> Vote | None:
-    cast = set(votes) - {None}
-    return cast.pop() if len(cast) == 1 else None
+def _agreed(votes: list[Choice | None]) -> Choice | None:
+    given = set(votes) - {None}
+    return given.pop() if len(given) == 1 else None
 
 
 def _choose_mark(found: list[Candidate], mark: str | None, separator: str, table: str) -> Candidate:

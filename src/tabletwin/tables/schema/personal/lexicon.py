@@ -59,13 +59,9 @@ def places() -> frozenset[str]:
 @cache
 def everyday_words() -> frozenset[str]:
     parts_of_places = _listed("address", r"(city|street)_(prefixes|suffixes)", "en_US")
-    lists = (
-        ("lorem", "word_list"),
-        ("job", r"jobs\w*"),
-        ("color", "all_colors"),
-        ("date_time", "MONTH_NAMES|DAY_NAMES"),
-    )
-    return _words([*parts_of_places, *month_name, *(t for one in lists for t in _listed(*one))])
+    calendar = [*month_name, *_listed("date_time", "MONTH_NAMES|DAY_NAMES")]
+    things = [*_listed("lorem", "word_list"), *_listed("job", r"jobs\w*")]
+    return _words([*parts_of_places, *calendar, *things, *_listed("color", "all_colors")])
 
 
 @cache
@@ -81,22 +77,16 @@ def japanese_characters(part: str) -> frozenset[str]:
 
 def ends_like_family_name(word: str) -> bool:
     """Whether a word ends as Kowalski, Petrova and Papadopoulos do, and few other words."""
-    count = _family_endings()[word[-_ENDING:]] if len(word) > _ENDING else 0
-    return count >= _ODDS and count >= _ODDS * (_other_endings()[word[-_ENDING:]] + 1)
+    return len(word) > _ENDING and word[-_ENDING:] in _family_endings()
 
 
 @cache
-def _family_endings() -> Counter[str]:
-    return _endings(family_names())
-
-
-@cache
-def _other_endings() -> Counter[str]:
-    return _endings((places() | everyday_words()) - family_names())
-
-
-def _endings(words: Iterable[str]) -> Counter[str]:
-    return Counter(word[-_ENDING:] for word in words if len(word) > _ENDING)
+def _family_endings() -> frozenset[str]:
+    family, other = (
+        Counter(word[-_ENDING:] for word in words if len(word) > _ENDING)
+        for words in (family_names(), (places() | everyday_words()) - family_names())
+    )
+    return frozenset(end for end, count in family.items() if count >= _ODDS * (other[end] + 1))
 
 
 def _words(texts: Iterable[str]) -> frozenset[str]:

@@ -15,9 +15,7 @@ from tabletwin.tables.schema.personal.lexicon import LETTER, SYLLABIC, WORD, wor
 _MARKS, _JOINERS = r"\s.,_^/\\|;:+*~#=<>", r"\-'\u2019()\"\u00b7\u30fb"
 _NAME = re.compile(rf"{LETTER}+(?:[{_MARKS}{_JOINERS}]+{LETTER}+){{0,7}}[{_MARKS})\"]*")
 _NUMBER_AFTER = re.compile(r"[\W_]*\d+$")
-_DEDICATION = re.compile(
-    r"(?i)(?:st|saint|sankt|santa|royal|queen|king|princess|prince|our lady)\W"
-)
+_DEDICATION = re.compile(r"(?i)(st|saint|sankt|santa|royal|queen|king|prince(ss)?|our lady)\W")
 _SYLLABIC_NAME = re.compile(rf"{SYLLABIC}+(?:[\s,\u30fb]+{SYLLABIC}+)?")
 _INITIAL = re.compile(rf"(?<!{LETTER}){LETTER}\.")
 # "van", "de" and "bin" are no longer than this.
@@ -259,11 +257,8 @@ def _end_in_things(names: list[list[str]]) -> bool:
     """Whether names go on to say what was named for someone: a school, a firm, a disease."""
     ends = Counter(name[-1] for name in names if name and not _is_family_name(name[-1]))
     often = max(0.12 * len(names), 2)
-    things = (
-        count
-        for end, count in ends.items()
-        if len(end) > 1 and not _is_name(end) and (count > often or end in lexicon.everyday_words())
-    )
+    counts = [(end, count) for end, count in ends.items() if len(end) > 1 and not _is_name(end)]
+    things = (count for end, count in counts if count > often or end in lexicon.everyday_words())
     return sum(things) > 0.3 * len(names)
 
 

@@ -7,6 +7,11 @@ from tabletwin.tables.schema.headings import PEOPLE, STAFF, Heading
 from tabletwin.tables.schema.personal import names
 from tabletwin.tables.schema.personal.addresses import are_addresses
 
+_IPV4, _IPV6 = r"\d{1,3}(?:\.\d{1,3}){3}", r"[\da-f]{1,4}(?::[\da-f]{0,4}){5,7}"
+_PHONE_LAYOUTS = (
+    r"\+\d[\d ().-]{7,18}\d|(?:0*1[-. ])?\(?\d{3}(?:\) ?|[-. ])\d{3}[-. ]\d{4}"
+    r"|\(?0\d{1,4}\)?[ /-]\d{3,4}[ -]?\d{3,5}|0\d(?:[ .]\d\d){4}"
+)
 # What the values alone give away: the role, its name in a reason, and the pattern.
 _PATTERNS = [
     (role, what, re.compile(pattern, re.IGNORECASE))
@@ -17,17 +22,8 @@ _PATTERNS = [
         (Role.KEY, "card numbers", r"[2-6]\d{3}(?:[- ]?\d{4}){3}|3\d{3}[- ]?\d{6}[- ]?\d{5}"),
         (Role.KEY, "UUIDs", r"\{?[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\}?"),
         (Role.KEY, "hashes", r"[\da-f]{32,128}"),
-        (
-            Role.KEY,
-            "network addresses",
-            r"\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{1,4}(?::[\da-f]{0,4}){5,7}",
-        ),
-        (
-            Role.PHONE,
-            "phone numbers",
-            r"(?:\+\d[\d ().-]{7,18}\d|(?:0*1[-. ])?\(?\d{3}(?:\) ?|[-. ])\d{3}[-. ]\d{4}"
-            r"|\(?0\d{1,4}\)?[ /-]\d{3,4}[ -]?\d{3,5}|0\d(?:[ .]\d\d){4})(?: ?(?:x|ext\.?) ?\d+)?",
-        ),
+        (Role.KEY, "network addresses", rf"{_IPV4}|{_IPV6}"),
+        (Role.PHONE, "phone numbers", rf"(?:{_PHONE_LAYOUTS})(?: ?(?:x|ext\.?) ?\d+)?"),
     )
 ]
 # Seven to fifteen digits in groups, or after a trunk prefix: a phone number in some national form.

@@ -10,6 +10,7 @@ import polars as pl
 from tabletwin import progress
 from tabletwin.errors import InputError
 from tabletwin.tables.origin import Origin
+from tabletwin.tables.values.cells import ColumnReader, read_columns
 
 Result = TypeVar("Result")
 
@@ -46,30 +47,43 @@ class RawTable:
     def take(self, seed: int) -> tuple[pl.DataFrame, int]:
         """Return all the rows, or a uniform sample in their order, and how many there are.
 
-        Each row draws a lot and the lowest lots are kept, so the sample does not depend on the
-        format or on where chunks end.
+        Each row draws a random key and the lowest are kept (bottom-k sampling), so the sample does
+        not depend on the format or on where chunks end.
         """
         rng = np.random.default_rng(seed)
         width = max(len(self.origin.forms), 1)
         whole, size = min(WHOLE_ROWS, WHOLE_CELLS // width), sample_rows(width)
         # With the count known, most rows can be passed over from the start.
-        bar = 1.0 if (self.rows or 0) <= whole else (size + 8 * size**0.5) / (self.rows or 1)
-        held, lots, rows = [], [], 0
+        limit = 1.0 if (self.rows or 0) <= whole else (size + 8 * size**0.5) / (self.rows or 1)
+        held, keys, rows = [], [], 0
         with progress.task(f"Reading {self.name}", self.rows) as advance:
             for chunk in self.chunks():
                 drawn = rng.random(chunk.height)
-                held.append(chunk if bar >= 1 else _copied(chunk.filter(drawn < bar)))
-                lots.append(drawn[drawn < bar])
+                held.append(chunk if limit >= 1 else _copied(chunk.filter(drawn < limit)))
+                keys.append(drawn[drawn < limit])
                 rows += chunk.height
-                if max(rows, self.likely_rows) > whole and sum(map(len, lots)) > 1.5 * size:
-                    held, lots = _lowest(held, lots, size)
-                    bar = lots[0].max()
+                if max(rows, self.likely_rows) > whole and sum(map(len, keys)) > 1.5 * size:
+                    held, keys = _lowest(held, keys, size)
+                    limit = keys[0].max()
                 advance(chunk.height)
-        if rows <= whole and bar < 1:
+        if rows <= whole and limit < 1:
             return replace(self, likely_rows=0).take(seed)
         if rows > whole:
-            held, _ = _lowest(held, lots, size)
+            held, _ = _lowest(held, keys, size)
         return self.joined(held), rows
+
+
+@dataclass(frozen=True)
+class RawSource:
+    """A raw table with the readers of its columns, which give every chunk in canonical form."""
+
+    table: RawTable
+    readers: tuple[ColumnReader, ...]
+    rows: int
+
+    def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
+        readers = self.readers  # Spark pickles the function, and cannot pickle its own frame
+        return self.table.map(lambda chunk: work(read_columns(readers, chunk)))
 
 
 def in_memory(name: str, origin: Origin, frame: pl.DataFrame, notes: list[str]) -> RawTable:
@@ -86,9 +100,9 @@ def chunk_rows(width: int) -> int:
 
 
 def _lowest(
-    held: list[pl.DataFrame], lots: list[np.ndarray], size: int
+    held: list[pl.DataFrame], keys: list[np.ndarray], size: int
 ) -> tuple[list[pl.DataFrame], list[np.ndarray]]:
-    drawn = np.concatenate(lots)
+    drawn = np.concatenate(keys)
     last = min(size, len(drawn)) - 1
     is_kept = drawn <= np.partition(drawn, last)[last]
     return [_copied(pl.concat(held).filter(is_kept))], [drawn[is_kept]]
