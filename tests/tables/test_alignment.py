@@ -88,5 +88,5 @@ def test_kept_rows_are_written_as_they_were_spelled(from_text, tmp_path):
 )
 def test_a_typed_value_finds_its_canonical_form(from_text, name, value):
     real = from_text(REAL)
-    labels = real.frame[name].cast(pl.String).unique()
-    assert read_value(value, real.schema[name], real.origin, labels) == real.frame[name][1]
+    known = real.frame[name].cast(pl.String).unique()
+    assert read_value(value, real.schema[name], real.origin, known) == real.frame[name][1]

@@ -25,8 +25,8 @@ PASSWORD = "s3cret/w@rd"
 @pytest.fixture(scope="module")
 def postgres():
     """Start PostgreSQL on loopback, and give the part of its URL after the password."""
-    places = [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
-    initdb = next((Path(place).resolve() for place in places if place), None)
+    paths = [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
+    initdb = next((Path(path).resolve() for path in paths if path), None)
     if initdb is None:
         pytest.skip("PostgreSQL is not installed")
     # The server refuses to run as root.

@@ -59,7 +59,7 @@ def test_pandas():
     frame = pd.DataFrame(
         {
             "int32": np.array([10, 200, 3000], dtype="int32"),
-            "codes with gaps": [1.0, 2.0, np.nan],
+            "codes with NaN": [1.0, 2.0, np.nan],
             "Int16": pd.array([1, 2, None], dtype="Int16"),
             "Float32": pd.array([0.1, 2.7, None], dtype="Float32"),
             "bool": [True, False, True],
@@ -74,7 +74,7 @@ def test_pandas():
             "coded": pd.Categorical([30, 10, None], [30, 10]),
             "cut": pd.cut([1, 15, np.nan], [0, 10, 20]),
             "mixed": pd.Series([1, "two", "007"], dtype=object),
-            "mixed gaps": pd.Series([1.5, 20, "?"], dtype=object),
+            "mixed with missing": pd.Series([1.5, 20, "?"], dtype=object),
             "naive": TIMES.as_unit("s"),
             "zoned": TIMES.tz_localize("America/New_York"),
             "offset": TIMES.tz_localize("+05:30"),
@@ -149,7 +149,7 @@ def test_a_level_that_one_person_holds_is_rare():
 
 
 @pytest.mark.parametrize("convert", [lambda frame: frame, pl.DataFrame.to_pandas])
-def test_restore_meets_a_label_that_the_type_cannot_hold(convert):
+def test_restore_meets_a_category_that_the_type_cannot_hold(convert):
     table = load_table(convert(POLARS.select("small", "flag", "enum")))
     other = pl.DataFrame({name: ["(other)"] for name in table.schema.names})
     assert restore(other, table.schema, table.origin).shape == (1, 3)
@@ -205,7 +205,7 @@ def test_a_workbook_with_a_title_a_margin_and_a_total(tmp_path, written):
 
 def test_several_sheets_need_a_choice(tmp_path):
     path = workbook(tmp_path / "in.xlsx", a=[["x", "y"], [1, 2]], b=[["z", "y"], [3, 4]])
-    with pytest.raises(InputError, match=r"'a', 'b'.*--sheet"):
+    with pytest.raises(InputError, match=r"'a' and 'b'.*--sheet"):
         load_table(path)
     assert (
         tabletwin.read(path, sheet="b").columns
@@ -217,12 +217,12 @@ def test_several_sheets_need_a_choice(tmp_path):
 
 
 def test_formulas_and_markup_stay_text_in_a_workbook(written):
-    labels = ["=1+1", "{=A1}", "@SUM(A1)", "http://example.org", "<r><t>x</t></r>", "a\x07\x1bb"]
-    table = load_table(pl.DataFrame({"=B1": labels * 5, "n": range(30)}))
+    texts = ["=1+1", "{=A1}", "@SUM(A1)", "http://example.org", "<r><t>x</t></r>", "a\x07\x1bb"]
+    table = load_table(pl.DataFrame({"=B1": texts * 5, "n": range(30)}))
     path = written(table, ".xlsx")
     cells = openpyxl.load_workbook(path).active["A"]
     assert {(cell.data_type, cell.hyperlink) for cell in cells} == {("s", None)}
-    assert tabletwin.read(path)["=B1"].to_list() == labels * 5
+    assert tabletwin.read(path)["=B1"].to_list() == texts * 5
 
 
 @pytest.mark.parametrize("suffix", [".xlsx", ".parquet"])

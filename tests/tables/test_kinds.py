@@ -88,12 +88,12 @@ def test_a_frame_its_file_and_the_file_read_agree(tmp_path, name, values, kind, 
         assert column.reason
 
 
-def test_tens_of_thousands_of_labels_stay_a_category():
-    labels = pl.Series(np.random.default_rng(0).integers(30_000, size=80_000)).cast(pl.String)
-    assert load_table(("item " + labels).to_frame("x")).schema["x"].kind == "category"
+def test_tens_of_thousands_of_values_stay_a_category():
+    items = pl.Series(np.random.default_rng(0).integers(30_000, size=80_000)).cast(pl.String)
+    assert load_table(("item " + items).to_frame("x")).schema["x"].kind == "category"
 
 
-def test_codes_have_one_label_whatever_their_type():
+def test_codes_have_one_spelling_whatever_their_type():
     for values in ([1, 2, 3], [1.0, 2.0, 3.0], ["1.0", "2.0", "3"]):
         table = load_table(pl.DataFrame({"x": values * 9}))
         assert table.frame["x"].to_list() == ["1", "2", "3"] * 9

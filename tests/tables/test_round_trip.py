@@ -50,11 +50,14 @@ def described(table):
     st.sampled_from([".csv", ".parquet", ".xlsx"]),
     st.integers(0, 1000),
 )
-def test_a_twin_has_the_schema_of_its_table(tmp_path_factory, names, gappy, suffix, seed):
+def test_a_twin_has_the_schema_of_its_table(tmp_path_factory, names, incomplete, suffix, seed):
     rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("trip")
     columns = [pl.Series(name, COLUMNS[name](rng)) for name in names]
     frame = pl.DataFrame(
-        [c.set(pl.Series(rng.random(ROWS) < 0.2), None) if c.name in gappy else c for c in columns]
+        [
+            c.set(pl.Series(rng.random(ROWS) < 0.2), None) if c.name in incomplete else c
+            for c in columns
+        ]
     ).with_columns(level=rng.integers(100, 200, ROWS))
     real, twin = folder / "real.parquet", folder / f"twin{suffix}"
     frame.write_parquet(real)

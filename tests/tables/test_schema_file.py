@@ -50,7 +50,7 @@ def test_a_written_schema_reads_back_and_changes_nothing():
 
 
 @pytest.mark.parametrize("kind", ["category", "identifier", "text"])
-def test_any_column_can_be_declared_a_label(written, kind):
+def test_any_column_can_be_declared_categorical(written, kind):
     frame = hospital(60)
     table = load_table(frame, schema={"columns": dict.fromkeys(frame.columns, kind)})
     assert set(table.frame.dtypes) == {pl.String}

@@ -67,10 +67,10 @@ def test_executors_see_the_rows_that_one_machine_sees(distribute, small_limits):
 
 
 def test_a_ranking_counts_every_row_on_the_executors(distribute, small_limits):
-    labels = hospital(1500).select("ward", "smoker", TARGET)
+    categories = hospital(1500).select("ward", "smoker", TARGET)
     there, here = (
         tabletwin.rank(table, TARGET, by=["chi-square", "pearson"]).to_dict()
-        for table in (distribute(labels), labels)
+        for table in (distribute(categories), categories)
     )
     assert there["rows_by_measure"]["pearson"] < there["rows_by_measure"]["chi-square"] == 1500
     counted = [{f["name"]: f["scores"]["chi-square"] for f in r["features"]} for r in (there, here)]

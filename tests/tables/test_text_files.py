@@ -99,7 +99,7 @@ def test_spaces_separate_only_where_nothing_else_does(from_text):
     assert from_text("city\n" + "New York\nOslo\nRio de Janeiro\n" * 9).schema.names == ["city"]
 
 
-def test_a_first_row_of_gaps_is_no_row_of_units(from_text):
+def test_a_first_row_of_missing_values_is_no_row_of_units(from_text):
     assert from_text("a,b\nNA,n/a\n" + "".join(f"{n},{n}.5\n" for n in range(30))).rows == 31
 
 
@@ -108,7 +108,7 @@ def test_a_person_in_the_first_row_never_becomes_the_header(from_text):
     assert from_text(text).schema.names == ["column_1", "column_2"]
 
 
-def test_labels_alone_with_and_without_a_header(from_text):
+def test_categories_alone_with_and_without_a_header(from_text):
     body = "".join(f"{'pe'[n % 2]},{'xbs'[n % 3]},{'nyw'[n % 3]}\n" for n in range(30))
     assert from_text(body).rows == from_text("class,cap,colour\n" + body).rows == 30
 
@@ -120,7 +120,7 @@ def test_the_unnamed_index_of_pandas_or_r_is_a_key(from_text, written, first):
     assert written(table).read_text().startswith(",a,b\n0,0.5,x\n")
 
 
-def test_one_column_keeps_its_gaps(from_text, written):
+def test_one_column_keeps_its_missing_values(from_text, written):
     table = from_text("weight\n1.5\n\n2.5\n\n\n")
     assert table.frame["weight"].to_list() == [1.5, None, 2.5]
     assert load_table(written(table)).frame.equals(table.frame)
@@ -137,9 +137,9 @@ def test_a_last_row_with_only_its_key_is_no_footnote(from_text):
 
 
 def test_quotes_inside_a_cell_are_text(from_text):
-    labels = ['5" disk', 'say "no"', "two\nlines"]
+    parts = ['5" disk', 'say "no"', "two\nlines"]
     text = "part,n\n" + '5" disk,1\n"say ""no""",2\n"two\nlines",3\n' * 9
-    assert from_text(text).frame["part"].to_list() == labels * 9
+    assert from_text(text).frame["part"].to_list() == parts * 9
 
 
 @pytest.mark.parametrize("cell", ["Action|Comedy", "a;b;c", '"Hi,\nfine, thanks, bye\nJo"'])

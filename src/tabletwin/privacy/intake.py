@@ -9,7 +9,8 @@ from tabletwin.privacy.forms import shareable_form
 from tabletwin.privacy.holders import has_repeats
 from tabletwin.privacy.people.finding import find_people
 from tabletwin.privacy.people.numbering import coded_columns, number_people
-from tabletwin.tables.loading import ParsedTable, build_table, read_like, read_table
+from tabletwin.tables.formats.opening import open_source
+from tabletwin.tables.loading import ParsedTable, build_table, parse_like, parse_table
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.schema.file import SchemaLike
 from tabletwin.tables.table import Table, Unit
@@ -30,7 +31,8 @@ def load_table(
     """
     if isinstance(source, Table):
         return source
-    draft = read_table(source, schema, entity, options or ReadOptions(), name, seed)
+    options = options or ReadOptions()
+    draft = parse_table(open_source(source, name, options), schema, entity, options, seed)
     found = find_people(draft)
     draft = replace(draft, notes=(*draft.notes, *found.notes)).with_keys(found.keys)
     return replace(_build(draft, found.unit, found.people), doubt=found.doubt)
@@ -55,7 +57,8 @@ def _load_aligned(
 ) -> Table:
     if isinstance(source, Table):
         return source
-    draft = read_like(source, real, options or ReadOptions(), name)
+    options = options or ReadOptions()
+    draft = parse_like(open_source(source, name, options), real, options)
     names = draft.frame.columns
     unit = replace(
         unit,

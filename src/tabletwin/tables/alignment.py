@@ -117,10 +117,8 @@ def _find(cells: pl.Series, raw: RawTable, column: Column, real: Table) -> list[
 
 
 def _is_respelled(form: Form, real: Form | None) -> bool:
-    if real is None:
-        return False
-    formats = [one.dates.formats[0] if one.dates else None for one in (form, real)]
-    return form.dtype != real.dtype or formats[0] != formats[1]
+    written = {(one.dtype, one.dates and one.dates.formats[0]) for one in (form, real or form)}
+    return len(written) > 1
 
 
 def _folded(name: str) -> str:

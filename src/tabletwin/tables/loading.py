@@ -1,17 +1,16 @@
-"""Reading a file, a frame or a query. `privacy.intake` says whose the rows are."""
+"""Parsing an opened source into a table. `privacy.intake` says whose the rows are."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
 from tabletwin import progress
 from tabletwin.errors import unknown
 from tabletwin.tables.alignment import align_columns
-from tabletwin.tables.formats.opening import open_source
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Form
 from tabletwin.tables.raw_table import CHUNK_CELLS, RawSource, RawTable, in_memory
@@ -49,16 +48,10 @@ class ParsedTable:
         return replace(self, learned=list(learned.values())) if reasons else self
 
 
-def read_table(
-    source: Any,
-    schema: SchemaLike | None,
-    entity: str | None,
-    options: ReadOptions,
-    name: str | None,
-    seed: int,
+def parse_table(
+    stored: RawTable, schema: SchemaLike | None, entity: str | None, options: ReadOptions, seed: int
 ) -> ParsedTable:
-    """Read a path, a database URL or a frame, and infer the kinds that `schema` leaves open."""
-    stored = open_source(source, name, options)
+    """Read the rows, and infer the kinds that `schema` leaves open."""
     names = list(stored.origin.by_name)
     declared = declare(schema, stored.name, names)
     if entity is not None:
@@ -71,9 +64,8 @@ def read_table(
     return ParsedTable(stored, held, rows, learned, declared, declared.notes)
 
 
-def read_like(source: Any, real: Table, options: ReadOptions, name: str | None) -> ParsedTable:
+def parse_like(stored: RawTable, real: Table, options: ReadOptions) -> ParsedTable:
     """Read a table with the columns, kinds and categories of `real`, less those it lacks."""
-    stored = open_source(source, name, options)
     # Another seed than the real table's, or a copy of a large table would give the same sample.
     held, rows = stored.take(seed=2**31 - 1)
     learned, notes = align_columns(held, stored, real, options)

@@ -161,12 +161,11 @@ def _narrowed(column: pl.Series) -> pl.Series:
     """A workbook has only floats and datetimes. Find the integers, dates and times of day."""
     if column.dtype == pl.Float64 and ((column == column.round()) & (column.abs() < 2**53)).all():
         return column.cast(pl.Int64)
-    if column.dtype == pl.Datetime:
-        if (column.dt.year() < 1900).all():
-            return column.dt.time()
-        if (column.dt.time() == dt.time()).all():
-            return column.dt.date()
-    return column
+    if column.dtype != pl.Datetime:
+        return column
+    if (column.dt.year() < 1900).all():
+        return column.dt.time()
+    return column.dt.date() if (column.dt.time() == dt.time()).all() else column
 
 
 def _check_size(path: Path, name: str) -> None:
