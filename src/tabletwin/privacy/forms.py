@@ -40,11 +40,11 @@ def _in_usual_style(form: Form, cells: pl.Series, canonical: pl.Series, people: 
     present = np.flatnonzero(~np.isnan(values))
     rows = present[:: len(present) // _VOTERS + 1]
     if form.dates:
-        dates = form.dates.by_vote(cells.gather(rows).to_list(), partial(_vote, people[rows]))
+        dates = form.dates.by_vote(cells[rows].to_list(), partial(_vote, people[rows]))
         return replace(form, dates=dates, dtype=dates.dtype)
     assert form.numerals
     has_fractions = are_enough(people[present[values[present] % 1 != 0]])
-    numerals = _usual_numerals(form.numerals, cells.gather(rows), values[rows], people[rows])
+    numerals = _usual_numerals(form.numerals, cells[rows], values[rows], people[rows])
     if not (has_fractions or numerals.decimals or numerals.group == "."):
         numerals = replace(numerals, mark=".")
     is_whole = not (has_fractions or numerals.decimals or are_enough(people[abs(values) >= 2**63]))
@@ -74,12 +74,13 @@ def _usual_numerals(
 
 def _usual_decimals(cells: pl.Series, mark: str, people: np.ndarray) -> int:
     """Return the decimals that most people pad to. "7.50" speaks for two, and "7.5" against."""
-    fractions = cells.str.extract(rf"[{mark}](\d{{1,30}})").fill_null("")
-    widths, is_padded = (
-        fractions.str.len_bytes().to_numpy(),
-        fractions.str.ends_with("0").to_numpy(),
-    )
-    for width in np.unique(widths[widths > 0])[::-1]:
+    # In Python, since each Polars query costs more than the work in a wide table.
+    tails = ((cell or "").partition(mark)[2] for cell in cells.to_list())
+    fractions = [tail[:30] if tail.isdigit() else "" for tail in tails]
+    widths = np.array(list(map(len, fractions)), dtype=int)
+    is_padded = np.array([fraction.endswith("0") for fraction in fractions], dtype=bool)
+    commonest = np.bincount(widths, minlength=1).argmax()
+    for width in sorted({commonest, *widths[is_padded].tolist()} - {0}, reverse=True):
         is_exact = widths == width
         padded, short = (np.unique(people[rows]) for rows in (is_padded & is_exact, widths < width))
         is_fixed = are_enough(people[is_exact]) and not are_enough(people[~is_exact])
