@@ -31,6 +31,7 @@ class BaseResult(ABC):
         Parameters
         ----------
         path : str or path
+            The file to write.
 
         Examples
         --------
@@ -44,6 +45,7 @@ class BaseResult(ABC):
         Parameters
         ----------
         path : str or path
+            The file to write.
 
         Examples
         --------

@@ -23,7 +23,7 @@ class TableOptions:
         Path | None, _option("FILE", "Column kinds and rules: a schema file, or SDV metadata.")
     ] = None
     entity: Annotated[
-        str | None, _option("COLUMN|none", "The column that identifies a person; none: one a row.")
+        str | None, _option("COLUMN|none", "The column of people's IDs, or none if nobody repeats.")
     ] = None
     encoding: Annotated[str | None, _option("NAME", "The text encoding, such as cp1252.")] = None
     separator: Annotated[str | None, _option("CHAR", "What separates the cells.")] = None

@@ -21,7 +21,7 @@ def synth(
     ] = None,
     generator: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help=f"{options.GENERATOR_NAMES}. Repeat it to get the best."),
+        Option(metavar="NAME", help=f"{options.GENERATOR_NAMES}. Of several, the best wins."),
     ] = None,
     rows: options.Rows = None,
     target: options.Target = None,
