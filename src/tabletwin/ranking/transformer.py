@@ -67,6 +67,20 @@ class RankingSelector(SelectorMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Rank the columns of `X`, and select among them.
+
+        Parameters
+        ----------
+        X, y : array or frame
+            The features, and the target.
+
+        Examples
+        --------
+        >>> table = hospital()
+        >>> selector = tabletwin.RankingSelector("chi-square", select=1)
+        >>> selector.fit(table["height_cm", "age"], table["died"]).get_feature_names_out().tolist()
+        ['age']
+        """
         request = Request(self.by, self.select, self.combine, 0, self.seed)
         if not nw.dependencies.is_into_dataframe(X):
             X = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=2)
