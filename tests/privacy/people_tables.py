@@ -6,6 +6,17 @@ import polars as pl
 SYLLABLES = ["ka", "lo", "mi", "ren", "tu", "vas", "bel", "dor", "shi", "pa", "gun", "ey"]
 
 
+def assert_people(table, who):
+    people = table.people()
+    assert table.doubt is None
+    assert len(set(zip(people, who, strict=True))) == people.max() + 1 == len(set(who))
+
+
+def assert_strangers(table):
+    assert (table.doubt, table.schema.entity) == (None, None)
+    assert table.people().max() + 1 >= 0.99 * table.rows
+
+
 def sizes(pattern, people, rng):
     return {
         "twice": np.full(people, 2),
@@ -70,7 +81,7 @@ def disguised(frame, who=None, seed=0):
     return frame if who is None else (frame, who[order])
 
 
-def with_slips(frame, names, seed=0):
+def with_errors(frame, names, seed=0):
     """Blank three cells in a hundred, and mistype as many."""
     rng = np.random.default_rng(seed)
     for name in names:
@@ -89,7 +100,7 @@ def lookups(count, rng):
     number = np.sort(rng.choice(2600, count, replace=False))
     codes = np.array([f"{chr(65 + n // 100)}{n % 100:02}" for n in number])
     names, group = words(count, rng), words(8, rng)[rng.integers(8, size=count)]
-    place = {
+    position = {
         "latitude": rng.uniform(-50, 60, count).round(4),
         "longitude": rng.uniform(-170, 170, count).round(4),
     }
@@ -104,9 +115,9 @@ def lookups(count, rng):
         "diagnosis": {"code": codes, "chapter": number // 300, "title": names + " disease"},
         "chapter alone": {"code": codes, "chapter": group},
         "code alone": {"code": codes},
-        "city": {"city": names, "country": group, "population": population} | place,
+        "city": {"city": names, "country": group, "population": population} | position,
         "coastal city": {"city": names, "population": population, "coast": weather["rain"]},
-        "zip": {"zip": 98_000 + number, "county": group} | place,
+        "zip": {"zip": 98_000 + number, "county": group} | position,
         "product": {"product": names, "price": price, "aisle": group},
         "numbered product": {"number": 1000 + np.arange(count), "name": names, "price": price},
         "day": {"day": np.datetime64("2023-01-01") + np.arange(count)} | weather,
@@ -126,3 +137,45 @@ def with_category(kind, count=60, rows=2000, is_skewed=False, seed=0):
 
 
 CATEGORIES = list(lookups(10, np.random.default_rng(0)))
+
+
+def accounts(spelling, fixed=(), people=80, seed=0):
+    """Return shuffled transactions with log-normal activity, and whose each is."""
+    rng = np.random.default_rng(seed)
+    who = np.repeat(np.arange(people), 1 + rng.lognormal(2, 1.4, people).clip(0, 400).astype(int))
+    numbers = rng.choice(np.arange(10_000, 99_999), people, replace=False)
+    own = {
+        "key": {
+            "number": numbers,
+            "code": np.array([f"K{n}" for n in numbers]),
+            "counted code": np.array([f"K{20_000 + n}" for n in range(people)]),
+            "serial": np.arange(1, people + 1),
+        }[spelling]
+    }
+    own |= {name: rng.choice(words(3, rng), people) for name in fixed}
+    frame = pl.DataFrame({n: cells[who] for n, cells in own.items()} | measured(len(who), rng))
+    return disguised(frame, who, seed)
+
+
+def with_code_list(kind, count=50, rows=2000, seed=0):
+    """Return a table of different people, with a code whose entry looks like a person's traits."""
+    rng = np.random.default_rng(seed)
+    entries = {
+        "branch": {
+            "branch": np.array([f"BR{n:03}" for n in range(count)]),
+            "region": rng.choice(list("NESW"), count),
+            "opened": days("1950-01-01", 22_000, count, rng),
+        },
+        "drg": {
+            "drg": 1 + rng.choice(998, count, replace=False),
+            "weight": rng.lognormal(0.3, 0.5, count).round(4),
+            "type": rng.choice(["medical", "surgical"], count),
+        },
+        "cpt": {
+            "cpt": 10_000 + rng.choice(90_000, count, replace=False),
+            "fee": rng.integers(20, 900, count),
+        },
+    }[kind]
+    which = rng.integers(count, size=rows)
+    own = {name: cells for name, cells in traits(rows, rng).items() if name in ("age", "sex")}
+    return pl.DataFrame({n: cells[which] for n, cells in entries.items()} | own)

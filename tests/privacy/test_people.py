@@ -9,6 +9,8 @@ import pyarrow as pa
 import pytest
 from privacy.people_tables import (
     CATEGORIES,
+    assert_people,
+    assert_strangers,
     days,
     disguised,
     keys,
@@ -16,7 +18,7 @@ from privacy.people_tables import (
     traits,
     visits,
     with_category,
-    with_slips,
+    with_errors,
     words,
 )
 
@@ -28,17 +30,6 @@ from tabletwin.tables.schema.file import schema_to_dict
 
 PROFILE = ("born", "sex", "postcode")
 PATTERNS = ["twice", "fifty", "poisson", "geometric", "one often"]
-
-
-def assert_people(table, who):
-    people = table.people()
-    assert table.doubt is None
-    assert len(set(zip(people, who, strict=True))) == people.max() + 1 == len(set(who))
-
-
-def assert_strangers(table):
-    assert (table.doubt, table.schema.entity) == (None, None)
-    assert table.people().max() + 1 >= 0.99 * table.rows
 
 
 def in_doubt():
@@ -77,9 +68,9 @@ def test_few_traits_are_enough_beside_a_code(fixed):
     assert_people(load_table(frame), who)
 
 
-def test_slips_do_not_hide_a_key():
+def test_typing_errors_do_not_hide_a_key():
     frame, who = visits(PROFILE, "serial")
-    assert_people(load_table(with_slips(frame, PROFILE)), who)
+    assert_people(load_table(with_errors(frame, PROFILE)), who)
 
 
 def test_a_repeating_identifier_needs_to_fix_nothing():
@@ -125,11 +116,11 @@ def test_a_profile_is_found_where_birth_dates_are_shared():
     assert len(set(zip(people, who, strict=True))) == 15_000 <= 1.002 * (people.max() + 1)
 
 
-def test_a_row_with_a_slip_stays_its_persons():
+def test_a_row_with_an_error_stays_its_persons():
     frame, who = visits(("born", "sex", "income"), None, "fifty", 40)
-    slipped = with_slips(frame, ("born", "sex", "income"))
-    is_telling = (slipped["income"] == frame["income"]).fill_null(False).to_numpy()
-    pairs = np.unique(np.c_[who, load_table(slipped).people()][is_telling], axis=0)
+    mistyped = with_errors(frame, ("born", "sex", "income"))
+    is_telling = (mistyped["income"] == frame["income"]).fill_null(False).to_numpy()
+    pairs = np.unique(np.c_[who, load_table(mistyped).people()][is_telling], axis=0)
     assert np.bincount(pairs[:, 0]).max() < 5
     assert len(np.unique(pairs[:, 1])) == len(pairs)
 

@@ -13,7 +13,7 @@ from tabletwin.tables.values.precision import coarser_steps, is_on_step
 
 def learn_features(table: Table) -> tuple[Feature, ...]:
     """Describe the modelled columns. Categories that too few people hold share one code."""
-    return describe_features(table, lambda labels: shared_categories(labels, table.people()))
+    return describe_features(table, lambda values: shared_categories(values, table.people()))
 
 
 def encode_real(table: Table) -> Encoded:

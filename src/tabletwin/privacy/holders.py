@@ -30,19 +30,19 @@ def are_enough(people: np.ndarray) -> bool:
     return any(len(np.unique(part)) >= MIN_HOLDERS for part in (people[:64], people))
 
 
-def category_holders(labels: pl.Series, people: np.ndarray) -> pl.DataFrame:
-    """Return each `label` with its number of `holders`, most held first."""
-    distinct = labels.drop_nulls().unique()
-    codes = labels.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(distinct))
+def category_holders(values: pl.Series, people: np.ndarray) -> pl.DataFrame:
+    """Return each `category` with its number of `holders`, most held first."""
+    distinct = values.drop_nulls().unique()
+    codes = values.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(distinct))
     holders = count_holders(codes.to_numpy(), len(distinct) + 1, people)[:-1]
-    counts = pl.DataFrame({"label": distinct, "holders": holders})
-    return counts.sort(["holders", "label"], descending=[True, False])
+    counts = pl.DataFrame({"category": distinct, "holders": holders})
+    return counts.sort(["holders", "category"], descending=[True, False])
 
 
-def shared_categories(labels: pl.Series, people: np.ndarray) -> pl.Series:
+def shared_categories(values: pl.Series, people: np.ndarray) -> pl.Series:
     """Return the strings that may be shown, most held first."""
-    counts = category_holders(labels, people)
-    return counts["label"].filter(is_shared(counts["holders"].to_numpy()))
+    counts = category_holders(values, people)
+    return counts["category"].filter(is_shared(counts["holders"].to_numpy()))
 
 
 def has_repeats(people: np.ndarray) -> bool:

@@ -32,10 +32,10 @@ def load_table(
     if isinstance(source, Table):
         return source
     options = options or ReadOptions()
-    draft = parse_table(open_source(source, name, options), schema, entity, options, seed)
-    found = find_people(draft)
-    draft = replace(draft, notes=(*draft.notes, *found.notes)).with_keys(found.keys)
-    return replace(_build(draft, found.unit, found.people), doubt=found.doubt)
+    parsed = parse_table(open_source(source, name, options), schema, entity, options, seed)
+    people = find_people(parsed)
+    parsed = replace(parsed, notes=(*parsed.notes, *people.notes)).with_keys(people.keys)
+    return replace(_build(parsed, people.unit, people.owners), doubt=people.doubt)
 
 
 def load_holdout(
@@ -58,17 +58,14 @@ def _load_aligned(
     if isinstance(source, Table):
         return source
     options = options or ReadOptions()
-    draft = parse_like(open_source(source, name, options), real, options)
-    names = draft.frame.columns
-    unit = replace(
-        unit,
-        key=unit.key if unit.key in names else None,
-        profile=unit.profile if set(unit.profile) <= set(names) else (),
-    )
-    return _build(draft, unit, number_people(coded_columns(draft), unit))
+    parsed = parse_like(open_source(source, name, options), real, options)
+    unit = replace(unit, key=unit.key if unit.key in parsed.frame.columns else None)
+    return _build(parsed, unit, number_people(coded_columns(parsed), unit))
 
 
-def _build(draft: ParsedTable, unit: Unit, people: np.ndarray) -> Table:
-    forms = [shareable_form(one, draft.held[one.reader.form.name], people) for one in draft.learned]
-    table = build_table(draft, unit.key, forms)
-    return replace(table, unit=unit, owners=people if has_repeats(people) else None)
+def _build(parsed: ParsedTable, unit: Unit, people: np.ndarray) -> Table:
+    forms = [
+        shareable_form(one, parsed.held[one.reader.form.name], people) for one in parsed.learned
+    ]
+    table = build_table(parsed, unit.key, forms)
+    return replace(table, unit=unit, owners=people if unit.fixed or has_repeats(people) else None)

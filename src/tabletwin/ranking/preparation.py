@@ -63,7 +63,9 @@ def features_held_by(table: Table, least: int) -> tuple[Feature, ...]:
     """Describe the columns for scoring. No category reaches a ranking's output."""
 
     def categories(cells: pl.Series) -> pl.Series:
-        return category_holders(cells, table.people()).filter(pl.col("holders") >= least)["label"]
+        return category_holders(cells, table.people()).filter(pl.col("holders") >= least)[
+            "category"
+        ]
 
     return describe_features(table, categories)
 

@@ -31,6 +31,10 @@ class Unit:
     key: str | None = None
     # Whether the key is written only on a person's first row.
     is_key_sparse: bool = False
+    # A column, such as a site, within each of whose values the key starts again.
+    scope: str | None = None
+    # The columns that the key fixes, which say whose a row is where the key is blank.
+    fixed: tuple[str, ...] = ()
     # Columns whose values together single out a person.
     profile: tuple[str, ...] = ()
     # Whether copies of a detailed row are one person's.

@@ -108,10 +108,10 @@ def _departures(frame: pl.DataFrame, commonest: tuple[str | float | None, ...]) 
 def _by_frequency(feature: Feature, real: Table) -> tuple[Feature, np.ndarray]:
     """Put the categories that most people hold first. Return their holders, then the next's."""
     held = category_holders(real.frame[feature.name], real.people()).filter(
-        pl.col("label") != OTHER
+        pl.col("category") != OTHER
     )
     counts = np.append(held["holders"], 0)[: feature.other + 1]
-    return replace(feature, categories=tuple(held["label"][: feature.other])), counts
+    return replace(feature, categories=tuple(held["category"][: feature.other])), counts
 
 
 def _stable_count(counts: np.ndarray, most: int) -> int:

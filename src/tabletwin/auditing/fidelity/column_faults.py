@@ -110,7 +110,7 @@ class ColumnComparison:
         """Count the real rows whose category nobody else has."""
         values = self.evidence.real.table.frame[self.feature.name]
         own = category_holders(values, self.evidence.real.people).filter(pl.col("holders") == 1)
-        return int(values.is_in(own["label"].implode()).sum())
+        return int(values.is_in(own["category"].implode()).sum())
 
     def _lost_categories(self) -> list[Finding]:
         counts, real, lost, chances = self.real.categories, self.evidence.real, [], []

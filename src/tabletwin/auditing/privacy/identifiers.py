@@ -148,8 +148,8 @@ def _rare_values(
             holders = np.ones_like(holders)
         elif has_repeats(real.people) and not real.table.source:
             held = category_holders(real.table.frame[name], real.people)
-            held = held.filter(held["label"].hash().is_in(pl.Series(values).implode()))
-            holders = held.sort(pl.col("label").hash())["holders"].to_numpy()
+            held = held.filter(held["category"].hash().is_in(pl.Series(values).implode()))
+            holders = held.sort(pl.col("category").hash())["holders"].to_numpy()
         rare = values[~is_shared(holders)]
         # Left out in turn, a row has a rare value if others hold it, but too few (Good-Turing).
         shared = holders[(holders > 1) & ~is_shared(holders - 1)]

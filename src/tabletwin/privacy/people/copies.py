@@ -1,21 +1,19 @@
 """Rows that are copies of each other, in more detail than chance explains."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
-from tabletwin.privacy.people.agreement import Coded, grouped_by, one_row_each, sizes_of
-from tabletwin.privacy.people.traits import MANY_GROUPS, is_words, names_a_category
+from tabletwin.privacy.people import grouping
+from tabletwin.privacy.people.columns import CodedColumn
 from tabletwin.tables.schema.columns import Role
 
 _COLUMNS = 8
 # A row singles out a person if the table is expected to hold at most this many others like it.
-_NAMESAKES = 0.02
+_CHANCE_MATCHES = 0.02
 _FALSE_DISCOVERIES = 0.01
 
 
-def find_copies(columns: Sequence[Coded]) -> np.ndarray:
+def find_copies(columns: list[CodedColumn]) -> np.ndarray:
     """Group the rows that are one person's copies. One key may differ between them."""
     modelled = [one for one in columns if one.column.kind.is_modelled]
     alone = np.full(len(columns[0].cells), -1)
@@ -27,32 +25,32 @@ def find_copies(columns: Sequence[Coded]) -> np.ndarray:
     if hashes.n_unique() == len(hashes):
         return alone
     groups = np.unique(hashes.to_numpy(), return_inverse=True)[1]
-    sizes = sizes_of(groups)
+    sizes = grouping.sizes(groups)
     detailed = sorted(modelled, key=lambda one: -one.cells.n_unique())[:_COLUMNS]
-    if len(sizes) < MANY_GROUPS or _is_catalogue(detailed, sizes):
+    if len(sizes) < grouping.MANY or _is_catalogue(detailed, sizes):
         return alone
     # A row that fills much of the table is its mode.
     repeated = np.flatnonzero((sizes > 1) & (sizes <= len(groups) / 3))
     copies = sizes[repeated]
-    namesakes = _expected_namesakes(detailed, one_row_each(groups), repeated, copies)
+    chance_matches = _expected_matches(detailed, grouping.first_rows(groups), repeated, copies)
     is_person = np.zeros(len(sizes), bool)
-    is_person[repeated] = (namesakes <= _NAMESAKES) & _are_significant(
-        np.minimum(namesakes, 1) ** (copies - 1), len(sizes)
+    is_person[repeated] = (chance_matches <= _CHANCE_MATCHES) & _are_significant(
+        np.minimum(chance_matches, 1) ** (copies - 1), len(sizes)
     )
     return np.where(is_person[groups], groups, -1)
 
 
-def _is_catalogue(columns: Sequence[Coded], sizes: np.ndarray) -> bool:
+def _is_catalogue(columns: list[CodedColumn], sizes: np.ndarray) -> bool:
     """Whether the rows mostly repeat, and hold only a category and what follows from it."""
     if (sizes == 1).sum() >= (sizes.sum() - sizes.max()) / 2:
         return False
     finest = [one for one in columns if len(one.distinct) >= 0.9 * len(sizes)]
-    is_named = any(is_words(one) or names_a_category(one.header) for one in finest)
+    is_named = any(one.is_words or one.is_headed_as_category for one in finest)
     return is_named or len(columns) < 3 + any(one.column.kind.is_categorical for one in finest)
 
 
-def _expected_namesakes(
-    columns: Sequence[Coded], distinct: np.ndarray, repeated: np.ndarray, copies: np.ndarray
+def _expected_matches(
+    columns: list[CodedColumn], distinct: np.ndarray, repeated: np.ndarray, copies: np.ndarray
 ) -> np.ndarray:
     """Estimate from the other rows how many rows like each repeated one chance would give.
 
@@ -69,7 +67,7 @@ def _expected_namesakes(
         likeliest = share
         for earlier in columns[:index]:
             given = _sharing(earlier.codes + 1, rows) - copies
-            both = _sharing(grouped_by(earlier.codes + 1, one.codes), rows) - copies
+            both = _sharing(grouping.split(earlier.codes + 1, one.codes), rows) - copies
             likeliest = np.maximum(likeliest, (both + share) / (given + 1))
         cells = one.cells.gather(rows)
         is_blank = (cells == 0).fill_null(True) if one.column.kind.is_ordered else cells.is_null()

@@ -1,176 +1,143 @@
 """Deciding who a table's people are: by a key, by a profile, or as copies of a row."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tabletwin.privacy.people.agreement import (
-    Agreement,
-    Coded,
-    are_established,
-    one_row_each,
-    sizes_of,
-    witnesses_among,
-)
-from tabletwin.privacy.people.keys import Key, choose_key, names_each_row, other_keys, weigh_keys
+from tabletwin.privacy.holders import are_enough
+from tabletwin.privacy.people import grouping
+from tabletwin.privacy.people.agreement import Agreement, comparison_columns
+from tabletwin.privacy.people.columns import CodedColumn
+from tabletwin.privacy.people.foreign_keys import refers_to
+from tabletwin.privacy.people.keys import choose_key, is_everyones_own, is_other_key, weigh_keys
 from tabletwin.privacy.people.numbering import coded_columns, number_people
 from tabletwin.privacy.people.profiles import Profile, find_profile
 from tabletwin.privacy.people.sparse_keys import weigh_sparse_key
-from tabletwin.privacy.people.traits import Verdict
+from tabletwin.privacy.people.traits import Traits, Verdict
 from tabletwin.tables.loading import ParsedTable
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.table import Unit
 from tabletwin.wording import quoted
 
+_QUESTION = "rows with the same {} may be one person's, or may share a category"
 _REMEDY = (
     "Give --entity COLUMN to name the column that says whose a row is, "
     "or --entity none if each row is another person's."
 )
+_DECIDED = "{} are taken for one person's. To change that, give --entity COLUMN or --entity none."
+_UNCLEAR = "It is unclear who the people are: {}. `synth` and `fit` need --entity."
 
 
 @dataclass(frozen=True)
-class Found:
+class People:
     unit: Unit
-    people: np.ndarray
+    owners: np.ndarray
     # The columns that turned out to be keys, each with the reason.
     keys: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     doubt: str | None = None
 
 
-@dataclass(frozen=True)
-class _Entity:
-    coded: Coded
-    verdict: Verdict
-    is_sparse: bool = False
-
-
-def find_people(draft: ParsedTable) -> Found:
+def find_people(table: ParsedTable) -> People:
     """Find the people. Where the evidence leaves doubt, take the reading that protects them."""
-    columns, declared = coded_columns(draft), draft.declared
+    columns, declared = coded_columns(table), table.declared
     if declared.independent_rows:
-        return Found(Unit(), number_people(columns, Unit()))
-    witnesses = witnesses_among(columns)
+        return People(Unit(), number_people(columns, Unit()))
+    compared = comparison_columns(columns)
     # What a schema calls a number or a category is not made a key.
-    open_columns = [
-        one
-        for one in columns
-        if one.name not in declared.columns or one.column.kind is Kind.IDENTIFIER
-    ]
-    keys = weigh_keys(open_columns, witnesses)
+    free = [one for one in columns if one.is_identifier or one.name not in declared.columns]
+    keys = weigh_keys(free, compared)
     if declared.sets_entity:
-        entity = _given_entity(declared.entity, columns, witnesses)
+        found = {one: Verdict.PERSON for one in columns if one.name == declared.entity}
     else:
-        entity = _find_entity(keys, open_columns, witnesses)
-    entity, profile = _with_profile(entity, witnesses)
+        found = {key.coded: key.verdict} if (key := choose_key(keys, free)) else {}
+        for one in sorted(free, key=lambda one: not one.is_identifier):
+            if verdict := weigh_sparse_key(one, compared):
+                found[one] = max(verdict, found.get(one, verdict))
+    entity = max(found, key=found.__getitem__, default=None)
+    doubted = [entity.name] if entity and found[entity] is Verdict.DOUBT else []
 
-    unit = Unit(
-        key=entity.coded.name if entity else None,
-        is_key_sparse=bool(entity and entity.is_sparse),
-        profile=profile.columns if profile else (),
-        joins_copies=entity is None,
-    )
-    people = number_people(columns, unit)
-    notes = _notes(unit, people, is_key_given=declared.sets_entity)
-    found = Found(unit, people, _reasons(entity, keys), notes)
-    if entity and entity.verdict is Verdict.DOUBT:
-        return _doubted(found, draft, [entity.coded.name])
-    if profile and profile.verdict is Verdict.DOUBT:
-        return _doubted(found, draft, list(profile.columns))
-    return found
+    unit, profile = _find_unit(entity, bool(doubted), compared)
+    unit, reasons = replace(unit, profile=profile.columns if profile else ()), {}
+    if entity and unit.key is not None:
+        others = (key.coded.name for key in keys if is_other_key(key, entity))
+        reasons = dict.fromkeys(others, "a key that repeats, beside the entity")
+        if not entity.is_identifier:
+            reasons[entity.name] = "rows that share a value look like one person's"
+    else:
+        doubted = list(profile.columns) if profile and profile.verdict is Verdict.DOUBT else []
+    for known in [one for one in columns if one.is_identifier or one.name in reasons]:
+        referring = (one.name for one in free if one.name not in reasons and refers_to(one, known))
+        reasons |= dict.fromkeys(referring, "holds the values of a key")
 
-
-def _given_entity(
-    name: str | None, columns: Sequence[Coded], witnesses: Sequence[Coded]
-) -> _Entity | None:
-    if name is None:
-        return None
-    (one,) = (one for one in columns if one.name == name)
-    return _Entity(one, Verdict.PERSON, weigh_sparse_key(one, witnesses) > Verdict.CATEGORY)
-
-
-def _find_entity(
-    keys: Sequence[Key], columns: Sequence[Coded], witnesses: Sequence[Coded]
-) -> _Entity | None:
-    found = []
-    if chosen := choose_key(keys, columns):
-        key, verdict = chosen
-        is_sparse = weigh_sparse_key(key.coded, witnesses) > Verdict.CATEGORY
-        found.append(_Entity(key.coded, verdict, is_sparse))
-    for one in sorted(columns, key=lambda one: one.column.kind is not Kind.IDENTIFIER):
-        if (verdict := weigh_sparse_key(one, witnesses)) > Verdict.CATEGORY:
-            found.append(_Entity(one, verdict, is_sparse=True))
-    return max(found, key=lambda entity: entity.verdict, default=None)
+    owners, question = number_people(columns, unit), _QUESTION.format(quoted(doubted))
+    ties = _ties(unit, owners, columns, declared.sets_entity)
+    notes = [_DECIDED.format(ties[0].upper() + ties[1:])] if ties else []
+    notes += [_UNCLEAR.format(question)] if ties and doubted else []
+    doubt = f"{table.stored.name}: {question}. {_REMEDY}" if doubted else None
+    return People(unit, owners, reasons, tuple(notes), doubt)
 
 
-def _with_profile(
-    entity: _Entity | None, witnesses: Sequence[Coded]
-) -> tuple[_Entity | None, Profile | None]:
-    """Look for a profile in the place of a key, or one that ties several keys to one person."""
-    if entity is None:
-        profile = find_profile(witnesses)
-        is_overruled = profile and not profile.is_demographic and names_each_row(witnesses)
-        return None, None if is_overruled else profile
-    if not entity.is_sparse and (profile := _better_profile(entity, witnesses)):
-        return None, profile
-    groups = number_people([entity.coded], Unit(entity.coded.name, entity.is_sparse))
-    modelled = [one for one in witnesses if one.column.kind.is_modelled and one is not entity.coded]
-    rows = one_row_each(groups)
-    profile = find_profile([one.take(rows) for one in Agreement.within(groups, modelled).fixed])
-    return entity, profile if profile and profile.is_plainly_personal else None
+def _find_unit(
+    key: CodedColumn | None, is_doubted: bool, compared: list[CodedColumn]
+) -> tuple[Unit, Profile | None]:
+    """Complete the key, and look for a profile instead of it or one that ties several keys."""
+    if key is None:
+        profile = find_profile(compared)
+        is_moot = any(map(is_everyones_own, compared)) and profile and not profile.is_demographic
+        return Unit(joins_copies=True), None if is_moot else profile
+    unit = Unit(key.name, is_key_sparse=bool(weigh_sparse_key(key, compared)))
+    fixed = Agreement.within(key.codes, compared, key).fixed
+    rivals = [key, *(one for one in compared if one is not key and (is_doubted or one in fixed))]
+    if not unit.is_key_sparse and (profile := _better_profile(rivals, is_doubted)):
+        return Unit(joins_copies=True), profile
+    scope = None if fixed or unit.is_key_sparse else _find_scope(key, compared)
+    unit = replace(unit, scope=scope.name if scope else None)
+    groups = number_people([key, *compared], unit)
+    fixed = Agreement.within(groups, compared, key).fixed
+    # Where only the rows without a key repeat, the key shows nothing of what is fixed.
+    rows, traits = grouping.first_rows(groups), fixed or compared * key.cells.has_nulls()
+    profile = find_profile([one.take(rows) for one in traits if one.column.kind.is_modelled])
+    unit = replace(unit, fixed=tuple(one.name for one in fixed))
+    return unit, profile if profile and profile.is_plainly_personal else None
 
 
-def _better_profile(entity: _Entity, witnesses: Sequence[Coded]) -> Profile | None:
+def _better_profile(columns: list[CodedColumn], is_doubted: bool) -> Profile | None:
     """Return the profile that settles a doubt, or shows a "key" to be a shared postcode."""
-    key, is_doubted = entity.coded, entity.verdict is Verdict.DOUBT
+    key = columns[0]
     # Only categories are passed over like this, as rare ones are hidden anyway.
-    if not is_doubted and (key.column.kind is not Kind.CATEGORY or key.header.is_numbered):
+    if not is_doubted and (key.column.kind is not Kind.CATEGORY or key.heading.is_numbered):
         return None
-    others = [one for one in witnesses if one is not key]
-    columns = [key, *(others if is_doubted else Agreement.within(key.codes, others).fixed)]
-    profile = find_profile(columns)
-    if profile is None or not profile.is_plainly_personal:
+    if (profile := find_profile(columns)) is None or not profile.is_plainly_personal:
         return None
-    people = number_people(columns, Unit(profile=profile.columns))
-    # Slips make a few rows stand apart, so count only groups of some size.
-    ours, theirs = (
-        (are_established(sizes) & (sizes > 2)).sum() for sizes in (key.counts, sizes_of(people))
-    )
+    sizes = key.counts, grouping.sizes(number_people(columns, Unit(profile=profile.columns)))
+    # Typing errors make a few rows stand apart, so count only groups of some size.
+    ours, theirs = ((grouping.are_established(part) & (part > 2)).sum() for part in sizes)
     return profile if is_doubted or theirs > 1.01 * ours else None
 
 
-def _reasons(entity: _Entity | None, keys: Sequence[Key]) -> dict[str, str]:
-    if entity is None:
-        return {}
-    others = other_keys(keys, entity.coded)
-    reasons = {key.coded.name: "a key that repeats, beside the entity" for key in others}
-    if entity.coded.column.kind is not Kind.IDENTIFIER:
-        reasons[entity.coded.name] = "rows that share a value look like one person's"
-    return reasons
+def _find_scope(key: CodedColumn, compared: list[CodedColumn]) -> CodedColumn | None:
+    """Return the column within which a short key starts again, as subject 1 does at each site."""
+    # A birth date would split the people too, so the coarsest columns are tried first.
+    scopes = sorted((one for one in compared if one is not key), key=lambda one: len(one.distinct))
+    for scope in scopes[:8] if len(key.distinct) <= 1000 else []:
+        groups = grouping.split(key.codes, scope.codes)
+        traits = Traits.of(groups, Agreement.within(groups, compared, key, scope).fixed)
+        if traits.is_lifelong and len(traits) > 1:
+            return scope
+    return None
 
 
-def _notes(unit: Unit, people: np.ndarray, is_key_given: bool) -> tuple[str, ...]:
-    count = int(people.max()) + 1
-    ties = []
-    if unit.key is not None and (unit.is_key_sparse or unit.profile or not is_key_given):
+def _ties(unit: Unit, owners: np.ndarray, columns: list[CodedColumn], is_key_given: bool) -> str:
+    """Say what ties rows together. Notes are handed on, so a few people's rows go unmentioned."""
+    sizes, ties = np.bincount(owners)[owners], []
+    if not are_enough(owners[sizes > 1]):
+        return ""
+    if unit.key is not None and (unit.is_key_sparse or unit.scope or not is_key_given):
         below = ", and those left blank below it," * unit.is_key_sparse
-        ties.append(f"rows with the same {unit.key!r}{below}")
+        ties.append(f"rows with the same {quoted(filter(None, (unit.scope, unit.key)))}{below}")
     if unit.profile:
-        ties.append(f"rows that agree in {quoted(list(unit.profile))}")
-    if not ties and unit.joins_copies and count < len(people):
-        ties.append("copies of a detailed row")
-    if not ties:
-        return ()
-    subject = " and ".join(ties)
-    return (
-        f"{subject[0].upper()}{subject[1:]} are taken for one person's: {count:,} people in "
-        f"{len(people):,} rows. To change that, give --entity COLUMN or --entity none.",
-    )
-
-
-def _doubted(found: Found, draft: ParsedTable, names: list[str]) -> Found:
-    question = f"rows with the same {quoted(names)} may be one person's, or may share a category"
-    note = f"It is unclear who the people are: {question}. `synth` and `fit` need --entity."
-    doubt = f"{draft.stored.name}: {question}. {_REMEDY}"
-    return replace(found, notes=(*found.notes, note), doubt=doubt)
+        apart = number_people(columns, replace(unit, profile=(), joins_copies=False))
+        if are_enough(owners[sizes > np.bincount(apart)[apart]]):
+            ties.append(f"rows that agree in {quoted(unit.profile)}")
+    return " and ".join(ties) or "copies of a detailed row" * unit.joins_copies

@@ -1,32 +1,79 @@
 """Numbering rows by whose they are, once it is known what says so."""
 
-from collections.abc import Sequence
-
 import numpy as np
+import polars as pl
 
-from tabletwin.privacy.people.agreement import Coded, one_row_each
+from tabletwin.privacy.holders import count_holders, is_shared
+from tabletwin.privacy.people import grouping
+from tabletwin.privacy.people.agreement import Agreement
+from tabletwin.privacy.people.columns import CodedColumn
 from tabletwin.privacy.people.copies import find_copies
-from tabletwin.privacy.people.linkage import link_profiles
+from tabletwin.privacy.people.profiles import link_profiles
 from tabletwin.tables.loading import ParsedTable
-from tabletwin.tables.table import Unit, number_by
+from tabletwin.tables.table import Unit
+
+# How "nobody in particular" is written among keys: 0, -1, C99999, guest.
+_PLACEHOLDER = r"^(?:\D*(?:0+|9{3,})?|-\d+)(?:\.0)?$"
 
 
-def coded_columns(draft: ParsedTable) -> list[Coded]:
-    return [Coded(one.column, one.canonical) for one in draft.learned]
+def coded_columns(table: ParsedTable) -> list[CodedColumn]:
+    return [CodedColumn(one.column, one.canonical) for one in table.learned]
 
 
-def number_people(columns: Sequence[Coded], unit: Unit) -> np.ndarray:
+def number_people(columns: list[CodedColumn], unit: Unit) -> np.ndarray:
     """Join the rows that the key, a profile or being copies ties together."""
-    by_name = {one.name: one for one in columns}
-    people = np.arange(len(columns[0].cells))
-    if unit.key is not None:
-        cells = by_name[unit.key].cells
-        people = number_by(cells.forward_fill() if unit.is_key_sparse else cells)
-    ties = [link_profiles([by_name[name] for name in unit.profile])] if unit.profile else []
+    by_name: dict[str | None, CodedColumn] = {one.name: one for one in columns}
+    people, ties = np.arange(len(columns[0].cells)), []
+    # A holdout may lack some of the columns.
+    key, scope = by_name.get(unit.key), by_name.get(unit.scope)
+    if key is not None:
+        fixed = [by_name[name] for name in unit.fixed if name in by_name]
+        keys = _without_placeholders(key, fixed)
+        if unit.is_key_sparse:
+            keys = key.codes[np.maximum.accumulate(np.where(key.codes >= 0, people, 0))]
+        if scope is not None:
+            keys = grouping.split(keys, scope.codes)
+        people = grouping.split(np.where(keys >= 0, keys.max() - keys, keys.max() + 1 + people))
+        if fixed and keys.min() < 0 <= keys.max():
+            ties.append(_tie_blank_keys(keys, fixed))
+    if unit.profile and by_name.keys() >= set(unit.profile):
+        ties.append(link_profiles([by_name[name] for name in unit.profile]))
     if unit.joins_copies:
         ties.append(find_copies(columns))
     ties = [groups for groups in ties if groups.max(initial=-1) >= 0]
     return _joined(people, ties) if ties else people
+
+
+def _without_placeholders(key: CodedColumn, fixed: list[CodedColumn]) -> np.ndarray:
+    """Return the key's codes, with -1 for a value whose rows are plainly many people's."""
+    codes, commonest = key.codes.copy(), np.argsort(-key.counts, kind="stable")[:5]
+    is_odd = key.distinct.gather(commonest).cast(pl.String).str.contains(_PLACEHOLDER).to_numpy()
+    longest = key.counts[commonest[~is_odd]].max(initial=1)
+    for code in commonest[is_odd & (key.counts[commonest] > max(longest, 20)) & (not key.is_words)]:
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(key.codes == code))
+        agreement = Agreement.of_pairs(fixed, rows[:-1], rows[1:])
+        # Zero may be the first of a series, so its rows must differ in their traits.
+        varying = (agreement.kappa < 0.5) & (agreement.pairs - agreement.expected >= 8)
+        is_outsized = len(rows) >= max(10 * longest, 100) and not agreement.fixed
+        is_word = not any(map(str.isdigit, str(key.distinct[int(code)])))
+        if is_word or is_outsized or varying.sum() > len(agreement.fixed):
+            codes[rows] = -1
+    return codes
+
+
+def _tie_blank_keys(keys: np.ndarray, fixed: list[CodedColumn]) -> np.ndarray:
+    """Group the rows without a key by the traits that a key fixes, unless many people have those.
+
+    Each group takes in one row with a key, if any has its traits: it may be that person's.
+    """
+    profiles, has_key = link_profiles(fixed), keys >= 0
+    size = int(profiles.max()) + 1
+    is_common = is_shared(count_holders(profiles[has_key], size, keys[has_key]))
+    # Defaults, such as a guest's, repeat far more often than anybody's traits.
+    is_common |= np.bincount(profiles) > 10 * grouping.sizes(keys).max()
+    is_tied = ~has_key & np.any([one.codes >= 0 for one in fixed], axis=0)
+    is_tied[grouping.first_rows(np.where(has_key, profiles, -1))] = True
+    return np.where(is_tied & ~is_common[profiles], profiles, -1)
 
 
 def _joined(people: np.ndarray, ties: list[np.ndarray]) -> np.ndarray:
@@ -36,9 +83,8 @@ def _joined(people: np.ndarray, ties: list[np.ndarray]) -> np.ndarray:
 
     ends = []
     for groups in ties:
-        rows = np.flatnonzero(groups >= 0)
-        dense = np.unique(groups[rows], return_inverse=True)[1]
-        ends.append([people[rows], people[rows[one_row_each(dense)[dense]]]])
+        tied, dense = people[groups >= 0], grouping.split(groups[groups >= 0])
+        ends.append([tied, tied[grouping.first_rows(dense)[dense]]])
     left, right = np.hstack(ends)
     count = int(people.max()) + 1
     graph = coo_array((np.ones(len(left), bool), (left, right)), shape=(count, count))

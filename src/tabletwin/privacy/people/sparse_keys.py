@@ -1,26 +1,23 @@
 """A key that is written on a person's first row and left blank below, as in a spreadsheet."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from tabletwin.privacy.people.agreement import Coded
-from tabletwin.privacy.people.keys import could_be_a_key
-from tabletwin.privacy.people.traits import FEWEST_GROUPS, Trait, Traits, Verdict
+from tabletwin.privacy.people.columns import CodedColumn
+from tabletwin.privacy.people.traits import Trait, Traits, Verdict
 
 # How many standard errors a difference must span.
 _CLEAR = 4.5
+_FEWEST = 10
 
 
-def weigh_sparse_key(one: Coded, witnesses: Sequence[Coded]) -> Verdict:
+def weigh_sparse_key(one: CodedColumn, compared: list[CodedColumn]) -> Verdict:
     """Tell such a key from an identifier that some people merely lack."""
     written, rows = one.cells.count(), len(one.cells)
-    if not (FEWEST_GROUPS <= written <= rows - FEWEST_GROUPS and could_be_a_key(one)):
-        return Verdict.CATEGORY
-    if len(one.distinct) < 0.95 * written:
+    is_sparse = _FEWEST <= written <= rows - _FEWEST and len(one.distinct) >= 0.95 * written
+    if not (is_sparse and one.could_be_a_key):
         return Verdict.CATEGORY
     starts = one.codes >= 0
-    others = [other for other in witnesses if other is not one]
+    others = [other for other in compared if other is not one]
     if any(_restarts(other, starts) for other in others):
         return Verdict.PERSON
     if not starts[0] or written > 0.7 * rows:
@@ -31,15 +28,15 @@ def weigh_sparse_key(one: Coded, witnesses: Sequence[Coded]) -> Verdict:
     traits = Traits.of(one.codes, beside)
     if traits.is_demographic and Trait.TWO_VALUED in traits:
         return Verdict.PERSON
-    return Verdict.DOUBT if traits.is_demographic or one.header.is_person else Verdict.CATEGORY
+    return Verdict.DOUBT if traits.is_demographic or one.heading.is_person else Verdict.CATEGORY
 
 
-def _restarts(other: Coded, starts: np.ndarray) -> bool:
+def _restarts(other: CodedColumn, starts: np.ndarray) -> bool:
     """Whether a column stays or rises from row to row, except where the key is written."""
     before, after = other.codes[:-1], other.codes[1:]
     is_known = (before >= 0) & (after >= 0)
     inside, across = is_known & ~starts[1:], is_known & starts[1:]
-    if min(inside.sum(), across.sum()) < FEWEST_GROUPS - 1:
+    if min(inside.sum(), across.sum()) < _FEWEST - 1:
         return False
     for goes_on in (after == before, after > before)[: 1 + (other.numbers is not None)]:
         share = goes_on[is_known].mean()

@@ -1,26 +1,21 @@
 """What the columns that a group of rows has in common say about what the group is.
 
 A person has several traits that do not follow from each other, such as a birth date and a sex.
-A category has a name, a place in a hierarchy, and perhaps a price or a position.
+A category has a name, a parent in a hierarchy, and perhaps a price or a position.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from typing import Self
 
 import numpy as np
-import polars as pl
 
-from tabletwin.privacy.people.agreement import Agreement, Coded, one_row_each
+from tabletwin.privacy.people import grouping
+from tabletwin.privacy.people.agreement import Agreement
+from tabletwin.privacy.people.columns import CodedColumn
 from tabletwin.tables.schema.columns import Kind
-from tabletwin.tables.schema.headings import Heading
 
-# Fewer groups than this are more often sites or staff than a table's subjects.
-MANY_GROUPS = 20
-FEWEST_GROUPS = 10
 _MOST_TRAITS = 12
-_PERIOD = r"^(?:18|19|20)\d\d(?:\D{0,2}(?:[0-4]?\d|5[0-3])|-\d\d-\d\d)?$"
 _GENERATION = 15 * 365 * 86_400
 
 
@@ -45,30 +40,31 @@ class Trait(Enum):
 
 @dataclass(frozen=True)
 class Traits:
+    groups: np.ndarray
     # The fixed columns that follow from no other, with one row for each group.
-    columns: dict[Coded, Trait]
+    columns: dict[CodedColumn, Trait]
     # Whether each group has a name, a position or a price, as things do.
     is_named: bool
     # Whether each group is one step of a calendar.
     is_calendar: bool
 
     @classmethod
-    def of(cls, groups: np.ndarray, fixed: Sequence[Coded], *, is_sorted: bool = False) -> Self:
+    def of(cls, groups: np.ndarray, fixed: list[CodedColumn], *, is_sorted: bool = False) -> Self:
         """Read the `fixed` columns. With `is_sorted`, groups are numbered in their key's order."""
-        rows = one_row_each(groups)
+        rows = grouping.first_rows(groups)
         fixed = sorted(fixed, key=lambda one: one.column.kind is Kind.NUMBER)[:_MOST_TRAITS]
         columns = sorted((one.take(rows) for one in fixed), key=lambda one: -len(one.distinct))
         telling = [one for one in columns if len(one.distinct) >= 0.9 * len(rows)]
-        names = [one for one in telling if one.column.kind is not Kind.IDENTIFIER and is_words(one)]
-        is_calendar = any(
-            _is_calendar(one) and len(one.distinct) >= 0.95 * len(rows) for one in telling
-        )
+        names = [one for one in telling if not one.is_identifier and one.is_words]
+        is_calendar = any(map(_is_calendar, telling))
         columns = [one for one in columns if one not in names and len(one.distinct) > 1]
         if is_sorted:
             columns = [one for one in columns if not _follows_order(one)]
         traits = {one: _trait(one) for one in _independent(columns)}
-        is_placed = sum(map(_is_coordinate, telling)) >= 2
-        return cls(traits, bool(names) or is_placed or any(map(_is_price, columns)), is_calendar)
+        degrees = [one for one in telling if one.is_fractional and one.column.step <= 0.01]
+        has_position = sum(one.cells.abs().le(180).all() for one in degrees) >= 2
+        is_named = names or has_position or any(map(_is_price, columns))
+        return cls(groups, traits, bool(is_named), is_calendar)
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -83,22 +79,15 @@ class Traits:
     @property
     def is_lifelong(self) -> bool:
         """Whether they are a person's rather than an admission's: a birth date, or age and sex."""
-        spans = (
-            np.ptp(one.distinct.to_numpy())
-            for one, trait in self.columns.items()
-            if trait is Trait.OWN_DATE
-        )
-        has_birth_date = any(span >= _GENERATION for span in spans)
+        dates = (one for one, trait in self.columns.items() if trait is Trait.OWN_DATE)
+        has_birth_date = any(np.ptp(one.numeric_values) >= _GENERATION for one in dates)
         return has_birth_date or (Trait.AGE in self and Trait.TWO_VALUED in self)
 
     @property
     def has_fine_measurement(self) -> bool:
         """Whether one is given to five digits, like an income and unlike most prices."""
-        return any(
-            trait is Trait.MEASUREMENT
-            and np.median(np.abs(one.distinct.to_numpy())) >= 10_000 * one.column.step
-            for one, trait in self.columns.items()
-        )
+        amounts = (one for one, trait in self.columns.items() if trait is Trait.MEASUREMENT)
+        return any(np.median(abs(one.numeric_values)) >= 1e4 * one.column.step for one in amounts)
 
     @property
     def is_demographic(self) -> bool:
@@ -108,49 +97,50 @@ class Traits:
         return Trait.AGE in self and Trait.TWO_VALUED in self
 
 
-def is_words(one: Coded) -> bool:
-    """Whether the values are mostly letters, where a code is mostly digits."""
-    if one.numbers is not None:
+def tempered(
+    verdict: Verdict, names: list[CodedColumn], traits: Traits, others: list[CodedColumn]
+) -> Verdict:
+    """Weigh what speaks against people. `names` are the columns with a value for each group."""
+    groups = traits.groups
+    if (count := np.count_nonzero(grouping.sizes(groups))) < grouping.MANY:
+        is_run = verdict is Verdict.PERSON and grouping.is_contiguous(groups)
+        is_opaque = (count >= 10 or len(traits) > 1) and any(one.is_opaque for one in names)
+        is_code = any(one.is_plainly_a_key or (count >= 10 and one.could_be_a_key) for one in names)
+        if not (traits.is_demographic or (is_code and (is_run or is_opaque))):
+            return Verdict.CATEGORY
+        verdict = min(verdict, Verdict.DOUBT)
+    is_listed = any(one.heading.is_code_of_things or one.heading.is_institution for one in names)
+    is_category = is_listed or any(one.is_headed_as_category for one in names)
+    if verdict is Verdict.CATEGORY or (traits.is_lifelong and Trait.TWO_VALUED in traits):
+        return verdict.lowered() if is_category else verdict
+    ages = [one for one in others if _is_everyones_age(one, groups)]
+    # The values may raise a doubt, but only a heading takes it away.
+    if not is_category:
+        return min(verdict, Verdict.DOUBT) if ages or grouping.is_concentrated(groups) else verdict
+    has_ages = any(one.heading.has({"age"}) for one in ages)
+    is_sure = has_ages or (is_listed and not traits.is_lifelong)
+    return Verdict.CATEGORY if is_sure else verdict.lowered()
+
+
+def _is_everyones_age(one: CodedColumn, groups: np.ndarray) -> bool:
+    """Whether it spans the ages of adults, as widely within a group as between the groups."""
+    if one.column.kind is not Kind.NUMBER or one.is_fractional or one.numbers is None:
         return False
-    sample = spelled(one)
-    is_phrase = sample.str.contains(r"\p{L}{3} \p{L}{3}|\p{L}{4} ")
-    return bool((is_phrase | ~sample.str.contains(r"\d")).sum() > len(sample) / 2)
-
-
-def is_dense(one: Coded) -> bool:
-    """Whether most values have a neighbour one step away, as on a calendar or a counter."""
-    if one.numbers is None or len(one.numbers) < 3:
+    is_known = (one.codes >= 0) & (groups >= 0)
+    ages, groups = one.numeric_values[one.codes[is_known]], groups[is_known]
+    if len(ages) < grouping.MANY or not (10 <= ages.min() <= 30 and 55 <= ages.max() <= 105):
         return False
-    steps = np.diff(one.numbers)
-    least = np.quantile(steps, 0.05, method="lower")
-    # Months differ in length by a tenth.
-    return bool((steps <= 1.15 * least).mean() >= 0.5)
+    sizes = np.bincount(groups)
+    within = ages - (np.bincount(groups, ages) / np.maximum(sizes, 1))[groups]
+    return bool(within @ within > 0.8 * ages.var() * (len(ages) - np.count_nonzero(sizes)))
 
 
-def is_period(one: Coded) -> bool:
-    """Whether the values are years, or parts of years: 2024, 202403, 2024-W09."""
-    if one.column.kind is Kind.DATETIME or one.is_fractional:
-        return False
-    return spelled(one).str.contains(_PERIOD).all()
-
-
-def spelled(one: Coded) -> pl.Series:
-    """Return some of the distinct labels or whole numbers, as text."""
-    sample = one.distinct.gather_every(len(one.distinct) // 200 + 1)
-    return sample.cast(pl.String).str.strip_suffix(".0")
-
-
-def names_a_category(header: Heading) -> bool:
-    """Whether the heading is like "zipcode" or "product_id", and not like "patient_code"."""
-    stem = Heading(header.words[:-1]) if header.is_numbered else header
-    return stem.is_code and not stem.is_key and not header.is_person
-
-
-def _trait(one: Coded) -> Trait:
+def _trait(one: CodedColumn) -> Trait:
     counts, numbers = np.sort(one.counts), one.numbers
     if counts[-2:].sum() >= 0.88 * counts.sum() and counts[-2] >= 0.05 * counts.sum():
         return Trait.TWO_VALUED
-    if numbers is None or len(numbers) < 8 or not one.column.kind.is_ordered:
+    is_varied = len(counts) >= min(8, len(one.cells) - 1)
+    if numbers is None or not is_varied or not one.column.kind.is_ordered:
         return Trait.CATEGORY
     if one.column.kind is Kind.DATETIME:
         is_own = numbers[-1] - numbers[0] >= _GENERATION or not _is_calendar(one)
@@ -160,20 +150,19 @@ def _trait(one: Coded) -> Trait:
     is_age = low >= 0 and 15 <= middle <= 85 and high <= 105 and not is_day_of_month
     is_birth_year = low >= 1900 and high <= 2040
     is_whole = not one.is_fractional and high - low >= 20
-    if (is_whole and (is_age or is_birth_year)) or one.header.has({"age"}):
+    if (is_whole and (is_age or is_birth_year)) or one.heading.has({"age"}):
         return Trait.AGE
     return Trait.MEASUREMENT
 
 
-def _is_calendar(one: Coded) -> bool:
+def _is_calendar(one: CodedColumn) -> bool:
     """Whether the dates fill much of their span, which as many birth dates would not."""
     if one.column.kind is not Kind.DATETIME or one.numbers is None or len(one.numbers) < 3:
-        return is_period(one)
-    steps = np.diff(one.numbers)
-    return is_dense(one) or bool(steps.mean() <= 5 * max(one.column.step, 1))
+        return one.is_period
+    return one.is_dense or bool(np.diff(one.numbers).mean() <= 5 * max(one.column.step, 1))
 
 
-def _is_price(one: Coded) -> bool:
+def _is_price(one: CodedColumn) -> bool:
     """Whether most values end in 9 or 95, as only the prices in a catalogue do."""
     if one.column.step != 0.01 or one.numbers is None:
         return False
@@ -181,42 +170,33 @@ def _is_price(one: Coded) -> bool:
     return bool(((cents % 10 == 9) | (cents == 95)).mean() >= 0.6)
 
 
-def _is_coordinate(one: Coded) -> bool:
-    if not one.is_fractional or one.column.step > 0.01:
-        return False
-    return bool(one.cells.abs().le(180).all())
-
-
-def _follows_order(one: Coded) -> bool:
+def _follows_order(one: CodedColumn) -> bool:
     """Whether neighbouring keys have like values: a code's chapter, or an age's band."""
     codes = one.codes[one.codes >= 0]
     if one.column.kind is Kind.DATETIME and len(one.distinct) > len(codes) / 2:
         return False  # keys are handed out in the order of arrival
-    if one.column.kind.is_ordered:
-        rises = np.sign(np.diff(codes))
-        if abs(rises.sum()) >= 0.9 * np.abs(rises).sum():
-            return True
+    rises = np.sign(np.diff(codes))
+    if one.column.kind.is_ordered and abs(rises.sum()) >= 0.9 * np.abs(rises).sum():
+        return True
     chance = float(((one.counts / len(codes)) ** 2).sum())
     return bool((codes[1:] == codes[:-1]).mean() - chance >= 0.6 * (1 - chance))
 
 
-def _move_together(one: Coded, other: Coded) -> bool:
-    if not (one.column.kind.is_ordered and other.column.kind.is_ordered):
-        return False
-    is_known = (one.codes >= 0) & (other.codes >= 0)
-    ours, theirs = one.codes[is_known], other.codes[is_known]
-    if len(ours) < FEWEST_GROUPS or not (np.ptp(ours) and np.ptp(theirs)):
+def _move_together(one: CodedColumn, other: CodedColumn) -> bool:
+    ours, theirs = (part.codes[(one.codes >= 0) & (other.codes >= 0)] for part in (one, other))
+    is_ordered = one.column.kind.is_ordered and other.column.kind.is_ordered
+    if not (is_ordered and len(ours) >= 10 and np.ptp(ours) and np.ptp(theirs)):
         return False
     return bool(abs(np.corrcoef(ours, theirs)[0, 1]) >= 0.85)
 
 
-def _independent(columns: list[Coded]) -> list[Coded]:
+def _independent(columns: list[CodedColumn]) -> list[CodedColumn]:
     """Drop each column that follows from a finer one, as a state does from its county."""
     kept, rest = [], list(columns)
     while rest:
         kept.append(finer := rest.pop(0))
         rest = [one for one in rest if not _move_together(finer, one)]
-        # Where the finer column hardly repeats, its repeats are slips or one person's.
+        # Where the finer column hardly repeats, its repeats are errors or one person's.
         if len(finer.distinct) <= 0.7 * finer.cells.count():
             fixed = Agreement.within(finer.codes, rest).fixed
             rest = [one for one in rest if one not in fixed]

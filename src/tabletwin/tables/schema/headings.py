@@ -37,9 +37,11 @@ _PLAINLY_PEOPLE = _words(
 _CODES = _words(
     "code cd type category cat class group status zip zipcode postcode postal fips region "
     "state county country district city department dept store branch site ward product "
-    "browser race ethnicity occupation industry drg cluster segment channel"
+    "browser race ethnicity occupation industry cluster segment channel"
 )
-_VOCABULARIES = _words("snomed sctid icd cpt loinc rxnorm rxcui ndc gtin ean upc sku naics geoid")
+_VOCABULARIES = _words(
+    "snomed sctid icd drg cpt hcpcs atc loinc rxnorm rxcui ndc gtin ean upc sku naics geoid"
+)
 _CODED = _words("diagnosis procedure drug medication concept item product article tariff tract")
 _INSTITUTIONS = _words(
     "hospital clinic ward facility site centre center school college university station airport "
