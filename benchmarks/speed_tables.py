@@ -57,7 +57,7 @@ class Tables:
 
 
 def _simulate(rows: int, columns: int, seed: tuple[int, int]) -> pl.DataFrame:
-    """Draw numbers, counts, labels and gaps that depend on each other through three factors."""
+    """Draw numbers, counts, categories and missing values that depend on three factors."""
     rng = np.random.default_rng(seed)
     factors = rng.standard_normal((3, rows))
     made = {}

@@ -116,7 +116,7 @@ def empty_region_row(study: Study, folder: Path) -> list[str]:
 
 def association_rows(study: Study, folder: Path) -> list[list[str]]:
     real, *others = encoded(folder)
-    gaps = [
+    differences = [
         abs(matrix(other.values, real.is_categorical) - matrix(real.values, real.is_categorical))
         for other in others
     ]
@@ -126,7 +126,7 @@ def association_rows(study: Study, folder: Path) -> list[list[str]]:
     )
     rows = []
     for pair_type, title in enumerate(PAIR_TYPES):
-        parts = [gap[pair_types == pair_type] for gap in gaps]
+        parts = [change[pair_types == pair_type] for change in differences]
         rows.append([study.name, title, *(f"{p.mean():.3f} ({p.max():.3f})" for p in parts)])
     return rows
 
