@@ -33,7 +33,7 @@ class CategoryCounts:
 
     @property
     def edges(self) -> np.ndarray:
-        """Place i takes the levels from `edges[i]` to `edges[i + 1]`."""
+        """The code at index i takes the levels from `edges[i]` to `edges[i + 1]`."""
         return np.append(0, np.cumsum(self.counts)) / self.counts.sum()
 
     def at(self, levels: np.ndarray) -> np.ndarray:
@@ -75,9 +75,8 @@ class Margins:
             rows[:, j] = column
         for (j, tally), row in zip(self.tallies.items(), levels, strict=True):
             codes = tally.at(row)
-            rows[:, j] = np.where(
-                codes == _MISSING, np.nan, rows[:, j] if j in self.grids else codes
-            )
+            present = rows[:, j] if j in self.grids else codes
+            rows[:, j] = np.where(codes == _MISSING, np.nan, present)
         return rows
 
     def arrays(self) -> dict[str, np.ndarray]:

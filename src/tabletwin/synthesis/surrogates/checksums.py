@@ -70,9 +70,8 @@ def _verhoeff(digits: np.ndarray) -> np.ndarray:
     for digit in digits.T[::-1]:
         # The product in the dihedral group of order 10.
         other, order = order[digit], _VERHOEFF_STEP[order]
-        check = np.where(check < 5, check + other, check - other) % 5 + 5 * (
-            (check < 5) != (other < 5)
-        )
+        rotation = np.where(check < 5, check + other, check - other) % 5
+        check = rotation + 5 * ((check < 5) != (other < 5))
     return check == 0
 
 

@@ -3,12 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import astuple, dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import ndtr
 
-from tabletwin.privacy.histogram import Quantiles
 from tabletwin.stats.normal_scores import level_spans, random_scores
 from tabletwin.synthesis.generators.margins import CategoryCounts, Margins, stored
 from tabletwin.synthesis.generators.neural.modes import SCORES, Modes
@@ -21,10 +20,12 @@ _SHARED_CLASSES = 128
 _COMPONENTS_IN_ALL = 600
 _COMPONENTS_A_COLUMN = (2, 10)
 
+Columns = list[np.ndarray]
+
 
 @dataclass(frozen=True)
 class Coding(ABC):
-    """Both directions deal in matrices with a row for each column and a column for each record."""
+    """Numbers and classes go column by column, each with an entry for every record."""
 
     margins: Margins
 
@@ -40,20 +41,12 @@ class Coding(ABC):
         return self.margins.arrays()
 
     @property
-    def numbers(self) -> int:
-        return len(self.margins.grids)
-
-    @property
     def shares(self) -> list[np.ndarray]:
         """How common each class of each column is. The tallies' columns come first."""
         return [np.diff(edges) for edges in self._edges]
 
-    @property
-    def sizes(self) -> list[int]:
-        return [len(shares) for shares in self.shares]
-
     @abstractmethod
-    def encode(self, table: Encoded, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def encode(self, table: Encoded, rng: np.random.Generator) -> tuple[Columns, Columns]:
         """Return the numbers and the classes."""
 
     @abstractmethod
@@ -87,10 +80,10 @@ class ScoreCoding(Coding):
     The network draws a fresh score from the span for every batch. Low ends come first.
     """
 
-    def encode(self, table: Encoded, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def encode(self, table: Encoded, rng: np.random.Generator) -> tuple[Columns, Columns]:
         spans = [level_spans(column) for column in self.margins.numbers(table)]
         ends = [low for low, _ in spans] + [high for _, high in spans]
-        return _matrices(ends, self._classes(table), len(table))
+        return ends, self._classes(table)
 
     def decode(
         self, numbers: np.ndarray, classes: np.ndarray, rng: np.random.Generator
@@ -102,13 +95,17 @@ class ScoreCoding(Coding):
 class ModeCoding(Coding):
     """A number is an offset, and one more column of classes for its mode."""
 
-    modes: tuple[Modes, ...] = ()
+    # Whether the modes are those of the number's normal score.
+    on_scores: ClassVar[bool] = False
+
+    modes: tuple[Modes, ...]
 
     @classmethod
     def learn(cls, margins: Margins) -> Self:
         grids = margins.grids.values()
         components = int(np.clip(_COMPONENTS_IN_ALL // max(len(grids), 1), *_COMPONENTS_A_COLUMN))
-        return cls(margins, tuple(Modes.learn(cls._quantiles(grid), components) for grid in grids))
+        quantiles = (SCORES if cls.on_scores else grid.at(ndtr(SCORES)) for grid in grids)
+        return cls(margins, tuple(Modes.learn(column, components) for column in quantiles))
 
     @classmethod
     def restore(cls, margins: Margins, arrays: dict[str, np.ndarray]) -> Self:
@@ -123,49 +120,34 @@ class ModeCoding(Coding):
     def shares(self) -> list[np.ndarray]:
         return super().shares + [modes.shares for modes in self.modes]
 
-    def encode(self, table: Encoded, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def encode(self, table: Encoded, rng: np.random.Generator) -> tuple[Columns, Columns]:
+        complete = random_scores if self.on_scores else _filled
         columns = zip(self.modes, self.margins.numbers(table), strict=True)
-        parts = [modes.split(self._inward(column, rng), rng) for modes, column in columns]
+        parts = [modes.split(complete(column, rng), rng) for modes, column in columns]
         classes = self._classes(table) + [chosen for _, chosen in parts]
-        return _matrices([offsets for offsets, _ in parts], classes, len(table))
+        return [offsets for offsets, _ in parts], classes
 
     def decode(
         self, numbers: np.ndarray, classes: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         chosen = classes[len(self.margins.tallies) :]
         parts = zip(self.margins.grids.values(), self.modes, numbers, chosen, strict=True)
-        columns = [self._outward(grid, modes.join(*pair)) for grid, modes, *pair in parts]
+        joined = ((grid, modes.join(*pair)) for grid, modes, *pair in parts)
+        if self.on_scores:
+            columns = [grid.at(ndtr(scores)) for grid, scores in joined]
+        else:
+            columns = [values.clip(grid.values[0], grid.values[-1]) for grid, values in joined]
         return self.margins.rows(columns, self._levels(classes, rng))
-
-    @staticmethod
-    def _quantiles(grid: Quantiles) -> np.ndarray:
-        return grid.at(ndtr(SCORES))
-
-    @staticmethod
-    def _inward(column: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Fill missing values with other rows' values: the column's tally says where they were."""
-        is_missing = np.isnan(column)
-        return np.where(is_missing, rng.choice(column[~is_missing], len(column)), column)
-
-    @staticmethod
-    def _outward(grid: Quantiles, values: np.ndarray) -> np.ndarray:
-        return values.clip(grid.values[0], grid.values[-1])
 
 
 class NormalModeCoding(ModeCoding):
-    """The same, after each number is turned into a normal score."""
+    on_scores = True
 
-    @staticmethod
-    def _quantiles(grid: Quantiles) -> np.ndarray:
-        return SCORES
 
-    @staticmethod
-    def _inward(column: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return random_scores(column, rng)
-
-    @staticmethod
-    def _outward(grid: Quantiles, values: np.ndarray) -> np.ndarray:
-        return grid.at(ndtr(values))
+def _filled(column: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Fill missing values with other rows' values: the column's tally says where they were."""
+    is_missing = np.isnan(column)
+    return np.where(is_missing, rng.choice(column[~is_missing], len(column)), column)
 
 
 def _class_edges(tally: CategoryCounts) -> np.ndarray:
@@ -176,12 +158,3 @@ def _class_edges(tally: CategoryCounts) -> np.ndarray:
     is_frequent = np.diff(edges) * _SHARED_CLASSES >= 1
     is_first = is_frequent | (np.diff(np.floor(edges[:-1] * _SHARED_CLASSES), prepend=-1) > 0)
     return edges[np.append(is_first, True)]
-
-
-def _matrices(
-    numbers: list[np.ndarray], classes: list[np.ndarray], rows: int
-) -> tuple[np.ndarray, np.ndarray]:
-    return (
-        np.array(numbers, np.float32).reshape(-1, rows),
-        np.array(classes, np.int16).reshape(-1, rows),
-    )

@@ -36,11 +36,6 @@ class AdversarialOptions(TrainingOptions, frozen=True):
     # How many rows the critic scores together.
     pack: int = Field(2, ge=1, le=100)
 
-    @property
-    def packed_batch(self) -> int:
-        """The batch size, rounded up to whole packs."""
-        return -(-self.batch_size // self.pack) * self.pack
-
 
 class Critic(nn.Module):
     """Scores packs of rows, each row with its condition: high for real ones."""
@@ -103,8 +98,9 @@ class GanGenerator(Network):
     def training_step(
         self, records: TensorRows, people: np.ndarray, rng: np.random.Generator
     ) -> TrainingStep:
-        torch_rng, size = TensorRng(self.device, rng), self.options.packed_batch
-        pack_width = self.options.pack * (self.width + self.segments.width)
+        torch_rng, pack = TensorRng(self.device, rng), self.options.pack
+        size = -(-self.options.batch_size // pack) * pack  # rounded up to whole packs
+        pack_width = pack * (self.width + self.segments.width)
         critic = Critic(pack_width, self.options.critic_layers)
         initialise(critic, torch_rng)
         own, critics = (adam(n.parameters(), _BETAS) for n in (self, critic))
@@ -120,9 +116,8 @@ class GanGenerator(Network):
 
         def step() -> Tensor:
             asked, vectors = self.conditions(self.training_weights, size, torch_rng)
-            numbers, classes = records.batch(
-                rows[starts[asked] + torch_rng.below(counts[asked], size)]
-            )
+            holders = rows[starts[asked] + torch_rng.below(counts[asked], size)]
+            numbers, classes = records.batch(holders)
             real = packed(numbers, self.segments.one_hot(classes), vectors)
             offsets, logits = self(vectors, torch_rng)
             slots = self.segments.softmax((logits + torch_rng.gumbel(*logits.shape)) / _TEMPERATURE)
@@ -141,10 +136,8 @@ class GanGenerator(Network):
                 layer.reset_running_stats()
         with torch.no_grad():
             for _ in range(_CALIBRATION_BATCHES):
-                self(
-                    self.conditions(self.training_weights, _CALIBRATION_ROWS, torch_rng)[1],
-                    torch_rng,
-                )
+                _, vectors = self.conditions(self.training_weights, _CALIBRATION_ROWS, torch_rng)
+                self(vectors, torch_rng)
 
     def draw(self, rows: int, torch_rng: TensorRng) -> tuple[Tensor, Tensor]:
         offsets, logits = self(self.conditions(self.counts, rows, torch_rng)[1], torch_rng)

@@ -14,7 +14,7 @@ from tabletwin.synthesis.generators.neural.coding import Coding
 from tabletwin.synthesis.generators.neural.hardware import TensorRng, find_device
 from tabletwin.synthesis.generators.neural.network import Network, TensorRows, initialise
 from tabletwin.synthesis.generators.neural.options import TrainingOptions
-from tabletwin.synthesis.generators.neural.training import History, train
+from tabletwin.synthesis.generators.neural.training import History, Trainer
 from tabletwin.tables.encoded import Encoded, Feature
 
 # Sampling works on about this many network outputs at a time.
@@ -41,7 +41,7 @@ class NeuralGenerator(Generator):
         name, device = cls.__name__.lower(), find_device(options.device)
         with progress.task(f"Preparing {name}"):
             coding = cls.coding_type.learn(Margins.learn(table))
-            records = TensorRows.of(*coding.encode(table, rng), device)
+            records = TensorRows(*coding.encode(table, rng), len(table), device)
             # Only a categorical target can be drawn first.
             tallied = [table.features[j] for j in coding.margins.tallies]
             names = [feature.name if feature.is_categorical else "" for feature in tallied]
@@ -50,7 +50,7 @@ class NeuralGenerator(Generator):
             initialise(network, TensorRng(device, rng))
             training_step = network.training_step(records, table.people, rng)
         steps = options.steps or int(np.clip(len(table), *cls.step_limits))
-        history = train(name, network, training_step, steps)
+        history = Trainer(name, network, training_step, steps).train()
         network.calibrate(TensorRng(device, rng))
         return cls(coding, network.eval(), index, history)
 

@@ -6,10 +6,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from tabletwin.synthesis.generators.neural.hardware import TensorRng
 from tabletwin.synthesis.generators.neural.network import Network, TensorRows, TrainingStep
+from tabletwin.synthesis.generators.neural.options import TrainingOptions
 from tabletwin.synthesis.generators.neural.training import adam, descend
 from tabletwin.tables.table import hold_out
 
@@ -18,6 +20,13 @@ _MOST_VALIDATION_ROWS = 1000
 _VALIDATION_DRAWS = 4000
 _MEMORY_PENALTY = 2
 _STANDARD_ERRORS = 1.5
+
+
+class LikelihoodOptions(TrainingOptions, frozen=True):
+    """For generators whose loss on validation rows tells when they begin to memorise."""
+
+    # The most that is set aside to watch for that. Zero trains on every row, to the last step.
+    validation: float = Field(0.1, ge=0, le=0.5)
 
 
 class LikelihoodNetwork(Network):

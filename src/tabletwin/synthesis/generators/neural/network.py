@@ -4,31 +4,26 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from tabletwin.synthesis.generators.margins import stored
-from tabletwin.synthesis.generators.neural.coding import Coding
+from tabletwin.synthesis.generators.neural.coding import Coding, Columns
 from tabletwin.synthesis.generators.neural.hardware import TensorRng, mixed_precision
 from tabletwin.synthesis.generators.neural.segments import Segments
 
 
-@dataclass(frozen=True)
 class TensorRows:
     """A coded table on a device. It is kept record by record, so that batches gather quickly."""
 
-    numbers: Tensor
-    classes: Tensor
-
-    @classmethod
-    def of(cls, numbers: np.ndarray, classes: np.ndarray, device: torch.device) -> Self:
-        return cls(*(torch.as_tensor(part.T.copy(), device=device) for part in (numbers, classes)))
-
-    def __len__(self) -> int:
-        return len(self.numbers)
+    def __init__(self, numbers: Columns, classes: Columns, rows: int, device: torch.device) -> None:
+        self.numbers, self.classes = (
+            torch.as_tensor(np.array(columns, dtype).reshape(-1, rows).T.copy(), device=device)
+            for columns, dtype in ((numbers, np.float32), (classes, np.int16))
+        )
 
     def batch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Return numbers and classes with a column for each record, as networks take them."""
@@ -57,8 +52,8 @@ class Network(nn.Module, ABC):
         super().__init__()
         self.options = options
         self.device = device
-        self.numbers = coding.numbers
-        self.segments = Segments(coding.sizes, device)
+        self.numbers = len(coding.margins.grids)
+        self.segments = Segments([len(shares) for shares in coding.shares], device)
         self.width = self.numbers + self.segments.width
         self.log_shares = self.segments.by_slot(coding.shares).log()
 
@@ -82,9 +77,7 @@ class Network(nn.Module, ABC):
     def weights(self) -> dict[str, np.ndarray]:
         """Leaves out batch normalisation's counters, which only training needs."""
         tensors = self.state_dict(prefix="weights.").items()
-        return {
-            name: tensor.cpu().numpy() for name, tensor in tensors if tensor.is_floating_point()
-        }
+        return {name: kept.cpu().numpy() for name, kept in tensors if kept.is_floating_point()}
 
     def load_weights(self, arrays: dict[str, np.ndarray]) -> None:
         tensors = {
@@ -99,18 +92,14 @@ class Network(nn.Module, ABC):
 class Perceptron(nn.Module):
     """Dense layers with SiLU, and a shortcut round each that keeps its width.
 
-    It takes and returns a column for each record. One that starts silent returns zeros at first.
+    It takes and returns a column for each record. One that is silent returns zeros at first.
     """
 
-    def __init__(
-        self, inputs: int, layers: tuple[int, ...], outputs: int, starts_at_zero: bool
-    ) -> None:
+    def __init__(self, inputs: int, layers: tuple[int, ...], outputs: int, *, silent: bool) -> None:
         super().__init__()
         self.first = dense(inputs, layers[0])
         self.hidden = nn.ModuleList(dense(*sizes) for sizes in pairwise(layers))
-        self.last = (ZeroInitialised if starts_at_zero else nn.Linear)(
-            layers[-1], outputs, device="meta"
-        )
+        self.last = dense(layers[-1], outputs, silent=silent)
 
     def forward(self, inputs: Tensor) -> Tensor:
         with mixed_precision(inputs.device):
@@ -121,12 +110,12 @@ class Perceptron(nn.Module):
             return by_column(self.last, state)
 
 
-class ZeroInitialised(nn.Linear):
+class _Silent(nn.Linear):
     """A layer whose weights start at zero."""
 
 
-def dense(inputs: int, outputs: int) -> nn.Linear:
-    return nn.Linear(inputs, outputs, device="meta")
+def dense(inputs: int, outputs: int, *, silent: bool = False) -> nn.Linear:
+    return (_Silent if silent else nn.Linear)(inputs, outputs, device="meta")
 
 
 def by_column(layer: nn.Linear, records: Tensor) -> Tensor:
@@ -138,7 +127,7 @@ def initialise(module: nn.Module, torch_rng: TensorRng) -> None:
     module.to_empty(device=torch_rng.device)
     for layer in module.modules():
         if isinstance(layer, nn.Linear):
-            reach = 0 if isinstance(layer, ZeroInitialised) else layer.in_features**-0.5
+            reach = 0 if isinstance(layer, _Silent) else layer.in_features**-0.5
             for parameter in layer.parameters():
                 nn.init.uniform_(parameter, -reach, reach, generator=torch_rng.generator)
         elif isinstance(layer, nn.BatchNorm1d):

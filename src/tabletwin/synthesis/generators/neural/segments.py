@@ -1,5 +1,7 @@
 """One-hot vectors and softmaxes for many columns at once."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -20,7 +22,7 @@ class Segments:
         indices = np.argsort(self._order)
         distinct, columns = np.unique(laid_out, return_counts=True)
         self._block_sizes, self._block_widths = distinct.tolist(), (distinct * columns).tolist()
-        self._places = torch.as_tensor(indices, device=device)
+        self._indices = torch.as_tensor(indices, device=device)
         self.device = device
         self.width = sum(sizes)
         self.sizes = torch.tensor(sizes, dtype=torch.int64, device=device)[:, None]
@@ -44,11 +46,10 @@ class Segments:
         return torch.cat(records), torch.cat(counts)
 
     def softmax(self, logits: Tensor) -> Tensor:
-        return _joined([block.softmax(1).flatten(0, 1) for block in self._blocks(logits)], logits)
+        return self._by_block(torch.softmax, logits)
 
     def log_softmax(self, logits: Tensor) -> Tensor:
-        blocks = [block.log_softmax(1).flatten(0, 1) for block in self._blocks(logits)]
-        return _joined(blocks, logits)
+        return self._by_block(torch.log_softmax, logits)
 
     def cross_entropy(self, logits: Tensor, classes: Tensor) -> Tensor:
         """Return the loss for each column and record."""
@@ -56,16 +57,14 @@ class Segments:
 
     def draw(self, logits: Tensor, torch_rng: TensorRng) -> Tensor:
         """Draw a class for each column and record."""
-        drawn = []
-        for block in self._blocks(logits):
+
+        def drawn(block: Tensor, axis: int) -> Tensor:
             levels = torch_rng.uniform(len(block), 1, block.shape[2])
-            drawn.append((block.softmax(1)[:, :-1].cumsum(1) < levels).sum(1))
-        return _joined(drawn, logits[:0].long())[self._places]
+            return (block.softmax(axis)[:, :-1].cumsum(axis) < levels).sum(axis, keepdim=True)
 
-    def _blocks(self, slots: Tensor) -> list[Tensor]:
+        return self._by_block(drawn, logits).long()[self._indices]
+
+    def _by_block(self, along: Callable[[Tensor, int], Tensor], slots: Tensor) -> Tensor:
         blocks = zip(slots.split(self._block_widths), self._block_sizes, strict=True)
-        return [block.unflatten(0, (-1, size)) for block, size in blocks]
-
-
-def _joined(blocks: list[Tensor], empty: Tensor) -> Tensor:
-    return torch.cat(blocks) if blocks else empty
+        parts = [along(block.unflatten(0, (-1, size)), 1).flatten(0, 1) for block, size in blocks]
+        return torch.cat(parts) if parts else slots

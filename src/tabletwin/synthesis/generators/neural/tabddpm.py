@@ -11,14 +11,9 @@ from tabletwin.stats.normal_scores import EDGE
 from tabletwin.synthesis.generators.neural.coding import Coding, ScoreCoding
 from tabletwin.synthesis.generators.neural.generator import NeuralGenerator
 from tabletwin.synthesis.generators.neural.hardware import TensorRng
-from tabletwin.synthesis.generators.neural.likelihood import LikelihoodNetwork
-from tabletwin.synthesis.generators.neural.network import Perceptron, ZeroInitialised
-from tabletwin.synthesis.generators.neural.options import (
-    BatchSize,
-    Layers,
-    LearningRate,
-    LikelihoodOptions,
-)
+from tabletwin.synthesis.generators.neural.likelihood import LikelihoodNetwork, LikelihoodOptions
+from tabletwin.synthesis.generators.neural.network import Perceptron, dense
+from tabletwin.synthesis.generators.neural.options import BatchSize, Layers, LearningRate
 
 _TIME_FEATURES = 16
 # Numbers are also shown as waves, in which a perceptron finds thresholds and spikes far sooner.
@@ -56,21 +51,20 @@ class Denoiser(LikelihoodNetwork):
         self, coding: Coding, options: DiffusionOptions, target: int | None, device: torch.device
     ) -> None:
         super().__init__(coding, options, target, device)
-        self.given = (
-            slice(target, target + 1) if target is not None and options.conditional else slice(0)
-        )
+        given = target if options.conditional else None
+        self.given = slice(0) if given is None else slice(given, given + 1)
         self.schedule = cosine_schedule(options.timesteps).tolist()
         self.signals = torch.tensor(self.schedule, dtype=torch.float32, device=device)
         times = np.sqrt(np.linspace(0, 1, options.timesteps + 1))
         waves = np.cos(np.pi * np.outer(np.arange(1, _TIME_FEATURES + 1), times))
         self.time_features = torch.tensor(waves, dtype=torch.float32, device=device)
-        self.slot_sizes = self.segments.by_slot([np.full(size, size) for size in coding.sizes])
+        self.slot_sizes = self.segments.by_slot([np.full(len(s), len(s)) for s in coding.shares])
         frequencies = _FREQUENCIES[: _MOST_WAVES // max(self.numbers, 1)]
         self.frequencies = torch.tensor(frequencies, device=device)[:, None, None]
         inputs = self.width + _TIME_FEATURES + 2 * len(frequencies) * self.numbers
-        self.perceptron = Perceptron(inputs, options.layers, self.width, starts_at_zero=True)
+        self.perceptron = Perceptron(inputs, options.layers, self.width, silent=True)
         # How much of each number goes straight into its own correction, by time.
-        self.own_shares = ZeroInitialised(_TIME_FEATURES, max(self.numbers, 1), device="meta")
+        self.own_shares = dense(_TIME_FEATURES, max(self.numbers, 1), silent=True)
 
     def forward(self, numbers: Tensor, classes: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
         """Return the correction for numbers, and the logits of the clean classes.
@@ -133,9 +127,8 @@ def step_back(
     """
     stays = alpha * (earlier * sizes * (noisy == clean) + 1 - earlier)
     noise = torch_rng.uniform(*noisy.shape) * (stays + 1 - alpha)
-    moved = clean.where(
-        noise <= stays + (1 - alpha) * earlier, torch_rng.below(sizes, *noisy.shape)
-    )
+    anything = torch_rng.below(sizes, *noisy.shape)
+    moved = clean.where(noise <= stays + (1 - alpha) * earlier, anything)
     return noisy.where(noise < stays, moved)
 
 

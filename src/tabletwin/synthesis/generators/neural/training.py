@@ -44,37 +44,33 @@ def descend(optimiser: Optimizer, loss: Tensor) -> Tensor:
     return loss.detach()
 
 
-def train(name: str, network: Network, training_step: TrainingStep, steps: int) -> History:
-    """Train in place. The network ends with averaged weights: the best validated, if any are."""
-    loop = _Loop(name, network, training_step, steps)
-    try:
-        with progress.task(f"Training {name}", 1) as advance:
-            loop.run(advance)
-    except KeyboardInterrupt:
-        if not loop.step:
-            raise
-        loop.check()
-        loop.note("was interrupted, and keeps what it had learned")
-    network.load_state_dict(loop.best.state_dict())
-    return loop.history
+@dataclass
+class Trainer:
+    name: str
+    network: Network
+    training_step: TrainingStep
+    steps: int
 
-
-class _Loop:
-    def __init__(
-        self, name: str, network: Network, training_step: TrainingStep, steps: int
-    ) -> None:
-        self.name, self.network, self.training_step, self.steps = (
-            name,
-            network,
-            training_step,
-            steps,
-        )
+    def __post_init__(self) -> None:
         self.history = History()
-        self.average = self.best = deepcopy(network).requires_grad_(False)
+        self.average = self.best = deepcopy(self.network).requires_grad_(False)
         self.step = self.best_step = 0
         self.best_score = self.ceiling = math.inf
         # Losses stay on the device between checks: reading one makes a GPU wait.
         self.losses: list[Tensor] = []
+
+    def train(self) -> History:
+        """Train in place. The network ends with averaged weights, the best validated if any."""
+        try:
+            with progress.task(f"Training {self.name}", 1) as advance:
+                self.run(advance)
+        except KeyboardInterrupt:
+            if not self.step:
+                raise
+            self.check()
+            self.note("was interrupted, and keeps what it had learned")
+        self.network.load_state_dict(self.best.state_dict())
+        return self.history
 
     def run(self, advance: progress.Advance) -> None:
         seconds = self.network.options.seconds or math.inf
@@ -96,10 +92,9 @@ class _Loop:
     def take_step(self, done: float) -> None:
         # The rate falls to zero at whichever comes first, the last step or the time budget.
         warmth = min((self.step + 1) / min(_WARM_UP_STEPS, self.steps), 1)
+        rate = self.network.options.learning_rate * warmth * (1 - done)
         for optimiser in self.training_step.optimisers:
-            optimiser.param_groups[0]["lr"] = (
-                self.network.options.learning_rate * warmth * (1 - done)
-            )
+            optimiser.param_groups[0]["lr"] = rate
         loss = self.training_step.step()
         if not self.step:
             self.ceiling = _DIVERGED * (1 + abs(loss.item()))
@@ -135,6 +130,5 @@ class _Loop:
         return {"validation": score}
 
     def note(self, event: str) -> None:
-        self.history.notes.append(
-            f"After {self.step:,} of {self.steps:,} steps, {self.name} {event}."
-        )
+        note = f"After {self.step:,} of {self.steps:,} steps, {self.name} {event}."
+        self.history.notes.append(note)

@@ -6,14 +6,9 @@ from torch import Tensor
 from tabletwin.synthesis.generators.neural.coding import Coding, ModeCoding
 from tabletwin.synthesis.generators.neural.generator import NeuralGenerator
 from tabletwin.synthesis.generators.neural.hardware import TensorRng
-from tabletwin.synthesis.generators.neural.likelihood import LikelihoodNetwork
+from tabletwin.synthesis.generators.neural.likelihood import LikelihoodNetwork, LikelihoodOptions
 from tabletwin.synthesis.generators.neural.network import Perceptron
-from tabletwin.synthesis.generators.neural.options import (
-    Layers,
-    LearningRate,
-    LikelihoodOptions,
-    Width,
-)
+from tabletwin.synthesis.generators.neural.options import Layers, LearningRate, Width
 
 # The range of an offset's standard deviation. A mode's own is 0.25.
 _LEAST_SPREAD, _MOST_SPREAD = 0.01, 0.5
@@ -32,12 +27,9 @@ class VariationalAutoencoder(LikelihoodNetwork):
         self, coding: Coding, options: AutoencoderOptions, target: int | None, device: torch.device
     ) -> None:
         super().__init__(coding, options, target, device)
-        self.encoder = Perceptron(
-            self.width, options.layers, 2 * options.latent_size, starts_at_zero=False
-        )
-        self.decoder = Perceptron(
-            options.latent_size, options.layers, self.width + self.numbers, starts_at_zero=True
-        )
+        layers, latent_size = options.layers, options.latent_size
+        self.encoder = Perceptron(self.width, layers, 2 * latent_size, silent=False)
+        self.decoder = Perceptron(latent_size, layers, self.width + self.numbers, silent=True)
 
     def decode(self, latent: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the offsets' means and standard deviations, and the classes' logits."""
@@ -50,9 +42,8 @@ class VariationalAutoencoder(LikelihoodNetwork):
         seen = torch.cat([numbers, self.segments.one_hot(classes)])
         means, log_variances = self.encoder(seen).chunk(2)
         variances = log_variances.exp()
-        offsets, spreads, logits = self.decode(
-            means + (log_variances / 2).exp() * torch_rng.normal(*means.shape)
-        )
+        latent = means + (log_variances / 2).exp() * torch_rng.normal(*means.shape)
+        offsets, spreads, logits = self.decode(latent)
         divergence = (means**2 + variances - log_variances - 1).sum(0) / 2
         of_numbers = (((numbers - offsets) / spreads) ** 2 / 2 + spreads.log()).sum(0)
         of_classes = self.segments.cross_entropy(logits, classes).sum(0)
@@ -60,9 +51,8 @@ class VariationalAutoencoder(LikelihoodNetwork):
 
     def draw(self, rows: int, torch_rng: TensorRng) -> tuple[Tensor, Tensor]:
         offsets, spreads, logits = self.decode(torch_rng.normal(self.options.latent_size, rows))
-        return offsets + spreads * torch_rng.normal(*offsets.shape), self.segments.draw(
-            logits, torch_rng
-        )
+        numbers = offsets + spreads * torch_rng.normal(*offsets.shape)
+        return numbers, self.segments.draw(logits, torch_rng)
 
 
 class TVAE(NeuralGenerator):

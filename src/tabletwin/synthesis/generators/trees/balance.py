@@ -41,10 +41,8 @@ def answer(
     order = np.argsort(2 * at_branch + chances + 1e-7 * rng.random(len(at_branch)))
     answers = np.empty(len(at_branch), dtype=bool)
     lean = _LEAN / max(groups.shape[1], 1) ** 0.5
-    in_turn = groups.take(rows[order], axis=0)
-    answers[order] = _answer(
-        at_branch[order], chances[order], in_turn, rng.random(len(at_branch)), lean
-    )
+    in_turn, draws = groups.take(rows[order], axis=0), rng.random(len(at_branch))
+    answers[order] = _answer(at_branch[order], chances[order], in_turn, draws, lean)
     return answers
 
 

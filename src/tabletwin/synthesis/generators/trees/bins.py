@@ -45,9 +45,8 @@ class Bins:
     def of(self, values: np.ndarray, step: float) -> np.ndarray:
         # Categories need not be in the order of their codes.
         order = np.argsort(self.lows, kind="stable")
-        return order[
-            np.maximum(np.searchsorted(self.lows[order] - step / 4, values, "right") - 1, 0)
-        ]
+        found = np.searchsorted(self.lows[order] - step / 4, values, "right") - 1
+        return order[np.maximum(found, 0)]
 
     def draw(self, bins: np.ndarray, step: float, rng: np.random.Generator) -> np.ndarray:
         lows, highs, draws = self.lows[bins], self.highs[bins], rng.random(len(bins))

@@ -44,13 +44,9 @@ class ColumnModel:
         while len(walk.rows):
             at_branch, logits = walk.at_branch, self._logits(walk, codes)
             if keep_shares:
-                due = self.branches.shares[at_branch]
-                logits += shifts(
-                    at_branch, sigmoid(logits), due, len(self.branches), _SHIFT_DAMPING
-                )[at_branch]
-            rows, symbols = walk.advance(
-                balance.answer(at_branch, sigmoid(logits), groups, walk.rows, rng)
-            )
+                logits += self.branches.shifts(at_branch, logits, _SHIFT_DAMPING)[at_branch]
+            answers = balance.answer(at_branch, sigmoid(logits), groups, walk.rows, rng)
+            rows, symbols = walk.advance(answers)
             found[rows] = symbols
         return found
 
@@ -72,13 +68,3 @@ class ColumnModel:
     def _logits(self, walk: TreeWalk, codes: np.ndarray) -> np.ndarray:
         trees = self.forest.predict(codes, walk.rows, walk.at_branch)
         return walk.smooth_logits() + self.constants[walk.at_branch] + trees
-
-
-def shifts(
-    at_branch: np.ndarray, chances: np.ndarray, due: np.ndarray, branches: int, damping: float
-) -> np.ndarray:
-    """Return each branch's Newton step, in logits, from its rows' chances towards their due."""
-    short = np.bincount(at_branch, due - chances, branches)
-    return np.clip(
-        short / (np.bincount(at_branch, chances * (1 - chances), branches) + damping), -2, 2
-    )

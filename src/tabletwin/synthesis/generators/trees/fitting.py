@@ -7,11 +7,7 @@ import numpy as np
 from tabletwin import progress, threads
 from tabletwin.synthesis.generators.trees import memorisation
 from tabletwin.synthesis.generators.trees.column import ColumnModel
-from tabletwin.synthesis.generators.trees.column_fitting import (
-    TrainingColumn,
-    UnprunedModel,
-    fit_unpruned,
-)
+from tabletwin.synthesis.generators.trees.column_fitting import TrainingColumn, UnprunedModel
 from tabletwin.synthesis.generators.trees.inputs import Inputs
 from tabletwin.synthesis.generators.trees.ordering import choose_parents
 from tabletwin.synthesis.generators.trees.symbols import Symbols
@@ -32,13 +28,17 @@ def fit_columns(
         columns.append(TrainingColumn(symbols, parents, values, found, table.names[j] == target))
     inputs = [column.symbols.inputs(column.values, column.found) for column in columns]
     seeds, filled = rng.spawn(len(columns)), float(np.mean(~np.isnan(table.values)))
+    validation_share = float(np.clip(300 / len(table), 0.12, 0.25))
     fitted: dict[int, UnprunedModel] = {}
+
+    def exposure(penalty: float) -> float:
+        return float(np.mean([one.exposure(penalty) for one in fitted.values()]))
 
     def fit_column(j: int, penalty: float) -> UnprunedModel:
         given = Inputs.join([inputs[parent] for parent in columns[j].parents], len(table))
         # Each column has validation rows of its own, so that no row trains all or none.
-        is_validation = hold_out(people, _validation_share(len(table)), seeds[j])
-        return fit_unpruned(columns[j], given, is_validation, penalty, filled, seeds[j])
+        is_validation = hold_out(people, validation_share, seeds[j])
+        return columns[j].fit(given, is_validation, penalty, filled, seeds[j])
 
     def fit_each(numbers: list[int], penalty: float) -> None:
         models = threads.each(partial(fit_column, penalty=penalty), numbers)
@@ -56,9 +56,7 @@ def fit_columns(
             penalty = max(memorisation.penalty_for(measured), least)
             advance(len(numbers))
     # Trees can be pruned afterwards, but a smooth model that overfits has to be fitted again.
-    while (
-        pruning := memorisation.pruning_within_budget(partial(_exposure, fitted), penalty)
-    ) is None:
+    while (pruning := memorisation.pruning_within_budget(exposure, penalty)) is None:
         penalty = memorisation.raised(penalty)
         worst = sorted(fitted, key=lambda j: -fitted[j].smooth_gain.exposed)
         numbers = [j for j in worst if fitted[j].penalty < penalty][: len(columns) // 4 + 2]
@@ -67,12 +65,4 @@ def fit_columns(
             break
         with progress.task("Learning some columns again, to memorise less"):
             fit_each(numbers, penalty)
-    return [fitted[j].model(pruning) for j in range(len(columns))], _exposure(fitted, pruning)
-
-
-def _validation_share(rows: int) -> float:
-    return float(np.clip(300 / rows, 0.12, 0.25))
-
-
-def _exposure(fitted: dict[int, UnprunedModel], penalty: float) -> float:
-    return float(np.mean([one.exposure(penalty) for one in fitted.values()]))
+    return [fitted[j].model(pruning) for j in range(len(columns))], exposure(pruning)

@@ -35,9 +35,8 @@ class Trees(Generator):
         cls, table: Encoded, target: str | None, options: Any, rng: np.random.Generator
     ) -> Self:
         order = column_order(table, target)
-        return cls(
-            list(map(table.names.index, order)), *fit_columns(table.select(order), target, rng)
-        )
+        columns, exposure = fit_columns(table.select(order), target, rng)
+        return cls([table.names.index(name) for name in order], columns, exposure)
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         return self.propose(rows, {}, (), rng)
@@ -69,10 +68,8 @@ class Trees(Generator):
 
     def state(self) -> State:
         packed = (pack(column, str(j)) for j, column in enumerate(self.columns))
-        return State(
-            {"order": self.order, "exposure": self.exposure},
-            {k: array for part in packed for k, array in part.items()},
-        )
+        arrays = {name: array for part in packed for name, array in part.items()}
+        return State({"order": self.order, "exposure": self.exposure}, arrays)
 
     @classmethod
     def restore(cls, features: tuple[Feature, ...], state: State) -> Self:

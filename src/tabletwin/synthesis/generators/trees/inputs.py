@@ -1,7 +1,6 @@
 """Finished columns, in the forms that the models of later columns take."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,28 +9,19 @@ from tabletwin.synthesis.generators.trees.smooth.mixture import sigmoid
 _GUESS_CODES = 64
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(NamedTuple):
     codes: np.ndarray  # uint8 [input, row], for trees
     flags: np.ndarray  # bool [flag, row]: a category, a frequent number, missing, or a repeat
     views: np.ndarray  # float32 [view, number, row]; see `Symbols.view`
 
     @classmethod
-    def join(cls, parts: list[Self], rows: int) -> Self:
-        none = cls(
-            np.empty((0, rows), np.uint8),
-            np.empty((0, rows), bool),
-            np.empty((3, 0, rows), np.float32),
-        )
-        fields = zip(
-            *((part.codes, part.flags, part.views) for part in [none, *parts]), strict=True
-        )
+    def join(cls, parts: "list[Inputs]", rows: int) -> "Inputs":
+        codes, views = np.empty((0, rows), np.uint8), np.empty((3, 0, rows), np.float32)
+        fields = zip(cls(codes, codes.astype(bool), views), *parts, strict=True)
         return cls(*(np.concatenate(field, axis=-2) for field in fields))
 
-    def take(self, rows: np.ndarray) -> Self:
-        return type(self)(
-            *(field.take(rows, axis=-1) for field in (self.codes, self.flags, self.views))
-        )
+    def take(self, rows: np.ndarray) -> "Inputs":
+        return Inputs(*(field.take(rows, axis=-1) for field in self))
 
     def dense(self, view: int, guesses: list[np.ndarray]) -> np.ndarray:
         """Return [row, input] for linear models and networks. Guesses are at the normal score."""

@@ -22,13 +22,6 @@ class Gain:
     # The memorised part, weighted by how far it can move a synthetic row towards a real one.
     exposed: float = 0.0
 
-    def __add__(self, other: Self) -> Self:
-        return type(self)(
-            self.unseen + other.unseen,
-            self.memorised + other.memorised,
-            self.exposed + other.exposed,
-        )
-
     def over(self, share: float, reach: float) -> Self:
         """Spread a gain won on a `share` of the rows over all of them.
 

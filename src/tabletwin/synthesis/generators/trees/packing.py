@@ -1,4 +1,4 @@
-"""TrainingColumn models to named arrays, and back."""
+"""Column models to named arrays, and back."""
 
 from dataclasses import is_dataclass
 from typing import Any, get_args, get_type_hints

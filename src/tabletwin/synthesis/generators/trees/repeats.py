@@ -3,6 +3,8 @@
 A bill repeats last month's; a rate is one less another; a size is a value without its sign.
 """
 
+from itertools import product
+
 import numpy as np
 
 from tabletwin.tables.encoded import Encoded, Feature
@@ -41,17 +43,11 @@ def find_repeats(table: Encoded, column: int, parents: np.ndarray) -> np.ndarray
     is_left[is_left] = (counts < max(np.sort(counts)[-3], 3))[which]
     least = max(_LEAST_SHARE * len(rows), _LEAST_ROWS)
     sources = [source for source in parents if not table.features[source].is_categorical]
-    offers = [
-        (source, sign, offset)
-        for source in sources
-        for sign in (1, -1)
-        if (
-            offset := _usual_offset(
-                values[is_left] - sign * rows[is_left, source], values, feature, least
-            )
-        )
-        is not None
-    ]
+    offers, tolerance = [], _tolerance(values, feature)
+    for source, sign in product(sources, (1, -1)):
+        offset = _usual_offset(values[is_left] - sign * rows[is_left, source], tolerance, least)
+        if offset is not None:
+            offers.append((source, sign, offset))
     found: list[tuple[int, int, float]] = []
     while offers and len(found) < _MAX_REPEATS:
         hits = [is_left & is_repeat(values, np.array(offer), rows, feature) for offer in offers]
@@ -69,18 +65,16 @@ def _tolerance(values: np.ndarray, feature: Feature) -> float:
     return feature.step / 2 or _RELATIVE_ERROR * float(np.nanmax(np.abs(values), initial=1e-30))
 
 
-def _usual_offset(
-    differences: np.ndarray, values: np.ndarray, feature: Feature, least: float
-) -> float | None:
+def _usual_offset(differences: np.ndarray, reach: float, least: float) -> float | None:
     """Return the difference that is far more common than those around it, if there is one."""
-    ordered, reach = np.sort(differences[~np.isnan(differences)]), _tolerance(values, feature)
+    ordered = np.sort(differences[~np.isnan(differences)])
     if len(ordered) < least:
         return None
     counts = np.searchsorted(ordered, ordered + reach) - np.arange(len(ordered))
     first = int(counts.argmax())
     offset, end = ordered[first + counts[first] // 2], first + counts[first]
     beside = max(
-        counts[max(first - 3 * int(least), 0) : first].max(initial=0) if first else 0,
+        counts[max(first - 3 * int(least), 0) : first].max(initial=0),
         counts[end : end + 3 * int(least)].max(initial=0),
     )
     if counts[first] < max(least, 4 * beside):

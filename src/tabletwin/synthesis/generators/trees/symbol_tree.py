@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.synthesis.generators.trees.smooth.mixture import Mixture
+from tabletwin.synthesis.generators.trees.smooth.mixture import Mixture, sigmoid
 
 # The share of a smooth distribution that is given over to the column's own, so that no symbol is
 # left with nothing but rounding error.
@@ -50,6 +50,13 @@ class SymbolTree:
         """Each branch's share of yes among the real rows."""
         return self.masses[:, 1] / self.masses.sum(axis=1)
 
+    def shifts(self, at_branch: np.ndarray, logits: np.ndarray, damping: float) -> np.ndarray:
+        """Return each branch's Newton step, in logits, from its rows' chances towards its share."""
+        chances = sigmoid(logits)
+        short = np.bincount(at_branch, self.shares[at_branch] - chances, len(self))
+        curvature = np.bincount(at_branch, chances * (1 - chances), len(self))
+        return np.clip(short / (curvature + damping), -2, 2)
+
 
 class TreeWalk:
     """Rows on their way down the branches, a level at a time, sorted by the branch at hand.
@@ -65,11 +72,8 @@ class TreeWalk:
         self.rows = rows if len(branches) else rows[:0]
         self.at_branch = np.zeros(len(self.rows), np.int64)
         # The mixture's mass below the start and below the end of each row's span.
-        self._start, self._end = (
-            np.zeros(len(self.rows), np.float32),
-            np.ones(len(self.rows), np.float32),
-        )
-        self._middle = self._start
+        self._start = self._middle = np.zeros(len(self.rows), np.float32)
+        self._end = np.ones(len(self.rows), np.float32)
 
     def smooth_logits(self) -> np.ndarray:
         """Return the logits of yes before any tree has its say. Call it once a level."""

@@ -32,10 +32,8 @@ class Symbols:
     repeats: np.ndarray = stored_as("echoes")
 
     def __post_init__(self) -> None:
-        if (
-            self.apart - len(self.repeats) not in (0, 1)
-            or min(self.counts.min(), self.bins.counts.min()) <= 0
-        ):
+        rarest = min(self.counts.min(), self.bins.counts.min())
+        if self.apart - len(self.repeats) not in (0, 1) or rarest <= 0:
             raise ValueError("the counts are impossible")
 
     @classmethod
@@ -76,9 +74,8 @@ class Symbols:
     def choices(self, symbols: np.ndarray) -> np.ndarray:
         """Return how many values share each symbol."""
         widths = self.bins.highs - self.bins.lows
-        return np.append(
-            np.ones(self.apart), 1 + widths / (self.feature.step or 1e-9 * widths.max() or 1)
-        )[symbols]
+        step = self.feature.step or 1e-9 * widths.max() or 1
+        return np.append(np.ones(self.apart), 1 + widths / step)[symbols]
 
     def values(
         self, symbols: np.ndarray, earlier: np.ndarray, rng: np.random.Generator
@@ -86,9 +83,8 @@ class Symbols:
         indices = symbols - self.apart
         # A repeat that is missing or out of range falls back on the column's own distribution.
         repeats = np.flatnonzero((indices < 0) & (indices >= -len(self.repeats)))
-        indices[repeats] = rng.choice(
-            len(self.bins), len(repeats), p=self.bins.counts / self.bins.counts.sum()
-        )
+        shares = self.bins.counts / self.bins.counts.sum()
+        indices[repeats] = rng.choice(len(self.bins), len(repeats), p=shares)
         values = self.bins.draw(np.maximum(indices, 0), self.feature.step, rng)
         values[indices < 0] = np.nan
         for symbol, repeat in self._numbered_repeats:
@@ -124,9 +120,8 @@ class Symbols:
         if view == 2:
             values, middles = np.arcsinh(values), np.arcsinh(middles)
         centre = np.average(middles, weights=counts)
-        return (values - centre) / (
-            np.average((middles - centre) ** 2, weights=counts) ** 0.5 or 1.0
-        )
+        spread = np.average((middles - centre) ** 2, weights=counts) ** 0.5
+        return (values - centre) / (spread or 1.0)
 
     def scores_from(self, view: int, standardised: np.ndarray) -> np.ndarray:
         knots = self.view(view, self.bins.middles)
@@ -153,8 +148,7 @@ class Symbols:
         counts = self.bins.counts
         frequent = np.argsort(-counts, kind="stable")[:_MAX_FLAGS]
         if self.feature.is_categorical:
-            return frequent[counts[frequent] >= _CATEGORY_FLAG_SHARE * counts.sum()][
-                len(counts) == 2 :
-            ]
+            flagged = frequent[counts[frequent] >= _CATEGORY_FLAG_SHARE * counts.sum()]
+            return flagged[1:] if len(counts) == 2 else flagged
         is_single = self.bins.lows[frequent] == self.bins.highs[frequent]
         return frequent[is_single & (counts[frequent] >= _NUMBER_FLAG_SHARE * counts.sum())]

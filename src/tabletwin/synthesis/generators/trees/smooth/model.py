@@ -144,18 +144,15 @@ class SmoothFitter:
             memorised += gain.memorised * (_FOLDS - 1) / _FOLDS**2
         smooth = replace(smooth, means=Forest.join(models))
         guesses = smooth.guesses(self.symbols, self.given)
-        guesses[-1][taught] = start + smooth.means.predict(
-            codes, np.arange(self.training_rows), folds
-        )
+        out_of_fold = smooth.means.predict(codes, np.arange(len(taught)), folds)
+        guesses[-1][taught] = start + out_of_fold
         fitted = self._with_network(smooth, guesses, targets)
         memorised += max(fitted.gain.memorised, plain.memorised)
         return replace(fitted, gain=Gain(fitted.gain.unseen, memorised))
 
-    def _boost(
-        self, codes: np.ndarray, errors: np.ndarray, training_rows: int
-    ) -> tuple[Trees, Gain]:
+    def _boost(self, codes: np.ndarray, errors: np.ndarray, taught: int) -> tuple[Trees, Gain]:
         spread = np.float32(errors.std() + 0.02)
         start = np.zeros(len(errors))
-        boosted = boost(codes, errors / spread, start, training_rows, self.penalty, self.rng)
+        boosted = boost(codes, errors / spread, start, taught, self.penalty, self.rng)
         (nodes, leaves), gain = boosted.pruned(self.penalty)
         return (nodes, leaves * spread), gain

@@ -59,9 +59,8 @@ class MixtureNetwork:
         rng: np.random.Generator,
     ) -> tuple[Self, Gain]:
         """Fit on the first `training_rows`, and keep the weights with most merit on the rest."""
-        line, spread, freedom = fit_ridge(
-            inputs[:training_rows], targets.scores[:training_rows], penalty
-        )
+        taught = slice(training_rows)
+        line, spread, freedom = fit_ridge(inputs[taught], targets.scores[taught], penalty)
         # A frequent value's score hides the spread within its wide interval.
         hidden = max(1 - float(targets.scores.var()), 0) * min(spread, 1) ** 2
         spread, centres = max((spread**2 + hidden) ** 0.5, _MIN_SPREAD), apply_linear(line, inputs)
@@ -70,20 +69,14 @@ class MixtureNetwork:
 
         def gain_on(rows: slice) -> float:
             outputs = _forward(adam.averaged, inputs[rows])[-1]
-            found = Mixture.of(outputs, centres[rows], spread).log_likelihoods(
-                targets.lows[rows], targets.highs[rows]
-            )
+            mixture = Mixture.of(outputs, centres[rows], spread)
+            found = mixture.log_likelihoods(targets.lows[rows], targets.highs[rows])
             return float((found - targets.log_shares[rows]).mean())
 
-        seen, unseen = (
-            slice(min(training_rows, _SCORED_ROWS)),
-            slice(training_rows, training_rows + _SCORED_ROWS),
-        )
-        best, kept, kept_step = (
-            Gain(gain_on(unseen), freedom / training_rows),
-            adam.average.copy(),
-            0,
-        )
+        seen = slice(min(training_rows, _SCORED_ROWS))
+        unseen = slice(training_rows, training_rows + _SCORED_ROWS)
+        best = Gain(gain_on(unseen), freedom / training_rows)
+        kept, kept_step = adam.average.copy(), 0
         # What the two sets of rows differ by before the layers have learned anything is chance.
         chance = gain_on(seen) - best.unseen - best.memorised
         steps = int(np.clip(_EPOCHS * training_rows / batch, *_STEP_LIMITS))
@@ -114,24 +107,16 @@ class _Adam:
     def __init__(self, inputs: int, noise: float, penalty: float, rng: np.random.Generator) -> None:
         hidden, components = _HIDDEN, _COMPONENTS
         size = sum(a * b for a, b in _shapes(inputs, hidden, components))
-        vectors = np.zeros((7, size), np.float32)
-        (
-            self._weights,
-            self.average,
-            self._gradient,
-            self._pulls,
-            self._decays,
-            self._momentum,
-            self._power,
-        ) = vectors
+        self._momentum, self._power = np.zeros((2, size), np.float32)
+        vectors = np.zeros((5, size), np.float32)
+        self._weights, self.average, self._gradient, self._pulls, self._decays = vectors
         self.layers, self.averaged, self._slopes, pulls, decays = (
-            _layers(vector, inputs, hidden, components) for vector in vectors[:5]
+            _layers(vector, inputs, hidden, components) for vector in vectors
         )
         for matrix in self.layers[:2]:
             matrix[:-1] = rng.normal(size=matrix[:-1].shape) * len(matrix) ** -0.5
-        self.layers[2][-1, components:] = np.append(
-            np.linspace(-0.7, 0.7, components), [-0.3] * components
-        )
+        _, shifts, log_scales = self.layers[2][-1].reshape(3, components)
+        shifts[:], log_scales[:] = np.linspace(-0.7, 0.7, components), -0.3
         self.average[:] = self._weights
         pulls[0][:-1] = _PULL * noise * (1 + penalty) ** 0.5
         for matrix in decays:
