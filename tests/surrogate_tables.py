@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import polars as pl
 
 from tabletwin.records import from_data, to_data
-from tabletwin.synthesis.surrogates import learn_surrogates
+from tabletwin.synthesis.surrogates.learning import learn_surrogates
 from tabletwin.tables.schema.columns import Column, Kind, Role, Schema
 from tabletwin.tables.table import Table
 

@@ -12,7 +12,7 @@ from surrogate_tables import learned
 from tabletwin import demo
 from tabletwin.privacy.intake import load_table
 from tabletwin.records import from_data, to_data
-from tabletwin.synthesis.surrogates import learn_surrogates
+from tabletwin.synthesis.surrogates.learning import learn_surrogates
 from tabletwin.tables.schema.columns import Kind, Role
 
 RNG = np.random.default_rng(0)

@@ -9,7 +9,7 @@ import polars as pl
 
 from tabletwin.records import from_data, stored_as, stored_keys, to_data
 from tabletwin.rules.enforcement import Enforcer
-from tabletwin.synthesis.surrogates import Surrogate
+from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.origin import Origin
 from tabletwin.tables.schema.columns import Schema

@@ -15,7 +15,8 @@ from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
 from tabletwin.rules.kinds.declared import declared
 from tabletwin.synthesis.decoder import Decoder
-from tabletwin.synthesis.surrogates import Surrogate, learn_surrogates
+from tabletwin.synthesis.surrogates.base import Surrogate
+from tabletwin.synthesis.surrogates.learning import learn_surrogates
 from tabletwin.tables.encoded import Encoded, Feature, encode
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.table import Table
