@@ -7,7 +7,6 @@ from tabletwin.privacy.holders import capped_rows, has_repeats, one_row_each
 from tabletwin.rules.base import Rule
 from tabletwin.rules.kinds.registry import SEARCHES
 from tabletwin.rules.support import MAX_BROKEN, is_exact
-from tabletwin.rules.values import incomplete_columns
 from tabletwin.tables.encoded import Encoded
 
 _MIN_ROWS = 10
@@ -31,7 +30,7 @@ def discover(table: Encoded, *, pairings: bool = False) -> tuple[Rule, ...]:
         searches = [search for search in SEARCHES if search.in_audit or pairings]
         found = [rule for one in searches for rule in one.find(persons if one.by_person else table)]
         kept: list[Rule] = []
-        incomplete = incomplete_columns(table)
+        incomplete = table.incomplete
         for rule in sorted(found, key=lambda rule: not rule.is_definition(table)):
             # The searches saw only samples of the rows.
             broken = rule.broken(table)

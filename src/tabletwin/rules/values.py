@@ -61,7 +61,3 @@ def shown(feature: Feature, value: float) -> str:
     if feature.kind is not Kind.DATETIME:
         return f"{value:.12g}"
     return str(np.datetime64(round(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
-
-
-def incomplete_columns(table: Encoded) -> set[str]:
-    return {name for name in table.names if np.isnan(table[name]).any()}

@@ -39,7 +39,8 @@ def align_columns(
             chained = {old: extra.get(new, new) for old, new in reader.aliases.items()}
             reader = replace(reader, aliases=extra | chained)
             canonical = reader(stored)
-        if extra or _is_respelled(reader.form, real.origin.by_name.get(column.name)):
+        forms = (reader.form, real.origin.by_name.get(column.name, reader.form))
+        if extra or len({(one.dtype, one.dates and one.dates.formats[0]) for one in forms}) > 1:
             respelled.append(column.name)
         column = replace(column, missing=canonical.null_count())
         learned.append(ParsedColumn(column, reader, canonical))
@@ -100,10 +101,8 @@ def _missing_words(strings: pl.Series) -> list[str]:
 
 
 def _find(cells: pl.Series, raw: RawTable, column: Column, real: Table) -> list[Candidate]:
-    form, own = (
-        raw.origin.by_name[cells.name],
-        real.origin.by_name.get(column.name, Form(column.name)),
-    )
+    form = raw.origin.by_name[cells.name]
+    own = real.origin.by_name.get(column.name, Form(column.name))
     found = find_candidates(cells, form, column.kind)
     if not column.kind.is_ordered:
         # Where the real categories are text, these are too, and aliases do the rest.
@@ -114,11 +113,6 @@ def _find(cells: pl.Series, raw: RawTable, column: Column, real: Table) -> list[
         return found
     # Cells of another kind are read as dates, which they are not: they count as unreadable.
     return find_candidates(cells, replace(form, dates=own.dates or DateFormat(("%Y%m%d",))))
-
-
-def _is_respelled(form: Form, real: Form | None) -> bool:
-    written = {(one.dtype, one.dates and one.dates.formats[0]) for one in (form, real or form)}
-    return len(written) > 1
 
 
 def _folded(name: str) -> str:

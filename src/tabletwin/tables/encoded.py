@@ -96,6 +96,10 @@ class Encoded:
     def is_categorical(self) -> np.ndarray:
         return np.array([feature.is_categorical for feature in self.features], dtype=bool)
 
+    @property
+    def incomplete(self) -> set[str]:
+        return {name for name in self.names if np.isnan(self[name]).any()}
+
     def __getitem__(self, name: str) -> np.ndarray:
         return self.values[:, self.names.index(name)]
 

@@ -1,6 +1,6 @@
 """Rows as their source holds them, and the seeded sample that stands for a large table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -97,6 +97,18 @@ def sample_rows(width: int) -> int:
 
 def chunk_rows(width: int) -> int:
     return min(CHUNK_ROWS, CHUNK_CELLS // max(width, 1))
+
+
+def regrouped(blocks: Iterable[pl.DataFrame], size: int, least: int = 0) -> Iterator[pl.DataFrame]:
+    """Join small blocks into chunks of `size` rows. Only one of over `least` starts a chunk."""
+    held: list[pl.DataFrame] = []
+    for block in blocks:
+        if sum(map(len, held)) >= size and block.height > least:
+            yield pl.concat(held)
+            held = []
+        held.append(block)
+    if held:
+        yield pl.concat(held)
 
 
 def _lowest(

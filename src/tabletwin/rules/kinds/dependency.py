@@ -11,7 +11,7 @@ from tabletwin.rules.graph import Graph
 from tabletwin.rules.planning import Planner
 from tabletwin.rules.steps import Compute
 from tabletwin.rules.support import screening_rows
-from tabletwin.rules.values import incomplete_columns, unpooled
+from tabletwin.rules.values import unpooled
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
 
@@ -110,7 +110,7 @@ def find(
     screening = Screening(table, targets)
     rules = [rule for search in searches for rule in search(screening)]
     sizes = {target.name: len(target.values) for target in targets}
-    incomplete = incomplete_columns(table) & sizes.keys()
+    incomplete = table.incomplete & sizes.keys()
     exact_pairs = {rule.columns for rule in rules if rule.exact}
 
     def precedence(rule: Dependency) -> tuple:

@@ -14,13 +14,7 @@ from tabletwin.rules.base import Rule
 from tabletwin.rules.graph import Graph
 from tabletwin.rules.planning import Planner
 from tabletwin.rules.steps import RepairBatch, Step, coarse_quantiles
-from tabletwin.rules.values import (
-    as_encoded,
-    incomplete_columns,
-    is_numeric,
-    number_matrix,
-    numbers,
-)
+from tabletwin.rules.values import as_encoded, is_numeric, number_matrix, numbers
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
 
@@ -186,7 +180,7 @@ def find(table: Encoded) -> list[Order]:
             if _is_ordered(pair, values[[low, high]][:, counted], exact, is_named, len(names) ** 2):
                 rule = Order(names[low], names[high], is_time, exact=exact)
                 found.append((not exact, float(np.nanmean(highs - lows)), rule))
-    graph, kept, incomplete = Graph(), [], incomplete_columns(table)
+    graph, kept, incomplete = Graph(), [], table.incomplete
     # The tightest come first, so that they imply the looser ones.
     for *_, rule in sorted(found, key=lambda entry: entry[:2]):
         if rule.high not in graph.reach(rule.low, incomplete):
@@ -238,11 +232,8 @@ def _is_ordered(
     pair: tuple[Feature, ...], values: np.ndarray, exact: bool, is_named: bool, tests: int
 ) -> bool:
     lows, highs = values
-    rows, seen, needed = (
-        len(lows),
-        int(np.count_nonzero(lows > highs)),
-        support.evidence_needed(tests),
-    )
+    rows, seen = len(lows), int(np.count_nonzero(lows > highs))
+    needed = support.evidence_needed(tests)
     if rows < 2 * support.evidence_needed(1) or seen > support.MAX_BROKEN * rows:
         return False
     expected = float(np.searchsorted(np.sort(highs), np.sort(lows)).mean())

@@ -43,7 +43,8 @@ class _Translator:
                 unless = ast.BoolOp(ast.Or(), others) if len(others) > 1 else others[0]
                 yield from self.parts(last, ast.UnaryOp(ast.Not(), unless))
             case _ if test := self._missing_test(node):
-                yield MissingRule(*test, self._condition(when))
+                first, condition = self.evaluator.names[0], self._expression(when)
+                yield MissingRule(*test, Predicate(first, Relation.DECLARED, declared=condition))
             case ast.Compare(left, [ast.Eq()], [right]) if (
                 when is _ALWAYS
                 and self._missing_test(left)
@@ -63,11 +64,6 @@ class _Translator:
 
     def _expression(self, node: ast.expr) -> Expression:
         return Expression(ast.unparse(node), self.evaluator.names)
-
-    def _condition(self, node: ast.expr) -> Predicate:
-        return Predicate(
-            self.evaluator.names[0], Relation.DECLARED, declared=self._expression(node)
-        )
 
     def _missing_test(self, node: ast.expr) -> tuple[str, bool] | None:
         match node:
@@ -100,13 +96,11 @@ class _Translator:
         weights = {name: weight for name, weight in total.items() if name is not None and weight}
         features = [self.evaluator.table.feature(name) for name in weights]
         is_time = any(feature.kind is Kind.DATETIME for feature in features)
-        if len(weights) < 2:
-            return None
         # Dates were counted in days, and are held in seconds.
         scale = DAY if is_time else 1.0
         slopes = [weights[f.name] * (1.0 if f.kind is Kind.DATETIME else scale) for f in features]
         constant = -total.get(None, 0.0) * scale
-        if not np.isfinite([constant, *slopes]).all():
+        if len(weights) < 2 or not np.isfinite([constant, *slopes]).all():
             return None
         if isinstance(sign, ast.Eq):
             slacks = (features[0].step / 2, *[0.0] * (len(features) - 1))

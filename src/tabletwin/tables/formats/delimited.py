@@ -20,7 +20,7 @@ from tabletwin.errors import InputError
 from tabletwin.tables.formats.layout import HEAD_ROWS, Layout, data_rows, find_layout, trimmed
 from tabletwin.tables.options import MAX_CELL_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Origin
-from tabletwin.tables.raw_table import RawTable, chunk_rows
+from tabletwin.tables.raw_table import RawTable, chunk_rows, regrouped
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".psv")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -36,7 +36,7 @@ _SHORT_ROWS = "Some rows end early. Their last cells were read as missing."
 def open_delimited(path: Path, name: str, options: ReadOptions) -> RawTable:
     with _explained(name), (gzip.open if _is_packed(path) else open)(path, "rb") as file:
         start = file.read(_HEAD_BYTES)
-        encoding = options.encoding or _detect_encoding(start, name)
+        encoding = options.encoding or _detect_encoding(start)
         text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
         if "\0" in text[:8]:
             raise InputError(f"{name}: this is not text. Save it as CSV, or give --encoding.")
@@ -119,16 +119,10 @@ class _TextFile:
 
     def grid(self) -> Iterator[pl.DataFrame]:
         """Give the rows under the header as trimmed text, with null for an empty cell."""
-        held: list[pl.DataFrame] = []
         size = chunk_rows(self.layout.width)
         with _explained(self.name):
-            for block in self._blocks():
-                if sum(part.height for part in held) >= size and block.height > HEAD_ROWS:
-                    yield self._trimmed(pl.concat(held))
-                    held = []
-                held.append(block)
-        if held:
-            yield self._trimmed(pl.concat(held))
+            # The last chunk must be long enough to tell a footer from the rows above it.
+            yield from map(self._trimmed, regrouped(self._blocks(), size, least=HEAD_ROWS))
 
     def _blocks(self) -> Iterator[pl.DataFrame]:
         import pyarrow as pa
@@ -224,7 +218,7 @@ class _TextFile:
             )
 
 
-def _detect_encoding(start: bytes, name: str) -> str:
+def _detect_encoding(start: bytes) -> str:
     import chardet
 
     found = chardet.detect(start, exclude_encodings=["utf-7", "hz"])

@@ -19,15 +19,8 @@ def from_polars(frame: pl.DataFrame, table: str) -> tuple[pl.DataFrame, tuple[Fo
     """Return the frame with plain types and usable names, and the form of each column."""
     check_names([usable_name(heading, n) for n, heading in enumerate(frame.columns)], table)
     plain = made_plain(frame)
-    forms = []
-    for column, (heading, dtype) in zip(plain, frame.schema.items(), strict=True):
-        form = _form(column, heading, table)
-        if isinstance(dtype, pl.Enum):
-            form = replace(form, native="Enum", levels=tuple(dtype.categories), ordered=True)
-        elif dtype == pl.Categorical:
-            form = replace(form, native="Categorical", levels=())
-        forms.append(form)
-    return plain, tuple(forms)
+    sources = zip(plain, frame.schema.items(), strict=True)
+    return plain, tuple(_form(column, *source, table) for column, source in sources)
 
 
 def made_plain(frame: pl.DataFrame) -> pl.DataFrame:
@@ -135,7 +128,7 @@ def _cast(array: Any, native: str) -> Any:
         return array
 
 
-def _form(column: pl.Series, heading: str, table: str) -> Form:
+def _form(column: pl.Series, heading: str, own: pl.DataType, table: str) -> Form:
     try:
         parse_type(dtype := type_name(column.dtype))
     except ValueError:
@@ -149,4 +142,7 @@ def _form(column: pl.Series, heading: str, table: str) -> Form:
             f"{MAX_CELL_BYTES:,} bytes. Drop that column."
         )
     source_name = None if heading == column.name else heading
-    return Form(column.name, dtype, is_text=dtype == "String", source_name=source_name)
+    form = Form(column.name, dtype, is_text=dtype == "String", source_name=source_name)
+    if isinstance(own, pl.Enum):
+        return replace(form, native="Enum", levels=tuple(own.categories), ordered=True)
+    return replace(form, native="Categorical", levels=()) if own == pl.Categorical else form

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import polars as pl
 
@@ -79,13 +79,11 @@ def data_rows(
     chunks: Iterator[pl.DataFrame], layout: Layout, notes: list[str]
 ) -> Iterator[pl.DataFrame]:
     """Drop empty rows, repeats of the header, and totals or footnotes under the table."""
-    chunk = next(chunks, None)
-    while chunk is not None:
-        following = next(chunks, None)
+    for chunk, following in pairwise(chain(chunks, [None])):
+        assert chunk is not None
         if following is None:
             chunk = _without_footer(chunk, layout, notes)
         yield chunk.filter(_is_data(chunk, layout))
-        chunk = following
 
 
 def trimmed(cells: pl.Series) -> pl.Series:
@@ -134,7 +132,7 @@ def _without_footer(chunk: pl.DataFrame, layout: Layout, notes: list[str]) -> pl
 
 
 def _is_footer(row: Row, above: list[Row]) -> bool:
-    index, first = next((index, cell) for index, cell in enumerate(row) if cell)
+    first = row[index := _first_filled(row)]
     data = [other for other in above if sum(map(bool, other)) > 1]
     if not data or any(other[index] == first for other in data):
         return False
@@ -179,12 +177,9 @@ def _find_top(rows: list[Row], used: list[int]) -> int:
             continue
         return index
     usual = Counter(map(len, later)).most_common(1)[0][0]
-    fitting = (p for p in candidates if len(rows[p]) >= usual and _could_be_row(rows[p], later))
+    least = min(2, *(sum(map(bool, row)) for row in later))
+    fitting = (n for n in candidates if len(rows[n]) >= usual and sum(map(bool, rows[n])) >= least)
     return next(fitting, used[0])
-
-
-def _could_be_row(row: Row, later: list[Row]) -> bool:
-    return sum(map(bool, row)) >= min(2, *(sum(map(bool, other)) for other in later))
 
 
 def _is_surely_header(row: Row, body: list[Row], table: str) -> bool:

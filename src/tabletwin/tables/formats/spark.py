@@ -13,7 +13,7 @@ from tabletwin.errors import InputError, missing_extra
 from tabletwin.tables.formats.frames import arrow_rows, from_arrow, made_plain
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import Container, Origin
-from tabletwin.tables.raw_table import RawTable, Result, chunk_rows, sample_rows
+from tabletwin.tables.raw_table import RawTable, Result, chunk_rows, regrouped, sample_rows
 from tabletwin.tables.schema.columns import Kind, Schema
 from tabletwin.tables.writing import restore
 
@@ -32,9 +32,8 @@ class _Distributed(RawTable):
         with progress.task(f"Sampling {self.name}"):
             rows = self.frame.count()
             share = min(sample_rows(len(self.origin.forms)) / max(rows, 1), 1.0)
-            chunks = list(
-                _map(self.frame.sample(fraction=share, seed=seed % 2**63), pl.DataFrame.clone)
-            )
+            sample = self.frame.sample(fraction=share, seed=seed % 2**63)
+            chunks = list(_map(sample, pl.DataFrame.clone))
         return self.joined(chunks), rows
 
 
@@ -98,8 +97,9 @@ def _map(frame: Any, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]
     def run(batches: Iterable[Any]) -> Iterator[Any]:
         import pyarrow as pa
 
-        for chunk in _regrouped(batches, size):
-            result = pa.array([pickle.dumps(work(chunk))], pa.binary())
+        # Spark's batches are small, and every chunk sends a result back.
+        for chunk in regrouped((made_plain(arrow_rows(b)) for b in batches if b.num_rows), size):
+            result = pa.array([pickle.dumps(work(chunk.rechunk()))], pa.binary())
             yield pa.record_batch([result], names=["result"])
 
     # All partitions run at once, and the driver then fetches their results one by one.
@@ -110,16 +110,3 @@ def _map(frame: Any, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]
             yield pickle.loads(row.result)
     finally:
         results.unpersist()
-
-
-def _regrouped(batches: Iterable[Any], size: int) -> Iterator[pl.DataFrame]:
-    """Spark's batches are small, and every chunk sends a result back."""
-    held, rows = [], 0
-    for batch in batches:
-        held.append(made_plain(arrow_rows(batch)))
-        rows += batch.num_rows
-        if rows >= size:
-            yield pl.concat(held, rechunk=True)
-            held, rows = [], 0
-    if rows:
-        yield pl.concat(held, rechunk=True)

@@ -5,7 +5,6 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,9 +38,11 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> RawTable:
         [body] = data_rows(iter([body.with_columns(row=pl.int_range(pl.len()))]), layout, notes)
         # As text, floats lose digits. Where a column's cells are of one type, that is read.
         rows = body["row"]
-        span = {"skip_rows": layout.start, "n_rows": rows[-1] + 1 if len(rows) else 0}
-        typed = _load(book, sheet, **span, schema_sample_rows=None)
-        typed = typed[rows] if typed.height == span["n_rows"] else pl.DataFrame()
+        span = rows[-1] + 1 if len(rows) else 0
+        loaded = book.load_sheet(
+            sheet, header_row=None, skip_rows=layout.start, n_rows=span, schema_sample_rows=None
+        )
+        typed = pl.DataFrame(loaded)[rows] if 0 < loaded.height == span else pl.DataFrame()
     except (fastexcel.FastExcelError, zipfile.BadZipFile):
         raise InputError(
             f"{name}: this is no workbook, or it is damaged or has a password. "
@@ -109,12 +110,8 @@ def _write_cell(sheet: Any, row: int, index: int, cell: Any, styles: dict, name:
             sheet.write_rich_string(row, index, cell[:1], cell[1:2], cell[2:])
         else:
             sheet.write_string(row, index, cell)
-    elif isinstance(cell, bool):
-        sheet.write_boolean(row, index, cell)
-    elif type(cell) in styles:
-        sheet.write_datetime(row, index, cell, styles[type(cell)])
     elif cell is not None:
-        sheet.write_number(row, index, cell)
+        sheet.write(row, index, cell, styles.get(type(cell)))
 
 
 def _storable(column: pl.Series) -> pl.Series:
@@ -136,12 +133,10 @@ def _choose_sheet(book: Any, wanted: str | int | None, name: str) -> tuple[str, 
     names = book.sheet_names
     if wanted is not None:
         numbered = {str(index + 1): sheet for index, sheet in enumerate(names)}
-        sheet = str(wanted) if str(wanted) in names else numbered.get(str(wanted))
-        if sheet is None:
+        if str(wanted) not in (*names, *numbered):
             raise unknown("sheet", wanted, names, name)
-        return sheet, _load(book, sheet, skip_rows=0, dtypes="string")
-    load = partial(book.load_sheet, header_row=None, skip_rows=0, dtypes="string")
-    sheets = {sheet: load(sheet) for sheet in names}
+        names = [str(wanted) if str(wanted) in names else numbered[str(wanted)]]
+    sheets = {n: book.load_sheet(n, header_row=None, skip_rows=0, dtypes="string") for n in names}
     used = [key for key, sheet in sheets.items() if sheet.height and sheet.visible == "visible"]
     # A cover sheet or a page of notes is no table.
     tables = [key for key in used if sheets[key].width > 1 and sheets[key].height > 1] or used
@@ -150,11 +145,6 @@ def _choose_sheet(book: Any, wanted: str | int | None, name: str) -> tuple[str, 
         raise InputError(f"{name}: there are several sheets ({listed}). Choose one with --sheet.")
     sheet = (tables or names)[0]
     return sheet, pl.DataFrame(sheets[sheet]) if sheets[sheet].height else pl.DataFrame()
-
-
-def _load(book: Any, sheet: str, **how: Any) -> pl.DataFrame:
-    loaded = book.load_sheet(sheet, header_row=None, **how)
-    return pl.DataFrame(loaded) if loaded.height else pl.DataFrame()
 
 
 def _narrowed(column: pl.Series) -> pl.Series:

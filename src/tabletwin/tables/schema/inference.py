@@ -89,11 +89,10 @@ def learn_key(cells: pl.Series, form: Form, reason: str) -> ParsedColumn:
 
 def _find_declared(cells: pl.Series, form: Form, declared: UserSchema) -> list[Candidate]:
     given = declared.columns.get(form.name)
-    if given is None:
+    is_formatted = given and given.kind is Kind.DATETIME and form.name in declared.formats
+    if given is None or (is_formatted and cells.dtype.is_temporal()):
         return find_candidates(cells, form)
-    if given.kind is Kind.DATETIME and form.name in declared.formats:
-        if cells.dtype.is_temporal():
-            return find_candidates(cells, form)
+    if is_formatted:
         try:
             dates = DateFormat((declared.formats[form.name],))
             dates.spell(pl.Series([0.0]))

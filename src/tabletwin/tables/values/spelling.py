@@ -46,11 +46,13 @@ def find_candidates(cells: pl.Series, form: Form, kind: Kind | None = None) -> l
     if form.dates:
         return [Candidate(form, to_values(cells, form))]
     if cells.dtype != pl.String:
-        return [_read_typed(cells, form, kind)]
-    if form.levels is not None and not (kind and kind.is_ordered):
-        return [Candidate(form)]
-    present = cells.drop_nulls()
-    if present.is_empty():
+        if not (cells.dtype.is_numeric() or cells.dtype.is_temporal() or kind is Kind.NUMBER):
+            return [Candidate(form)]
+        values = to_values(cells, form)
+        dated = cells.dtype.is_numeric() and _read_numbered_dates(cells, form, values, kind)
+        return [dated or Candidate(form, values)]
+    is_coded = form.levels is not None and not (kind and kind.is_ordered)
+    if is_coded or (present := cells.drop_nulls()).is_empty():
         return [Candidate(form)]
     plain = cells.cast(pl.Float64, strict=False) if present[0][-1:].isdigit() else None
     if plain is not None and plain.null_count() == cells.null_count() and finite(plain) is plain:
@@ -88,14 +90,6 @@ def settle(
         return _choose_mark(found, mark, separator, raw.name)
 
     return [found[0] if len(found) == 1 else choose(found) for found in readings]
-
-
-def _read_typed(cells: pl.Series, form: Form, kind: Kind | None) -> Candidate:
-    if not (cells.dtype.is_numeric() or cells.dtype.is_temporal() or kind is Kind.NUMBER):
-        return Candidate(form)
-    values = to_values(cells, form)
-    dated = _read_numbered_dates(cells, form, values, kind) if cells.dtype.is_numeric() else None
-    return dated or Candidate(form, values)
 
 
 def _read_numbered_dates(
