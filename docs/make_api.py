@@ -25,7 +25,7 @@ The examples start from these imports. Those of a method continue from its class
 ```
 """
 
-_EXPORTED = [getattr(tabletwin, name) for name in tabletwin.__all__]
+_EXPORTED = [getattr(tabletwin, name) for name in sorted(set(tabletwin.__all__) - {"__version__"})]
 # Functions come first, and then classes.
 PUBLIC = sorted([*_EXPORTED, inconsistency, CleanResult, RankResult], key=inspect.isclass)
 

@@ -41,7 +41,8 @@ class SparseRegression:
         tame = np.where(low < high, np.clip(values, low, high), values)
         centres, self.scales = np.nanmean(tame, axis=1, keepdims=True), np.nanstd(tame, axis=1)
         self.values = (values - centres) / self.scales[:, None]
-        self.filled, tame = (_unit_rows(np.nan_to_num(part - centres)) for part in (values, tame))
+        parts = np.nan_to_num([values - centres, tame - centres])
+        self.filled, tame = parts / np.linalg.norm(parts, axis=2, keepdims=True)
         self.correlations = tame @ tame.T
         self.is_open = np.ones(len(values), dtype=bool)
         # The gain in fit, times the rows, that the best of so many columns reaches by chance.
@@ -138,10 +139,6 @@ class SparseRegression:
         return LinearFit(
             indices, weights, residuals, _ninth_decile(np.abs(residuals[~np.isnan(residuals)]))
         )
-
-
-def _unit_rows(matrix: np.ndarray) -> np.ndarray:
-    return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
 
 
 def _ninth_decile(sizes: np.ndarray) -> float:

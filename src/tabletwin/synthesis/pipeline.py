@@ -1,6 +1,6 @@
 """The stages that lie between a real table and a generator."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +17,7 @@ from tabletwin.rules.kinds.declared import declared
 from tabletwin.synthesis.decoder import Decoder
 from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.synthesis.surrogates.learning import learn_surrogates
-from tabletwin.tables.encoded import Encoded, Feature, encode
+from tabletwin.tables.encoded import Encoded, Feature, encode, matches
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.table import Table
 
@@ -41,9 +41,7 @@ class Pipeline:
     table: Table
     whole: Table
     rng: np.random.Generator
-
-    def __post_init__(self) -> None:
-        self.notes: list[str] = []
+    notes: list[str] = field(default_factory=list)
 
     def run(
         self, kind: "type[Generator]", options: "GeneratorOptions", target: str | None
@@ -53,9 +51,6 @@ class Pipeline:
         real = self.encode(rows, surrogates)
         enforcer = self.plan_rules(real)
         protected = self.protect(real, enforcer.reduce(real))
-        constants = {
-            name: protected[name][0] for name in protected.names if _is_flat(protected[name])
-        }
         decoder = Decoder(
             schema=rows.schema,
             origin=rows.origin,
@@ -64,7 +59,7 @@ class Pipeline:
             ranges=self.learn_ranges(real),
             enforcer=enforcer,
             reduced=protected.features,
-            constants={name: None if np.isnan(x) else float(x) for name, x in constants.items()},
+            constants=_constants(protected),
             surrogates=surrogates,
         )
         training = protected.select(feature.name for feature in decoder.varying)
@@ -148,5 +143,7 @@ def subsample(table: Table, rng: np.random.Generator) -> Table:
     return table.take(np.sort(rng.choice(table.frame.height, most, replace=False)))
 
 
-def _is_flat(values: np.ndarray) -> bool:
-    return bool(np.isnan(values).all() or (values == values[0]).all())
+def _constants(table: Encoded) -> dict[str, float | None]:
+    firsts = {name: table[name][0] for name in table.names}
+    flat = (name for name, first in firsts.items() if matches(table[name], first).all())
+    return {name: None if np.isnan(firsts[name]) else float(firsts[name]) for name in flat}

@@ -10,8 +10,8 @@ from tabletwin import progress, threads
 from tabletwin.errors import InputError
 from tabletwin.synthesis.conditions import Condition
 from tabletwin.synthesis.decoder import Decoder
-from tabletwin.synthesis.generators.base import Generator, matches
-from tabletwin.tables.encoded import Encoded
+from tabletwin.synthesis.generators.base import Generator
+from tabletwin.tables.encoded import Encoded, matches
 from tabletwin.tables.writing import restore
 
 _CHUNK_ROWS = 65_536

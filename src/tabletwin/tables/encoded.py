@@ -146,3 +146,7 @@ def _categorical(column: Column, shown: pl.Series) -> Feature:
     if not numbers.has_nulls():
         shown = shown.gather(numbers.arg_sort())
     return Feature(column.name, column.kind, categories=tuple(shown))
+
+
+def matches(values: np.ndarray, value: float) -> np.ndarray:
+    return np.isnan(values) if np.isnan(value) else values == value

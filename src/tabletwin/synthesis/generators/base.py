@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from tabletwin.synthesis.pipeline import Pipeline
-from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.encoded import Encoded, Feature, matches
 
 _NEAR_SHARE = 0.005
 
@@ -81,7 +81,3 @@ class Generator(ABC):
     def notes(self) -> tuple[str, ...]:
         """What the user should know about how fitting went."""
         return ()
-
-
-def matches(values: np.ndarray, value: float) -> np.ndarray:
-    return np.isnan(values) if np.isnan(value) else values == value

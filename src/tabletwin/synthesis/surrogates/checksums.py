@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin.synthesis.surrogates.patterns import code_points
+from tabletwin.tables.schema.personal.serials import luhn_sum
 
 # Takes values indexed [value, position], with A to Z as 10 to 35, and marks those that pass.
 Scheme = Callable[[np.ndarray], np.ndarray]
@@ -44,9 +45,7 @@ def failing_checks(bodies: pl.Series, endings: str, noise: np.ndarray) -> pl.Ser
 
 
 def _luhn(signs: np.ndarray, prefix_sum: int = 0) -> np.ndarray:
-    digits = np.where(signs < 10, signs, 0)[:, ::-1]
-    doubled = 2 * digits[:, 1::2]
-    return (prefix_sum + digits[:, ::2].sum(1) + (doubled - 9 * (doubled > 9)).sum(1)) % 10 == 0
+    return (prefix_sum + luhn_sum(np.where(signs < 10, signs, 0)[:, ::-1])) % 10 == 0
 
 
 def _weighted(modulus: int, *weights: int) -> Scheme:

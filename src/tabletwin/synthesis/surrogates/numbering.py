@@ -33,8 +33,10 @@ def unassigned(
     has_check = any(map(keys.is_usual, checks_passed(keys.values)))
     narrowed = list(pattern)
     if not is_numeral or len(indices) < _SHORTEST:
-        return (pattern[:-1], pattern[-1]) if has_check and _varies(pattern) else (pattern, "")
-    if not (is_phone or has_check) and _count_rows(keys, rows):
+        can_fail = has_check and len(pattern[-1]) > 1 and max(map(len, pattern[:-1])) > 1
+        return (pattern[:-1], pattern[-1]) if can_fail else (pattern, "")
+    is_row_number = keys.values.cast(int, strict=False).le(10 * rows).fill_null(False)
+    if not (is_phone or has_check) and keys.is_usual(is_row_number):
         return pattern, ""
     is_integer = not layout.strip("0") and not keys.is_usual(keys.values.str.starts_with("0"))
     if is_phone and is_integer and len(layout) < len(_FICTION):
@@ -69,12 +71,3 @@ def _head(layout: str, keys: OwnedValues) -> Pattern:
     head = tuple("179" if is_taken and len(layout) <= 10 else "100")
     # No social security number or ITIN has the group 00.
     return (*head[:2], DIGITS, "0", "0") if len(layout) == 9 else head
-
-
-def _count_rows(keys: OwnedValues, rows: int) -> bool:
-    """Whether the keys merely number the rows."""
-    return keys.is_usual(keys.values.cast(int, strict=False).le(10 * rows).fill_null(False))
-
-
-def _varies(pattern: Pattern) -> bool:
-    return len(pattern[-1]) > 1 and max(map(len, pattern[:-1])) > 1

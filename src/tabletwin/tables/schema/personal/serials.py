@@ -36,11 +36,14 @@ def has_check_digit(distinct: np.ndarray) -> bool:
     if len(numbers) < max(0.9 * len(distinct), FEW) or _are_round(numbers):
         return False
     digits = numbers[:: len(numbers) // 500 + 1, None].astype(np.int64) // 10 ** np.arange(16) % 10
-    doubled = 2 * digits[:, 1::2]
-    luhn = (digits[:, ::2].sum(1) + (doubled // 10 + doubled % 10).sum(1)) % 10
     weighted = digits @ np.arange(1, 17)
-    sums = (luhn, weighted % 11, (weighted - 2 * digits[:, 0]) % 11)
+    sums = (luhn_sum(digits) % 10, weighted % 11, (weighted - 2 * digits[:, 0]) % 11)
     return any(np.bincount(checksum).max() >= 0.9 * len(digits) for checksum in sums)
+
+
+def luhn_sum(digits: np.ndarray) -> np.ndarray:
+    """Each row holds one number's digits, the last one first."""
+    return digits[:, ::2].sum(1) + np.sum(np.divmod(2 * digits[:, 1::2], 10), axis=(0, 2))
 
 
 def _long_numbers(numbers: np.ndarray, rows: int) -> str | None:

@@ -1,7 +1,6 @@
 """Fitted trees as plain arrays, which can be checked before a model file's trees are walked."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -43,14 +42,10 @@ class Forest:
         """Give each of `rows` to its model. It is fastest with a model's rows side by side."""
         found = np.zeros(len(rows), np.float32)
         if len(self.nodes) and len(rows):
-            if self._last_input >= codes.shape[1] or models.max() >= len(self):
+            if self.nodes[..., INPUT].max() >= codes.shape[1] or models.max() >= len(self):
                 raise ValueError("the trees do not fit their inputs")
             predict(codes, rows, models, self.nodes, self.leaves, self.starts, found)
         return found
-
-    @cached_property
-    def _last_input(self) -> int:
-        return int(self.nodes[..., INPUT].max())
 
 
 def blank_trees(count: int) -> Trees:
