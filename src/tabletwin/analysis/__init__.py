@@ -1,0 +1,1 @@
+"""A study's own analyses: regression terms, survival outcomes and formulas."""

@@ -1,0 +1,105 @@
+"""Linear, logistic and Cox regression on arrays: statsmodels' fits, and each row's score."""
+
+import warnings
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+
+_ALIASED, _CONVERGED, _ITERATIONS = 1e-9, 1e-3, 60
+
+
+class Family(StrEnum):
+    LINEAR = "linear"
+    LOGISTIC = "logistic"
+    COX = "Cox"
+
+
+class Fit(NamedTuple):
+    values: np.ndarray
+    covariance: np.ndarray
+    # The inverse of the scores' derivative, which is the bread of a sandwich estimate.
+    bread: np.ndarray
+    is_aliased: np.ndarray
+    diverges: np.ndarray
+
+
+@dataclass(frozen=True)
+class Design:
+    """Complete rows, ready to fit. Only a Cox model looks at `time` and `strata`."""
+
+    family: Family
+    x: np.ndarray
+    y: np.ndarray
+    time: np.ndarray
+    strata: np.ndarray
+
+    def fit(self) -> Fit:
+        """Fit on an orthogonal basis, so that neither units nor repeated columns can stop it."""
+        x, (rows, width) = self.x.copy(), self.x.shape
+        sizes = np.sqrt((x**2).mean(0))
+        sizes[sizes == 0] = 1
+        if self.family is Family.COX:
+            for members in self._strata():
+                x[members] -= x[members].mean(0)
+        basis, triangle, order = linalg.qr(x / sizes, mode="economic", pivoting=True)
+        triangle /= np.sqrt(rows)
+        rank = int((np.abs(triangle.diagonal()) > _ALIASED).sum())
+        kept, back = order[:rank], np.zeros((width, rank))
+        back[kept] = np.linalg.inv(triangle[:rank, :rank])
+        is_aliased = (np.abs(back @ triangle[:rank, rank:]) > 1e-6).any(1)
+        is_aliased[order[rank:]] = True
+        back /= sizes[:, None]
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            values, bread, scale = self._solve(basis[:, :rank] * np.sqrt(rows))
+            values, bread = back @ values, back @ bread @ back.T
+            # Under separation, one more Newton step would still move a coefficient.
+            step = bread @ self.scores(values).sum(0) * (self.family is not Family.LINEAR)
+        reach = np.abs(x).max(0)
+        diverges = ~(np.abs(step) * reach < _CONVERGED) | ~(bread.diagonal() > 0)
+        return Fit(values, bread * scale, bread, is_aliased, diverges & ~is_aliased)
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        linear = self.x @ values
+        if self.family is not Family.COX:
+            mean = linear if self.family is Family.LINEAR else special.expit(linear)
+            return self.x * (self.y - mean)[:, None]
+        scores = np.zeros(self.x.shape)
+        for rows in self._strata():
+            scores[rows] = _cox_scores(self.x[rows], self.y[rows], self.time[rows], linear[rows])
+        return scores
+
+    def _strata(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.strata == stratum) for stratum in np.unique(self.strata)]
+
+    def _solve(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        from statsmodels.discrete.discrete_model import Logit
+        from statsmodels.duration.hazard_regression import PHReg
+        from statsmodels.regression.linear_model import OLS
+
+        if self.family is Family.LINEAR:
+            found = OLS(self.y, x).fit()
+            return found.params, found.normalized_cov_params, found.scale
+        model: Any = (
+            PHReg(self.time, x, self.y, strata=self.strata)
+            if self.family is Family.COX
+            else Logit(self.y, x)
+        )
+        # Plain Newton steps overshoot on a skewed covariate, and never come back.
+        options = {"min_method": "trust-exact", "gtol": 1e-10, "maxiter": _ITERATIONS}
+        values = model.fit(method="minimize", disp=False, **options).params
+        return values, np.linalg.inv(-model.hessian(values)), 1.0
+
+
+def _cox_scores(x: np.ndarray, y: np.ndarray, time: np.ndarray, linear: np.ndarray) -> np.ndarray:
+    """Return score residuals, with Breslow's treatment of tied times."""
+    at = np.unique(time, return_inverse=True)[1]
+    risk = np.exp(np.maximum(linear - linear.max(), -300))
+    sums = np.column_stack([np.bincount(at, weights) for weights in (risk, *(x.T * risk))])
+    at_risk = sums[::-1].cumsum(0)[::-1]
+    means = at_risk[:, 1:] / at_risk[:, :1]
+    hazard = np.bincount(at, y)[:, None] / at_risk[:, :1]
+    expected = x * hazard.cumsum(0)[at] - (means * hazard).cumsum(0)[at]
+    return y[:, None] * (x - means[at]) - risk[:, None] * expected
