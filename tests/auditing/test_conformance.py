@@ -46,11 +46,14 @@ CASES = {
 }
 
 
+STUDY = {"target": "ill", "analysis": "ill ~ sex + age + region + log(bonus)"}
+
+
 @pytest.fixture(scope="module")
 def tables():
     only = [name for name in registry.CHECKS if registry.load(name).AREAS]
     return {
-        case: audited(table, "all" if case == "copy" else only, SMALL, SMALL_HOLDOUT, target="ill")
+        case: audited(table, "all" if case == "copy" else only, SMALL, SMALL_HOLDOUT, **STUDY)
         for case, table in CASES.items()
     }
 
@@ -95,6 +98,9 @@ def test_a_check_gives_sound_plain_data_and_no_secret(name, tables):
 
 
 def assert_well_formed(chart):
+    if chart["kind"] == "forest":
+        assert {np.shape(one) for one in chart["series"].values()} == {(len(chart["labels"]), 3)}
+        return
     if chart["kind"] != "heatmaps":
         length = len(chart["labels" if chart["kind"] == "bars" else "x"])
         assert {len(series) for series in chart["series"].values()} == {length}
@@ -107,7 +113,7 @@ def assert_well_formed(chart):
 
 @pytest.mark.parametrize("name", [name for name in registry.CHECKS if registry.load(name).AREAS])
 def test_a_check_gives_the_same_result_alone(name, tables):
-    alone = audited(CASES["shuffled"], name, SMALL, SMALL_HOLDOUT, target="ill")
+    alone = audited(CASES["shuffled"], name, SMALL, SMALL_HOLDOUT, **STUDY)
     assert alone["checks"][name] == tables["shuffled"]["checks"][name]
 
 
@@ -118,7 +124,9 @@ def test_figures_have_ids_that_tell_them_apart_and_do_not_depend_on_the_data(tab
 
     assert keys(tables["fresh"]) == keys(tables["shuffled"])
     assert {("detection-auc",), ("prediction-auc", "ill")} <= set(keys(tables["fresh"]))
-    several_targets = keys(audited(CASES["fresh"], None, SMALL, SMALL_HOLDOUT))
+    several_targets = keys(
+        audited(CASES["fresh"], None, SMALL, SMALL_HOLDOUT, analysis=STUDY["analysis"])
+    )
     assert len(set(several_targets)) == len(several_targets) > len(keys(tables["fresh"]))
     assert all(re.fullmatch("[a-z0-9-]+", key) for key, *_ in several_targets)
 

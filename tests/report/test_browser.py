@@ -4,8 +4,10 @@ import shutil
 
 import made_up_results as made_up
 import pytest
+from analysis.trial_tables import trial
 from playwright.sync_api import expect, sync_playwright
 
+import tabletwin
 from tabletwin.cli import run
 from tabletwin.report.html import audit_page, notebook_view, rank_page
 
@@ -120,3 +122,17 @@ def test_links_work_inside_a_notebook_frame(opened):
     frame = page.frame_locator("iframe")
     frame.get_by_role("link", name="See the chart").first.click()
     expect(frame.locator(".chart:target svg")).to_be_visible()
+
+
+def test_an_analysis_gets_its_forest_plot_and_curves_with_names_as_text(opened, tmp_path):
+    name = "<img src=x onerror=alert(1)>"
+    real, other = (
+        trial(600, seed, effect).rename({"arm": name}) for seed, effect in ((0, -1), (1, 1))
+    )
+    formula = f"Surv(days, died) ~ `{name}` + age"
+    tabletwin.audit(real, other, analysis=formula, only="analyses").to_html(tmp_path / "r.html")
+    page = opened((tmp_path / "r.html").read_text(encoding="utf-8"))
+    page.evaluate(PRINT)
+    expect(page.locator(".chart.forest svg")).to_contain_text("flipped")
+    expect(page.locator(".chart.forest svg")).to_contain_text(f"{name}[b]")
+    assert page.locator(".chart.lines [aria-label=line] path").count() == 6

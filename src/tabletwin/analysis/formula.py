@@ -129,6 +129,31 @@ class Analysis:
         scores[rows] = design.scores(np.asarray(values, dtype=float))
         return scores
 
+    def may_be_shown(self, table: Encoded) -> np.ndarray:
+        """Mark the terms whose groups all have enough people with the event, and without it.
+
+        From the odds ratio of any other, the count of those few could be worked out.
+        """
+        rows, design = self.design(table)
+        if self.family is Family.LINEAR or not len(rows):
+            return np.ones(len(self.regressors), dtype=bool)
+        groups = {one: grouping(one, one.of(table)[rows]) for one in self.covariates}
+        outcomes = [design.y == 1] + [design.y == 0] * (self.family is Family.LOGISTIC)
+        people, is_shown = table.people[rows], []
+        for term in self.regressors:
+            # A main effect is that among those at the reference of whatever it interacts with.
+            wider = (one for one in self.regressors if set(term.factors) <= set(one.factors))
+            factors = {factor for one in wider for factor in one.factors}
+            codes = dict(zip(term.factors, term.codes, strict=True))
+            is_in = np.ones(len(rows), dtype=bool)
+            for factor in filter(lambda one: one.is_categorical, factors):
+                is_in &= np.isin(groups[factor], (0, codes.get(factor) or 0))
+            cells = _cells([groups[factor] for factor in factors], len(rows))
+            size = cells.max() + 1
+            holders = [count_holders(cells[y], size, people[y]) for y in outcomes]
+            is_shown.append(is_shared(holders)[:, np.unique(cells[is_in])].all())
+        return np.array(is_shown)
+
     def design(self, table: Encoded) -> tuple[np.ndarray, Design]:
         """Return the rows that the model is fitted on, and their arrays."""
         values = {factor: factor.of(table) for factor in self._factors}

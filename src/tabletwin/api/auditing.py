@@ -130,6 +130,7 @@ def audit(
     holdout: Any = None,
     target: object = None,
     *,
+    analysis: str | Iterable[str] | None = None,
     only: str | Iterable[str] | None = None,
     schema: SchemaLike | None = None,
     entity: str | None = None,
@@ -148,6 +149,8 @@ def audit(
         Real rows that the generator never saw. Without them, privacy cannot pass.
     target : str, optional
         The column that the table will be used to predict.
+    analysis : str or list of str, optional
+        Formulas whose conclusions must hold, such as "Surv(days, died) ~ arm + age".
     only : str or list of str, optional
         The checks or areas to run, or "all", which adds t-SNE.
     schema : path or dict, optional
@@ -173,7 +176,15 @@ def audit(
     if holdout is not None:
         holdout = load_holdout(holdout, real, options=options, name=_name(holdout, "holdout"))
     column = None if target is None else str(target)
-    result = run_audit(real, _numbered(tables), holdout, target=column, only=checks, seed=seed)
+    result = run_audit(
+        real,
+        _numbered(tables),
+        holdout,
+        target=column,
+        only=checks,
+        seed=seed,
+        analyses=formulas(analysis),
+    )
     return AuditResult(result.to_dict())
 
 
@@ -216,6 +227,13 @@ def clean(
         write_kept(table, cleaner.keep, out)
     notes = (*(real.notes if real.doubt else ()), *cleaner.notes())
     return CleanResult(table.rows, table.rows - cleaner.dropped.total(), notes)
+
+
+def formulas(analysis: str | Iterable[str] | None) -> tuple[str, ...]:
+    if analysis is None:
+        return ()
+    is_one = isinstance(analysis, str) or not isinstance(analysis, Iterable)
+    return (str(analysis),) if is_one else tuple(analysis)
 
 
 def _is_path(source: Any) -> bool:

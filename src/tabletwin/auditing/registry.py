@@ -20,6 +20,7 @@ CHECKS = {
     "structure": "fidelity.structure",
     "clusters": "fidelity.clusters",
     "tsne": "fidelity.tsne",
+    "analyses": "utility.analyses",
     "utility": "utility.prediction",
     "coefficients": "utility.coefficients",
     "ranking": "utility.ranking",

@@ -104,7 +104,24 @@ class Lines:
     y_title: str
     # The x to point out on a series, such as its elbow.
     marks: dict[str, float] = field(default_factory=dict)
+    # Whether each real series is followed by its synthetic one, to be drawn in the same colour.
+    is_paired: bool = False
     kind: str = "lines"
+
+
+@dataclass(frozen=True)
+class ForestPlot:
+    """Named series of estimates, each indexed [label][estimate, low end, high end]."""
+
+    id: str
+    title: str
+    labels: Sequence[str]
+    series: Mapping[str, np.ndarray]
+    conclusions: Sequence[str]
+    value_title: str
+    # Ratios are drawn on a log scale about 1, and coefficients about 0.
+    is_ratio: bool
+    kind: str = "forest"
 
 
 @dataclass(frozen=True)
@@ -133,7 +150,11 @@ class Heatmaps:
     kind: str = "heatmaps"
 
 
-Chart = Bars | Lines | Heatmaps
+class Inconclusive(str):
+    """A note on what a check could not tell. Its other results stand, but its area cannot pass."""
+
+
+Chart = Bars | Lines | Heatmaps | ForestPlot
 # Text is a note: what the check could not know, or how many rows it used.
 Output = Iterator[str | Finding | Figure | DetailTable | Chart]
 
@@ -169,6 +190,7 @@ class CheckResult:
 
     @classmethod
     def collect(cls, output: Iterable[Any]) -> Self:
-        parts, kinds = list(output), (str, Finding, Figure, DetailTable, Bars | Lines | Heatmaps)
+        parts, kinds = list(output), (str, Finding, Figure, DetailTable, Chart)
         groups: list[Any] = [tuple(p for p in parts if isinstance(p, kind)) for kind in kinds]
-        return cls(Status.DONE, *groups)
+        is_open = any(isinstance(part, Inconclusive) for part in parts)
+        return cls(Status.SKIPPED if is_open else Status.DONE, *groups)

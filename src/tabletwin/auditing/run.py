@@ -11,7 +11,12 @@ from tabletwin import progress, threads
 from tabletwin.auditing import registry
 from tabletwin.auditing.evidence import Evidence, Reference
 from tabletwin.auditing.evidence.chunks import subsample
-from tabletwin.auditing.evidence.intake import FEWEST_ROWS, check_tables, shared_part
+from tabletwin.auditing.evidence.intake import (
+    FEWEST_ROWS,
+    check_tables,
+    parse_analyses,
+    shared_part,
+)
 from tabletwin.auditing.results import Area, CheckResult, NotRun, Severity, Status
 from tabletwin.auditing.verdicts import verdict, worst_first
 from tabletwin.errors import InputError
@@ -20,6 +25,7 @@ from tabletwin.tables.table import Table
 from tabletwin.version import __version__
 
 _FEW_ROWS = 500
+_ANALYSES = "analyses"
 _log = logging.getLogger(__name__)
 
 FORMAT = 1
@@ -66,37 +72,51 @@ def run_audit(
     target: str | None = None,
     only: Iterable[str] | None = None,
     seed: int = 0,
+    analyses: Sequence[str] = (),
 ) -> Audit:
     chosen = registry.choose(only)
+    if chosen == {_ANALYSES} and not analyses:
+        raise InputError(f"The check {_ANALYSES!r} needs a formula. Give one with --analysis.")
     with threads.one_blas_thread():
         audited = tuple(
             (evidence.synthetic.table, _run_checks(evidence, chosen))
-            for evidence in gather_evidence(real, synthetic, holdout, target, seed)
+            for evidence in gather_evidence(real, synthetic, holdout, target, seed, analyses)
         )
     return Audit(real, holdout, target, audited)
 
 
 def gather_evidence(
-    real: Table, synthetic: Sequence[Table], holdout: Table | None, target: str | None, seed: int
+    real: Table,
+    synthetic: Sequence[Table],
+    holdout: Table | None,
+    target: str | None,
+    seed: int,
+    formulas: Sequence[str] = (),
 ) -> Iterator[Evidence]:
     """Tables with the same columns share the work on the real table."""
     check_tables(real, synthetic, holdout, target, seed)
     references: dict[tuple[str, ...], Reference] = {}
     rng = np.random.default_rng(seed)
     real, holdout = subsample(real, rng), subsample(holdout, rng) if holdout else None
+    analyses = parse_analyses(real, formulas)
     for table in synthetic:
         absent = tuple(name for name in real.schema.names if name not in table.schema.names)
         if absent not in references:
             held_out = shared_part(holdout, absent) if holdout else None
-            references[absent] = Reference(shared_part(real, absent), held_out, target, seed)
+            references[absent] = Reference(
+                shared_part(real, absent), held_out, target, seed, analyses
+            )
         sampled = subsample(table, np.random.default_rng([seed, 1]))
         yield Evidence(references[absent], sampled, tuple(map(real.column, absent)))
 
 
 def _run_checks(evidence: Evidence, chosen: set[str]) -> dict[str, CheckResult]:
     results = {}
-    with progress.task(f"Auditing {evidence.synthetic.table.name}", len(chosen)) as advance:
-        for name in registry.CHECKS:
+    # Without a formula, nothing is left unchecked by leaving that check out.
+    names = [name for name in registry.CHECKS if name != _ANALYSES or evidence.reference.analyses]
+    steps = len(chosen.intersection(names))
+    with progress.task(f"Auditing {evidence.synthetic.table.name}", steps) as advance:
+        for name in names:
             check = registry.load(name)
             if name in chosen:
                 results[name] = _run_check(check, evidence)

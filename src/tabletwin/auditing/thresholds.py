@@ -84,6 +84,17 @@ WORSE_PREDICTIONS = {
 # In standardised coefficients. Heavy tails make their errors look smaller than they are.
 CHANGED_EFFECT = _utility("changed-effect", 0.15)
 COEFFICIENT_ALPHA = ALPHA / 100
+# In real standard errors: a conclusion that changes by less was borderline.
+CONCLUSION_SHIFT = 1.0
+LOST_CONCLUSION = _utility("lost-conclusion", CONCLUSION_SHIFT, CONCLUSION_SHIFT)
+FLIPPED_CONCLUSION = _utility("flipped-conclusion", CONCLUSION_SHIFT, CONCLUSION_SHIFT)
+INVENTED_CONCLUSION = _utility("invented-conclusion", CONCLUSION_SHIFT, CONCLUSION_SHIFT)
+# The user named these few conclusions, so a change that is merely unlikely is worth a warning.
+CONCLUSION_ALPHA = 0.02
+# A real effect with this z is clear. Where it is not found again, utility cannot pass.
+CLEAR_Z = 2.5
+# As a share of the larger estimate.
+RESIZED_EFFECT = _utility("resized-effect", 0.25)
 # A feature must move by so many ranks, and its information change by this share of the larger
 # value, or of a fifth of the best feature's if that is more.
 MOVED_FEATURES = _utility("moved-features", 0.6)

@@ -19,6 +19,14 @@ Rows = Annotated[
 Target = Annotated[
     str | None, Option(metavar="COLUMN", help="The column that people will want to predict.")
 ]
+Analyses = Annotated[
+    list[str] | None,
+    Option(
+        "--analysis",
+        metavar="FORMULA",
+        help='A regression whose conclusions must hold, as "died ~ arm + age". May be repeated.',
+    ),
+]
 GeneratorOptions = Annotated[
     list[str] | None,
     Option("--option", metavar="NAME=VALUE", help="An option of the generator. May be repeated."),

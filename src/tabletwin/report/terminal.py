@@ -66,6 +66,10 @@ def _audited(table: dict[str, Any]) -> Iterator[RenderableType]:
             for area, verdict in table["verdicts"].items()
         ]
     )
+    figures = (figure for check in table["checks"].values() for figure in check["figures"])
+    if studies := [figure for figure in figures if figure.get("id") == "same-conclusions"]:
+        yield from _part("Analyses")
+        yield _grid([(_text(f"{one['columns'][0]}: {one['meaning']}."),) for one in studies])
     if findings := table["findings"]:
         yield from _part("Findings, worst first")
         yield _grid(

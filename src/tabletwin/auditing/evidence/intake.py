@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tabletwin.analysis.formula import Analysis
 from tabletwin.errors import InputError, checked_seed
-from tabletwin.privacy.features import learn_features
+from tabletwin.privacy.features import encode_real, learn_features
 from tabletwin.rules.kinds.declared import declared
 from tabletwin.tables.table import Table
 from tabletwin.wording import quoted
@@ -41,6 +42,18 @@ def check_tables(
         )
     if real.schema.rules:
         declared(real.schema.rules, learn_features(real))
+
+
+def parse_analyses(real: Table, formulas: Sequence[str]) -> tuple[Analysis, ...]:
+    if not formulas:
+        return ()
+    table = encode_real(real)
+    try:
+        return tuple(
+            dict.fromkeys(Analysis.parse(text, table.features, table) for text in formulas)
+        )
+    except InputError as error:
+        raise InputError(f"{real.name}: {error}") from None
 
 
 def shared_part(table: Table, absent: tuple[str, ...]) -> Table:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tabletwin import progress
+from tabletwin.analysis.formula import Analysis
 from tabletwin.auditing.evidence.chunks import each_chunk
 from tabletwin.auditing.evidence.counters import (
     ColumnCounter,
@@ -140,6 +141,7 @@ class Reference:
     held_out: Table | None = None
     target: str | None = None
     seed: int = 0
+    analyses: tuple[Analysis, ...] = ()
     cache: dict[Hashable, Any] = field(default_factory=dict)
 
     def rng(self, purpose: str) -> np.random.Generator:
@@ -211,6 +213,13 @@ class Reference:
     @property
     def counters(self) -> list[RowCounter]:
         return [self.column_counter, self.pair_counter, self.rule_counter]
+
+    def follow_up(self, event: str) -> list[str]:
+        """Name the times that end at this event. They give it away, and so may not predict it."""
+        given = [
+            one.time.column for one in self.analyses if one.time and one.outcome.column == event
+        ]
+        return [name for name in self.encoding.names if name in given]
 
     @cached_property
     def targets(self) -> tuple[str, ...]:

@@ -57,7 +57,7 @@ def _assess(evidence: Evidence, name: str) -> Output:
         return
     present = np.ma.masked_invalid(ours)
     centre, spread = present.mean(0).filled(0), present.std(0).filled(0)
-    spread[spread == 0] = np.inf
+    spread[(spread == 0) | np.isin(evidence.names, evidence.reference.follow_up(name))] = np.inf
     ours, theirs = (np.nan_to_num((one - centre) / spread) for one in (ours, theirs))
     if not (chosen := _strongest(ours, target, most)):
         return

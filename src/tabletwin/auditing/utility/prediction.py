@@ -58,8 +58,10 @@ def run(evidence: Evidence) -> Output:
 def _assess(evidence: Evidence, name: str) -> Output:
     real, column = evidence.real, evidence.names.index(name)
     task = Task.infer(real.encoded.features[column].is_categorical, real.protected[name])
-    is_categorical = np.delete(real.encoded.is_categorical, column)
-    rows_of = partial(_rows, evidence, task, column)
+    times = evidence.reference.follow_up(name)
+    predictors = np.flatnonzero([one not in (name, *times) for one in evidence.names])
+    is_categorical = real.encoded.is_categorical[predictors]
+    rows_of = partial(_rows, evidence, task, column, predictors)
     if evidence.holdout:
         ours, test = rows_of(real), rows_of(evidence.holdout)
     else:
@@ -73,6 +75,8 @@ def _assess(evidence: Evidence, name: str) -> Output:
     count = min(len(ours.target), len(theirs.target) or budget, budget)
     seed, parameters = evidence.reference.seed, evidence.boosting(_BOOSTING)
     yield f"{name}: {task.name}, trained on {count:,} rows and tested on {len(test.target):,}."
+    if times:
+        yield f"{name} is not predicted from {listed(times)}, which may be its follow-up time."
 
     def predict(rows: _Rows) -> np.ndarray:
         values, target, _ = rows.first(count)
@@ -108,14 +112,19 @@ def _assess(evidence: Evidence, name: str) -> Output:
 
 
 def _rows(
-    evidence: Evidence, task: Task, column: int, view: TableView, allowed: np.ndarray | None = None
+    evidence: Evidence,
+    task: Task,
+    column: int,
+    predictors: np.ndarray,
+    view: TableView,
+    allowed: np.ndarray | None = None,
 ) -> _Rows:
     """Return a table's rows that have a target, in random order."""
     order = view.sample(len(view), evidence.rng("utility"))
     order = order if allowed is None else order[allowed[order]]
     kept, target = task.target(view.protected.values[order, column])
     rows = order[kept][:_ROWS]
-    values = np.delete(view.protected.values[rows], column, 1)
+    values = view.protected.values[np.ix_(rows, predictors)]
     return _Rows(values, target.take(slice(_ROWS)), view.people[rows])
 
 

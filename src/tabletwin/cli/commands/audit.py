@@ -25,6 +25,7 @@ def audit(
         Option(metavar="FILE", help="Real rows that the generator never saw: the baseline."),
     ] = None,
     target: options.Target = None,
+    analysis: options.Analyses = None,
     only: Annotated[
         list[str] | None,
         Option(metavar="CHECK,...", help="Run only these checks or areas. `all` adds t-SNE."),
@@ -47,7 +48,7 @@ def audit(
 
         keywords = reading.keywords()
         result = auditing.audit(
-            real, synthetic, holdout, target, only=checks, seed=seed, **keywords
+            real, synthetic, holdout, target, analysis=analysis, only=checks, seed=seed, **keywords
         )
         if out:
             result.to_html(out)

@@ -34,7 +34,8 @@ function seriesOf(chart) {
     name,
     values,
     position,
-    colour: FIXED_COLOURS.get(name) ?? PALETTE[position % PALETTE.length],
+    colour: FIXED_COLOURS.get(name) ?? PALETTE[(chart.is_paired ? position >> 1 : position) % PALETTE.length],
+    style: chart.is_paired ? ["solid", "dashed"][position % 2] : "",
   }));
 }
 
@@ -128,6 +129,41 @@ function intervals(chart, width) {
   return [Plot.plot({ ...listed(chart.labels, width), x, marks })];
 }
 
+function forest(chart, width) {
+  const series = seriesOf(chart);
+  const rows = d3.range(chart.labels.length);
+  const points = series.flatMap((one) =>
+    rows
+      .filter((row) => !one.values[row].includes(null))
+      .map((row) => {
+        const [x, x1, x2] = one.values[row];
+        const title = `${chart.labels[row]}\n${one.name}: ${asNumber(x)} (${asNumber(x1)} to ${asNumber(x2)})`;
+        return { x, x1, x2, title, y: row + (one.position - 0.5) * 0.36, colour: one.colour };
+      }),
+  );
+  const frame = listed(chart.labels, width);
+  const isSame = (row) => chart.conclusions[row] === "same";
+  const marks = [
+    Plot.ruleY(rows.slice(1), { y: (row) => row - 0.5, stroke: "#e6eaef" }),
+    Plot.ruleX([chart.is_ratio ? 1 : 0], { strokeDasharray: "4,4" }),
+    Plot.ruleY(points, { y: "y", x1: "x1", x2: "x2", stroke: "colour", strokeWidth: 2 }),
+    Plot.dot(points, { x: "x", y: "y", fill: "colour", symbol: "square", r: 4, title: "title", tip: true }),
+    Plot.text(rows, {
+      y: rows,
+      text: chart.conclusions,
+      frameAnchor: "right",
+      textAnchor: "start",
+      dx: 12,
+      fill: (row) => (isSame(row) ? "#5b6673" : BOX_COLOUR),
+    }),
+  ];
+  const label = `${chart.value_title}, with its 95% interval`;
+  const scale = chart.is_ratio ? { type: "log", tickFormat: "~g" } : {};
+  const x = { ...scale, label, labelArrow: "none", labelAnchor: "center", ticks: width / 90, inset: 12 };
+  const sizes = { height: rows.length * 1.6 * ROW_HEIGHT + 40, marginRight: 76 };
+  return [legend(series), Plot.plot({ ...frame, ...sizes, x, color: { type: "identity" }, marks })];
+}
+
 function lines(chart, width) {
   const series = seriesOf(chart);
   const points = series.flatMap((one) =>
@@ -137,7 +173,7 @@ function lines(chart, width) {
     const own = points.filter((point) => point.one === one);
     const ringed = own.filter(({ x }) => x === chart.marks[one.name]);
     const style = { x: "x", y: "y", stroke: one.colour, strokeWidth: 2 };
-    const strokeDasharray = DASHES[Math.floor(one.position / PALETTE.length) % DASHES.length];
+    const strokeDasharray = DASHES[chart.is_paired ? one.position % 2 : Math.floor(one.position / PALETTE.length) % DASHES.length];
     return [Plot.line(own, { ...style, strokeDasharray }), Plot.dot(ringed, { ...style, r: 5, fill: "white" })];
   });
   if (chart.baseline) {
@@ -252,4 +288,4 @@ function heatmaps(chart, width) {
   return [key, element("div", "panels", ...panels), readout];
 }
 
-const DRAW = { bars, intervals, lines, heatmaps };
+const DRAW = { bars, forest, intervals, lines, heatmaps };
