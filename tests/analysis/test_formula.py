@@ -39,6 +39,7 @@ def assert_same(found, oracle):
         "0 + arm + sex + C(dose)",
         "sex / age + I(marker > 1)",
         "(arm + sex + age) ** 2",
+        "I(age ** -0.5) + I(stage - 2)",
     ],
 )
 def test_linear_and_logistic_estimates_are_those_of_statsmodels(right):
@@ -196,6 +197,9 @@ def test_complete_separation_collinearity_and_no_events_give_unknown_terms():
         months=pl.col("age") * 12, old=pl.col("age") > 60, same=1, none=pl.col("age") * None
     )
     assert not estimated("old ~ age + sex", frame).is_known.any()
+    assert not estimated("died ~ copy + arm", frame.with_columns(copy="died")).is_known.any()
+    exact = estimated("months ~ arm + age", frame)
+    assert [term for term, (b, error) in known(exact).items() if abs(b) > error] == ["age"]
     found = estimated("score ~ age + months + marker", frame)
     assert found.reasons == ("", ALIASED, ALIASED, "")
     assert estimated("Surv(days, died) ~ same", frame).reasons == (ALIASED,)

@@ -100,7 +100,9 @@ class FactorReader:
             case ast.BinOp(inner, sign, ast.Constant(int() | float() as operand)) if (
                 type(sign) in _ARITHMETIC
             ):
-                return Factor(name, self._number(inner), (), _ARITHMETIC[type(sign)], (operand,))
+                return Factor(
+                    name, self._number(inner), (), _ARITHMETIC[type(sign)], (float(operand),)
+                )
             case ast.Compare(inner, [sign], [ast.Constant(value)]) if type(sign) in _COMPARISONS:
                 operation, plain = _COMPARISONS[type(sign)], self.column(ast.unparse(inner))
                 if plain.levels and isinstance(sign, ast.Eq | ast.NotEq):

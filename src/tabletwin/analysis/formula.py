@@ -16,7 +16,8 @@ from tabletwin.tables.encoded import Encoded, Feature
 
 _MOST_TERMS = 200
 NO_ROWS, TOO_FEW = "no rows", "too few complete rows or events"
-ALIASED, SEPARATED = "collinear with other terms", "no finite estimate (separation)"
+ALIASED = "collinear, or its reference group is empty"
+SEPARATED = "no finite estimate (separation)"
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Analysis:
                 raise InputError('give a formula as text, like "died ~ arm + age".')
             family, outcome, time, strata, products = read_formula(formula, tuple(features), real)
             regressors = _regressors(products, has_baseline=family is Family.COX)
-        except InputError as error:
+        except (InputError, OverflowError) as error:
             raise InputError(f"analysis {formula!r}: {error}") from None
         return cls(formula, family, outcome, time, strata, regressors)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, special
 
-_ALIASED, _CONVERGED, _ITERATIONS = 1e-9, 1e-3, 60
+_ALIASED, _EXACT, _CONVERGED, _ITERATIONS = 1e-9, 1e-20, 1e-3, 60
 
 
 class Family(StrEnum):
@@ -55,10 +55,12 @@ class Design:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             values, bread, scale = self._solve(basis[:, :rank] * np.sqrt(rows))
             values, bread = back @ values, back @ bread @ back.T
-            # Under separation, one more Newton step would still move a coefficient.
-            step = bread @ self.scores(values).sum(0) * (self.family is not Family.LINEAR)
-        reach = np.abs(x).max(0)
-        diverges = ~(np.abs(step) * reach < _CONVERGED) | ~(bread.diagonal() > 0)
+            # Under separation, one more Newton step would still move a coefficient, or else
+            # every row is fitted so exactly that none has any influence on it.
+            influence = self.scores(values) @ bread
+            is_settled = np.abs(influence.sum(0)) * np.abs(x).max(0) < _CONVERGED
+            is_settled &= np.linalg.norm(influence, axis=0) > _CONVERGED * bread.diagonal() ** 0.5
+        diverges = ~is_settled & (self.family is not Family.LINEAR)
         return Fit(values, bread * scale, bread, is_aliased, diverges & ~is_aliased)
 
     def scores(self, values: np.ndarray) -> np.ndarray:
@@ -81,7 +83,9 @@ class Design:
 
         if self.family is Family.LINEAR:
             found = OLS(self.y, x).fit()
-            return found.params, found.normalized_cov_params, found.scale
+            # In an exact fit, rounding errors must not pass for significant effects.
+            scale = max(found.scale, _EXACT * np.mean(self.y**2))
+            return found.params, found.normalized_cov_params, scale
         model: Any = (
             PHReg(self.time, x, self.y, strata=self.strata)
             if self.family is Family.COX

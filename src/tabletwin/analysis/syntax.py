@@ -19,7 +19,7 @@ _SHAPE = (
 # Of two words, the later in the alphabet is the event, unless it is one of these.
 _NO_EVENT = {"none", "alive", "living", "survived", "censored", *(no for no, _ in TRUTHS)}
 # The terms of a formula double with each product.
-_MOST_PRODUCTS, _HIGH_POWER = 12, re.compile(r"\)\s*(\*\*|\^)\s*0*([4-9]|[1-9]\d)")
+_MOST_PRODUCTS, _HIGH_POWER = 12, re.compile(r"\)\s*(\*\*|\^)\s*[4-9]|(\*\*|\^)[\s(]*\d\d")
 
 
 class Parsed(NamedTuple):
@@ -29,6 +29,16 @@ class Parsed(NamedTuple):
     strata: tuple[Factor, ...]
     # The intercept is the product of no factors.
     products: list[tuple[Factor, ...]]
+
+
+class _SignedNumbers(ast.NodeTransformer):
+    """Python reads -1 as an operation on 1."""
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        match node:
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
+                return ast.Constant(-number)
+        return node
 
 
 def read_formula(formula: str, features: tuple[Feature, ...], real: Encoded | None) -> Parsed:
@@ -65,7 +75,7 @@ def _expand(text: str) -> tuple[ast.expr, list[list[ast.expr]]]:
         return [
             ast.Name(one.expr)
             if one.eval_method.value == "lookup"
-            else ast.parse(one.expr, mode="eval").body
+            else _SignedNumbers().visit(ast.parse(one.expr, mode="eval").body)
             for one in term.factors
             if one.expr != "1"
         ]
