@@ -3,6 +3,7 @@
 import csv
 import io
 
+import pandas as pd
 import pytest
 import xlsxwriter
 from faker import Faker
@@ -66,7 +67,7 @@ def test_doubt_stops_without_quoting_the_row(from_text, first, rest):
     assert from_text(text, header=True).schema.names == first
 
 
-def test_equal_headings_are_not_quoted(from_text):
+def test_equal_headings_are_not_quoted():
     with pytest.raises(InputError, match="columns 1 and 2 have the same name") as error:
-        from_text("Maria Johnson,Maria Johnson\n1,2\n3,4\n")
+        load_table(pd.DataFrame([[1, 2], [3, 4]], columns=["Maria Johnson"] * 2))
     assert "Maria" not in str(error.value)

@@ -1,9 +1,7 @@
 import pytest
 from polars.testing import assert_frame_equal
 
-from tabletwin.errors import InputError
 from tabletwin.privacy.intake import load_like, load_table
-from tabletwin.tables.options import ReadOptions
 
 
 def named(table, kind):
@@ -45,11 +43,8 @@ def test_the_two_forms_of_one_table_have_the_same_dates(public_data):
     assert text["Date", "Time", "CO(GT)"].equals(book["Date", "Time", "CO(GT)"])
 
 
-def test_a_few_accents_need_the_option(public_data):
-    path = public_data / "as-published" / "montreal_bikes_2012.csv"
-    with pytest.raises(InputError, match="--encoding"):
-        load_table(path)
-    table = load_table(path, options=ReadOptions(encoding="latin-1"))
+def test_a_few_accents_need_no_option(public_data):
+    table = load_table(public_data / "as-published" / "montreal_bikes_2012.csv")
     assert (table.frame.shape, named(table, "datetime")) == ((310, 10), {"Date"})
     assert "C\u00f4te-Sainte-Catherine" in table.schema.names
 

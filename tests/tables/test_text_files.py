@@ -5,13 +5,17 @@ import gzip
 import io
 import subprocess
 import sys
+import zipfile
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tabletwin
 from tabletwin.errors import InputError
-from tabletwin.privacy.intake import load_table
+from tabletwin.privacy.intake import load_like, load_table
+from tabletwin.tables.formats import delimited
 from tabletwin.tables.options import MAX_CELL_BYTES, MAX_COLUMNS, ReadOptions
 
 CITIES = ["Z\u00fcrich", "S\u00e3o Paulo", "M\u00e1laga, ES"]
@@ -25,6 +29,14 @@ def save(rows=(HEADER, *ROWS), **dialect):
     return text.getvalue()
 
 
+def zipped(members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, text in members.items():
+            archive.writestr(zipfile.ZipInfo(name), text)
+    return content.getvalue()
+
+
 CLEAN = save()
 SAME = {
     "semicolons": save(delimiter=";"),
@@ -36,6 +48,9 @@ SAME = {
     "old mac": save(lineterminator="\r"),
     "utf-16": save(delimiter="\t").encode("utf-16"),
     "gzip under a plain name": gzip.compress(CLEAN.encode()),
+    "utf-16, big end first": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "zipped on a Mac": zipped({"t.csv": CLEAN, "__MACOSX/._t.csv": "\0"}),
     "no last line end": CLEAN.rstrip(),
     "spaces after commas": save(delimiter="|", quoting=csv.QUOTE_ALL).replace("|", ", "),
     "padded cells": save([[f" {cell} " for cell in row] for row in (HEADER, *ROWS)]),
@@ -136,6 +151,18 @@ def test_a_last_row_with_only_its_key_is_no_footnote(from_text):
     assert from_text("id,a,b\n" + "".join(f"P{n},1,2\n" for n in range(20)) + "P20,,\n").rows == 21
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_rows_are_whole_wherever_a_block_ends(from_text, small_limits, end):
+    notes = ['a "b",\n\nc', "", "\n".join("xyz" * 9), '"', "\u00e9"]
+    rows = [[f"{n}.5", notes[n % 5], "x"][: 2 if n % 700 == 699 else 3] for n in range(1900)]
+    text = save([["n", "note", "mark"], *rows], lineterminator=end).replace(",x", ',5" x')
+    table = from_text(text)
+    assert len(text) > 3 * delimited._BLOCK_BYTES
+    assert table.frame.rows() == [
+        (n + 0.5, row[1] or None, '5" x' if row[2:] else None) for n, row in enumerate(rows)
+    ]
+
+
 def test_quotes_inside_a_cell_are_text(from_text):
     parts = ['5" disk', 'say "no"', "two\nlines"]
     text = "part,n\n" + '5" disk,1\n"say ""no""",2\n"two\nlines",3\n' * 9
@@ -155,19 +182,80 @@ def test_ascii_and_utf8_are_never_refused(from_text, odd):
 
 
 def test_an_accent_far_down_the_file(from_text):
-    text = "city,n\n" + "Bern,1\n" * 40_000 + "Z\u00fcrich,2\n"
+    text = "city,n\n" + "Bern,1\n" * 400_000 + "Z\u00fcrich,2\n"
     assert from_text(text).frame["city"][-1] == "Z\u00fcrich"
-    with pytest.raises(InputError, match="--encoding"):
-        from_text(text.encode("cp1252"))
+    assert from_text(text.encode("cp1252")).frame["city"][-1] == "Z\u00fcrich"
 
 
-def test_an_unclear_encoding_names_the_option(from_text, written):
-    content = "caf\u00e9;n\nx;1\ny;2\n".encode("cp1252")
-    with pytest.raises(InputError, match="--encoding"):
-        from_text(content)
-    table = from_text(content, encoding="cp1252")
-    assert table.schema.names[0] == "caf\u00e9"
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "caf\u00e9 Nice Paris"),
+        ("cp1250", "\u0141\u00f3d\u017a Bia\u0142ystok Cz\u0119stochowa"),
+        ("cp1251", "\u041c\u043e\u0441\u043a\u0432\u0430 \u041a\u0430\u0437\u0430\u043d\u044c"),
+        ("cp932", "\u6771\u4eac\u90fd \u3055\u3044\u305f\u307e\u5e02 \u2460\u756a"),
+        ("gbk", "\u5317\u4eac\u5e02 \u4e0a\u6d77\u5e02 \u5e7f\u5dde\u5e02"),
+        *[(name, "Z\u00fcrich Bern") for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32")],
+    ],
+)
+def test_an_encoding_is_found_and_written_back(from_text, written, encoding, words):
+    cells = words.split() * 9
+    content = ("city,n\n" + "".join(f"{c},{n * n}\n" for n, c in enumerate(cells))).encode(encoding)
+    table = from_text(content)
+    assert table.frame["city"].to_list() == cells
     assert written(table).read_bytes() == content
+
+
+def test_pounds_are_amounts_in_a_windows_file(from_text, written):
+    content = ("item,cost\n" + "".join(f"tea,\u00a3{n}.50\n" for n in range(20))).encode("cp1252")
+    table = from_text(content)
+    assert table.frame["cost"].to_list() == [n + 0.5 for n in range(20)]
+    assert written(table).read_bytes() == content
+
+
+def test_a_wrong_encoding_names_the_option(from_text):
+    with pytest.raises(InputError, match="--encoding"):
+        from_text(CLEAN.encode("cp1252"), encoding="utf-8")
+    with pytest.raises(InputError, match="--encoding"):
+        from_text((CLEAN + "2024-04-01,M\u00e1laga,1,1\n" * 90_000).encode() + b"\xe9,a,1,1\n")
+    assert from_text(CLEAN.encode("mac_roman"), encoding="mac_roman").frame["city"][0] == CITIES[0]
+
+
+def test_a_zipped_table_comes_back_zipped(from_text, written):
+    table = from_text(zipped({"a/t.tsv": SAME["tabs"], "README.txt": "Hi"}), name="export.zip")
+    path = written(table, table.origin.suffix)
+    with zipfile.ZipFile(path) as archive:
+        assert archive.namelist() == ["written.tsv"]
+        assert archive.read("written.tsv").decode() == SAME["tabs"]
+
+
+def test_repeated_headings_come_back(from_text, written):
+    text = "n,n,n_2,n\n" + "".join(f"{n}.5,{n * 2}.5,{n * 3}.5,{n * 4}.5\n" for n in range(20))
+    table = from_text(text)
+    assert table.schema.names == ["n", "n_3", "n_2", "n_4"]
+    assert written(table).read_text() == text
+    for suffix in (".xlsx", ".parquet", ".jsonl"):
+        assert load_table(written(table, suffix)).frame.equals(table.frame)
+
+
+def test_skip_rows_says_where_the_table_starts(from_text, written, tmp_path):
+    above = "a,b,c,d\n" + "1,2,3,4\n" * 150 + "\n"
+    table = from_text(above + CLEAN, skip_rows=152)
+    assert table.frame.equals(from_text(CLEAN, name="clean.csv").frame)
+    # The option reaches every table of a command, and the twin has no such rows.
+    for other in (written(table), tmp_path / "table.csv"):
+        assert load_like(other, table, options=ReadOptions(skip_rows=152)).frame.equals(table.frame)
+    with pytest.raises(InputError, match="Skip fewer"):
+        from_text(CLEAN, skip_rows=31)
+
+
+def test_skip_rows_counts_the_rows_of_a_sheet(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [[], ["a", "b"], [1, 2], [], ["x", "y"], *([n + 0.5, n * n] for n in range(9))]:
+        book.active.append(row)
+    book.save(tmp_path / "book.xlsx")
+    frame = tabletwin.read(tmp_path / "book.xlsx", skip_rows=4)
+    assert frame.to_dicts() == [{"x": n + 0.5, "y": n * n} for n in range(9)]
 
 
 @pytest.mark.parametrize(
@@ -176,7 +264,9 @@ def test_an_unclear_encoding_names_the_option(from_text, written):
         ("", "empty"),
         ("\n \n", "empty"),
         ("a,b\n", "no rows"),
-        ("a,b,a\n1,2,3\n", "columns 1 and 3 have the same name"),
+        (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "holds 2 text tables"),
+        (zipped({"a.pdf": "%PDF"}), "holds no text tables"),
+        (zipped({"a.csv": CLEAN}).replace(b"Paulo", b"Pablo"), "damaged"),
         (CLEAN + "2024-04-01,Bern,1,234.50,7\n", "row 32 has 5 cells"),
         (CLEAN.replace("2024-03-01,", '"2024-03-01,'), "quote"),
         ("a,b,c\n" + "1,2,x\n" * 30 + '1,2,"x\n' + "1,2,x\n" * 5, "quote"),
@@ -201,10 +291,17 @@ def test_a_missing_file_and_a_folder(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "option", [{"encoding": "hex"}, {"separator": ";;"}, {"dates": "uk"}, {"decimal": ";"}]
+    "option",
+    [
+        {"encoding": "hex"},
+        {"skip_rows": -1},
+        {"separator": ";;"},
+        {"dates": "uk"},
+        {"decimal": ";"},
+    ],
 )
 def test_a_bad_option_is_named(option):
-    with pytest.raises(InputError, match=f"--{next(iter(option))}"):
+    with pytest.raises(InputError, match=f"--{next(iter(option))}".replace("_", "-")):
         ReadOptions(**option)
 
 

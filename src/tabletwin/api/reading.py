@@ -26,6 +26,7 @@ def read(
     dates: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
+    skip_rows: int | None = None,
 ) -> pl.DataFrame:
     """Read every row of a file, or of a query at a database URL, into a typed Polars frame.
 
@@ -45,6 +46,8 @@ def read(
         The SQL query, for a database.
     header : bool, optional
         Whether the first row names the columns. Inferred by default.
+    skip_rows : int, optional
+        The number of rows above the header, empty ones too. Inferred by default.
 
     Examples
     --------
@@ -52,7 +55,7 @@ def read(
     >>> tabletwin.read("patients.csv").schema["admitted"]
     Date
     """
-    options = ReadOptions(encoding, separator, sheet, query, dates, decimal, header)
+    options = ReadOptions(encoding, separator, sheet, query, dates, decimal, header, skip_rows)
     stored = open_source(path, None, options)
     rows = stored.whole()
     declared = declare(schema, stored.name, rows.columns)

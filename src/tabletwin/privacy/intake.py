@@ -9,7 +9,7 @@ from tabletwin.privacy.forms import shareable_form
 from tabletwin.privacy.holders import has_repeats
 from tabletwin.privacy.people.finding import find_people
 from tabletwin.privacy.people.numbering import coded_columns, number_people
-from tabletwin.tables.formats.opening import open_source
+from tabletwin.tables.formats.opening import open_like, open_source
 from tabletwin.tables.loading import ParsedTable, build_table, parse_like, parse_table
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.schema.file import SchemaLike
@@ -58,7 +58,7 @@ def _load_aligned(
     if isinstance(source, Table):
         return source
     options = options or ReadOptions()
-    parsed = parse_like(open_source(source, name, options), real, options)
+    parsed = parse_like(open_like(source, name, options, real.schema.names), real, options)
     unit = replace(unit, key=unit.key if unit.key in parsed.frame.columns else None)
     return _build(parsed, unit, number_people(coded_columns(parsed), unit))
 

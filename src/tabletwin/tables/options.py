@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tabletwin.errors import InputError
 
 MAX_COLUMNS = 25_000
+MAX_SKIPPED_ROWS = 10_000
 MAX_CELL_BYTES = 1_000_000
 MAX_WORKBOOK_BYTES = 2 * 2**30  # unpacked
 
@@ -23,6 +24,7 @@ class ReadOptions:
     dates: str | None = None
     decimal: str | None = None
     header: bool | None = None
+    skip_rows: int | None = None
 
     def __post_init__(self) -> None:
         if self.separator is not None:
@@ -34,6 +36,9 @@ class ReadOptions:
             raise InputError(f"--dates is {DAY_FIRST} or {MONTH_FIRST}, not {self.dates!r}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}.")
+        if self.skip_rows is not None and self.skip_rows not in range(MAX_SKIPPED_ROWS + 1):
+            limit = f"from 0 to {MAX_SKIPPED_ROWS:,}"
+            raise InputError(f"--skip-rows is a whole number {limit}, not {self.skip_rows!r}.")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
@@ -46,6 +51,21 @@ def usable_name(heading: str, index: int) -> str:
     """Polars takes "*" and "^...$" for patterns, and cannot keep a column unnamed."""
     is_pattern = heading == "*" or (heading.startswith("^") and heading.endswith("$"))
     return f"({heading})" if is_pattern else heading or f"column_{index + 1}"
+
+
+def numbered_repeats(names: list[str]) -> list[str]:
+    """Tell repeats apart as n, n_2, n_3, passing over names that other columns have."""
+    taken, unique = set(names), []
+    last: dict[str, int] = {}
+    for name in names:
+        own = name
+        while name in last and own in taken:
+            last[name] += 1
+            own = f"{name}_{last[name]}"
+        last.setdefault(name, 1)
+        taken.add(own)
+        unique.append(own)
+    return unique
 
 
 def check_names(names: list[str], table: str) -> None:

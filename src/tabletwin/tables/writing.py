@@ -12,13 +12,15 @@ import polars as pl
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike, atomic
 from tabletwin.tables.formats import delimited, frames, parquet, statistical, workbooks
+from tabletwin.tables.formats.json_lines import write_json_lines
 from tabletwin.tables.formats.pandas_frames import to_pandas
+from tabletwin.tables.formats.text import DELIMITED, JSON_LINES, unpacked_suffix
 from tabletwin.tables.origin import Container, Dialect, Form, Origin
 from tabletwin.tables.schema.columns import Column, Kind, Schema
 from tabletwin.tables.table import Table
 from tabletwin.tables.values import cells
 
-_TEXT = "text"
+_TEXT, _JSON_LINES = "text", ".jsonl"
 _TYPED_SUFFIXES = (".parquet", ".xlsx", *statistical.WRITTEN)
 
 
@@ -79,11 +81,11 @@ def _with_type(text: pl.Series, form: Form, table: Table) -> pl.Series:
 def output_format(path: PathLike) -> str:
     """Return "text" or the suffix of a typed format. Call it early to refuse a name early."""
     name = Path(path).name.lower()
-    if name.removesuffix(".gz").endswith(delimited.SUFFIXES):
-        return _TEXT
+    if unpacked_suffix(name) in (*DELIMITED, *JSON_LINES):
+        return _TEXT if unpacked_suffix(name) in DELIMITED else _JSON_LINES
     if not name.endswith(_TYPED_SUFFIXES):
         raise InputError(
-            f"{path}: the name must end in a format: .csv, .tsv, .csv.gz, "
+            f"{path}: the name must end in a format: .csv, .tsv, .csv.gz, .csv.zip, .jsonl, "
             f"{', '.join(_TYPED_SUFFIXES)}."
         )
     return Path(name).suffix
@@ -107,10 +109,14 @@ def _converted(
 
 def _write(rows: Iterable[pl.DataFrame], forms: list[Form], origin: Origin, to: PathLike) -> None:
     path, kind = Path(to), output_format(to)
+    if kind not in (_TEXT, ".xlsx") and len({form.heading for form in forms}) < len(forms):
+        forms = [replace(form, source_name=None) for form in forms]  # these need unique names
+    headings = [str(form.heading) for form in forms]
     with atomic(path) as draft:
         if kind == _TEXT:
-            headings = [str(form.heading) for form in forms]
-            delimited.write_delimited(rows, headings, _dialect(origin, path), draft)
+            delimited.write_delimited(rows, headings, _dialect(origin, path), draft, path.name)
+        elif kind == _JSON_LINES:
+            write_json_lines(rows, headings, draft, path.name)
         elif kind == ".parquet":
             if origin.container is Container.PANDAS:
                 forms = [_without_pandas(form) for form in forms]
@@ -130,8 +136,8 @@ def _without_pandas(form: Form) -> Form:
 def _dialect(origin: Origin, path: Path) -> Dialect:
     """Keep the source's dialect, unless the name asks for another separator."""
     dialect = origin.dialect or Dialect()
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix == origin.suffix.removesuffix(".gz"):
+    suffix = unpacked_suffix(path.name)
+    if suffix == unpacked_suffix(f"table{origin.suffix}"):
         return dialect
     if suffix in (".tsv", ".tab"):
         return replace(dialect, separator="\t", spaced=False)

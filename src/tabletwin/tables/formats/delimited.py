@@ -1,52 +1,42 @@
-"""CSV and its relatives, plain or gzipped."""
+"""CSV and its relatives."""
 
 import codecs
 import csv
-import gzip
 import io
-import zlib
-from collections import deque
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO
 
-import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.tables.formats.layout import HEAD_ROWS, Layout, data_rows, find_layout, trimmed
+from tabletwin.tables.formats.text import DELIMITED, TextFile, write_text
 from tabletwin.tables.options import MAX_CELL_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Origin
 from tabletwin.tables.raw_table import RawTable, chunk_rows, regrouped
 
-SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".psv")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-_HEAD_BYTES = 2**21
 _BLOCK_BYTES = 2**21
-# chardet gives about 0.01 to a wrong guess from a few accents, and 0.28 to a page of Japanese.
-_SURE = 0.2
 # Cells that `trimmed` may change, or that span lines.
 _NEEDS_TRIMMING = r'^ | $|[^ -~]|^$|^="'
 _SHORT_ROWS = "Some rows end early. Their last cells were read as missing."
 
 
-def open_delimited(path: Path, name: str, options: ReadOptions) -> RawTable:
-    with _explained(name), (gzip.open if _is_packed(path) else open)(path, "rb") as file:
-        start = file.read(_HEAD_BYTES)
-        encoding = options.encoding or _detect_encoding(start)
-        text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
-        if "\0" in text[:8]:
+def open_delimited(file: TextFile, encoding: str, options: ReadOptions) -> RawTable:
+    name, skipped = file.name, options.skip_rows or 0
+    with file.open(encoding) as text:
+        start = _read_block(text)
+        if "\0" in start[:8]:
             raise InputError(f"{name}: this is not text. Save it as CSV, or give --encoding.")
-        lines = list(islice(io.StringIO(text, newline=""), 20 * HEAD_ROWS))
-        if len(start) == _HEAD_BYTES and len(lines) > 1:
-            lines.pop()
-        separator = options.separator or _detect_separator(lines, name)
-        csv.field_size_limit(max(csv.field_size_limit(), 2 * _BLOCK_BYTES))
-        head = list(islice(_split(lines, separator), HEAD_ROWS))
-    layout = find_layout(head, options.header, name)
+        lines = list(islice(io.StringIO(start, newline=""), skipped + 20 * HEAD_ROWS))
+        separator = options.separator or _detect_separator(lines[skipped:], name)
+        csv.field_size_limit(2**31 - 1)
+        head = list(islice(_split(lines, separator), skipped + HEAD_ROWS))
+    layout = find_layout(head, options.header, name, options.skip_rows)
     first = lines[min(layout.start, len(lines) - 1)]
     dialect = Dialect(
         separator,
@@ -57,11 +47,11 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> RawTable:
     )
     between = (_SEPARATORS | {" ": "spaces"}).get(separator, repr(separator))
     notes = [f"Read as {dialect.encoding} text, separated by {between}.", *layout.notes]
-    text_file = _TextFile(path, name, dialect, layout, notes)
+    body = _Body(file, dialect, layout, notes)
     top = [layout.header or [], *head[layout.start : layout.start + 10]]
     filled = [any(n < len(row) and row[n].strip() for row in top) for n in range(layout.width)]
     if not all(filled):
-        counts = (chunk.count().row(0) for chunk in text_file.grid())
+        counts = (chunk.count().row(0) for chunk in body.grid())
         filled = [any(column) for column in zip(*counts, filled, strict=True)]
     forms = layout.forms(filled, name)
     if layout.header and max(forms) >= len(layout.header):
@@ -69,32 +59,25 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> RawTable:
             f"{name}: the rows have more cells than the header's {len(layout.header)}. "
             "Check the header, or give --separator or --decimal."
         )
-    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
-    packed = ".gz" * (suffixes[-1:] == [".gz"])
-    own = next((suffix for suffix in reversed(suffixes) if suffix in SUFFIXES), ".csv")
-    origin = Origin(Container.TEXT, own + packed, tuple(forms.values()), dialect)
+    suffix = file.suffix if file.suffix in DELIMITED else ".csv"
+    origin = Origin(Container.TEXT, suffix + file.packing, tuple(forms.values()), dialect)
 
     def chunks() -> Iterator[pl.DataFrame]:
-        for chunk in data_rows(text_file.grid(), layout, notes):
+        for chunk in data_rows(body.grid(), layout, notes):
             yield pl.DataFrame([chunk.to_series(n).alias(form.name) for n, form in forms.items()])
 
-    unpacked = path.stat().st_size * (3 if _is_packed(path) else 1)
+    unpacked = file.path.stat().st_size * (3 if file.packing else 1)
     likely_rows = unpacked * len(lines) // len("".join(lines))
     return RawTable(name, origin, chunks, notes, likely_rows=likely_rows)
 
 
 def write_delimited(
-    chunks: Iterable[pl.DataFrame], headings: list[str], dialect: Dialect, path: Path
+    chunks: Iterable[pl.DataFrame], headings: list[str], dialect: Dialect, path: Path, name: str
 ) -> None:
     """Write chunks of text."""
-    encoder = codecs.getincrementalencoder(dialect.encoding)(errors="replace")
-    top = [pl.Series(str(n), [name or None], pl.String) for n, name in enumerate(headings)]
-    with path.open("wb") as raw:
-        # No name and no time go into the gzip header, so that equal rows give equal bytes.
-        is_packed = path.suffix.lower() == ".gz"
-        with gzip.GzipFile("", "wb", 4, raw, mtime=0) if is_packed else raw as file:
-            for chunk in chain([pl.DataFrame(top)] * dialect.header, chunks):
-                file.write(encoder.encode(_lines(chunk, dialect)))
+    top = [pl.Series(str(n), [heading or None], pl.String) for n, heading in enumerate(headings)]
+    chunks = chain([pl.DataFrame(top)] * dialect.header, chunks)
+    write_text((_lines(chunk, dialect) for chunk in chunks), dialect.encoding, path, name)
 
 
 def _lines(chunk: pl.DataFrame, dialect: Dialect) -> str:
@@ -110,9 +93,8 @@ def _lines(chunk: pl.DataFrame, dialect: Dialect) -> str:
 
 
 @dataclass(frozen=True)
-class _TextFile:
-    path: Path
-    name: str
+class _Body:
+    file: TextFile
     dialect: Dialect
     layout: Layout
     notes: list[str]
@@ -120,80 +102,68 @@ class _TextFile:
     def grid(self) -> Iterator[pl.DataFrame]:
         """Give the rows under the header as trimmed text, with null for an empty cell."""
         size = chunk_rows(self.layout.width)
-        with _explained(self.name):
+        with self.file.open(self.dialect.encoding) as text:
             # The last chunk must be long enough to tell a footer from the rows above it.
-            yield from map(self._trimmed, regrouped(self._blocks(), size, least=HEAD_ROWS))
+            yield from map(self._trimmed, regrouped(self._blocks(text), size, least=HEAD_ROWS))
 
-    def _blocks(self) -> Iterator[pl.DataFrame]:
+    def _blocks(self, text: IO[str]) -> Iterator[pl.DataFrame]:
+        """Arrow's own streaming would read Python's file in a thread, and abort Python's exit."""
+        mark, done, rest = re.escape(self.dialect.separator), self.layout.start, ""
+        # A quote opens a cell only at its start. Elsewhere it is a letter, as in 5" disk.
+        opens = rf"(?<![^{mark}\r\n])|(?<={mark} )"
+        quoted = rf'(?:"[^"]*+"{mark})++|(?:"[^"]*+")++(?!")'
+        row = rf'(?:(?:[^"\r\n]++|(?:{opens})(?:{quoted})|(?!{opens})")*+(?:\r\n?|\n))'
+        above = f"{row}{{0,{done}}}"
+        while block := _read_block(text):
+            block, above = re.sub(f"^{above}", "", rest + block, count=1), ""
+            whole = re.match(f"{row}*+" if '"' in block else "(?s).*", block)
+            assert whole
+            if len(rest := block[whole.end() :]) > 2 * MAX_CELL_BYTES:
+                raise _too_long(self.file.name)
+            yield (rows := self._parsed(whole[0], done))
+            done += rows.height
+        if rest:
+            raise InputError(f"{self.file.name}: row {done + 1:,} opens a quote that never closes.")
+
+    def _parsed(self, block: str, done: int) -> pl.DataFrame:
         import pyarrow as pa
         from pyarrow import csv as arrow_csv
 
         names = [str(index) for index in range(self.layout.width)]
-        # Arrow passes over rows with too few or too many cells. They are put back where they were.
-        uneven: deque[tuple[int, str]] = deque()
-
-        def set_aside(row: Any) -> str:
-            uneven.append((row.number - 1, row.text))
-            return "skip"
-
-        encoding = self.dialect.encoding.replace("utf-8-sig", "utf-8")
-        reading = arrow_csv.ReadOptions(
-            use_threads=False, block_size=_BLOCK_BYTES, column_names=names, encoding=encoding
-        )
+        copy = pa.BufferOutputStream()
+        size = copy.write(block.encode())
+        reading = arrow_csv.ReadOptions(use_threads=False, block_size=size + 1, column_names=names)
         parsing = arrow_csv.ParseOptions(
-            delimiter=self.dialect.separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
+            delimiter=self.dialect.separator, newlines_in_values=True, ignore_empty_lines=False
         )
         types = dict.fromkeys(names, pa.string())
         as_text = arrow_csv.ConvertOptions(
             column_types=types, null_values=[""], strings_can_be_null=True
         )
-        with pa.input_stream(self.path, "gzip" if _is_packed(self.path) else None) as stream:
-            batches = arrow_csv.open_csv(stream, reading, parsing, as_text)
-            done = 0
-            empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-            for block in chain(map(pl.DataFrame, batches), [empty]):
-                block = self._with_uneven(block, uneven, done)
-                yield block.slice(max(self.layout.start - done, 0))
-                done += block.height
+        try:
+            return pl.DataFrame(arrow_csv.read_csv(copy.getvalue(), reading, parsing, as_text))
+        except pa.ArrowInvalid:
+            # Arrow is faster, but takes no row with too few or too many cells.
+            rows = _split(io.StringIO(block, newline=""), self.dialect.separator)
+            evened = [self._evened(cells, number) for number, cells in enumerate(rows, done + 1)]
+            return pl.DataFrame(evened, dict.fromkeys(names, pl.String), orient="row")
 
-    def _with_uneven(
-        self, block: pl.DataFrame, uneven: deque[tuple[int, str]], done: int
-    ) -> pl.DataFrame:
-        indices: list[int] = []
-        rows: list[list[str | None]] = []
-        while uneven and uneven[0][0] <= done + block.height + len(rows):
-            index, text = uneven.popleft()
-            cells = self._cells(text, index) if index >= self.layout.start else []
-            indices.append(index - done)
-            rows.append([*cells, *[None] * block.width][: block.width])
-        if not rows:
-            return block
-        added = np.arange(len(rows))
-        order = np.insert(np.arange(block.height), np.array(indices) - added, block.height + added)
-        return pl.concat([block, pl.DataFrame(rows, block.schema, orient="row")])[order]
-
-    def _cells(self, text: str, index: int) -> list[str]:
+    def _evened(self, cells: list[str], number: int) -> list[str]:
         width = self.layout.width
-        cells = next(_split([text], self.dialect.separator), [])
         if any(cell.strip() for cell in cells[width:]):
             raise InputError(
-                f"{self.name}: row {index + 1:,} has {len(cells):,} cells, not {width:,}. "
+                f"{self.file.name}: row {number:,} has {len(cells):,} cells, not {width:,}. "
                 "Put quotes around cells that hold the separator, or give --separator."
             )
-        if text.count('"') % 2 and ("\n" in text or "\r" in text):
-            raise InputError(f"{self.name}: row {index + 1:,} opens a quote that never closes.")
         if 1 < len(cells) < width and _SHORT_ROWS not in self.notes:
             self.notes.append(_SHORT_ROWS)
-        return cells
+        return cells[:width] + [""] * (width - len(cells))
 
     def _trimmed(self, chunk: pl.DataFrame) -> pl.DataFrame:
         """Strip the cells. One search over all of them shows which columns need any work."""
         cells = pl.concat(chunk.get_columns())
         if (cells.str.len_bytes() > MAX_CELL_BYTES).any():
-            raise _too_long(self.name)
+            raise _too_long(self.file.name)
         suspects = cells.str.contains(_NEEDS_TRIMMING).arg_true() // max(chunk.height, 1)
         columns = chunk.get_columns()
         for index in suspects.unique():
@@ -213,18 +183,15 @@ class _TextFile:
         spans_lines = rest > 1 and column.str.contains("\n", literal=True).any()
         if spans_lines and column.str.contains(row).any():
             raise InputError(
-                f"{self.name}: a cell in column {int(column.name) + 1} holds whole rows. "
+                f"{self.file.name}: a cell in column {int(column.name) + 1} holds whole rows. "
                 "Close the quote that opens it."
             )
 
 
-def _detect_encoding(start: bytes) -> str:
-    import chardet
-
-    found = chardet.detect(start, exclude_encodings=["utf-7", "hz"])
-    # Anything else is decoded strictly as UTF-8: the first byte that is not asks for --encoding.
-    is_sure = found["confidence"] >= _SURE and found["encoding"] not in ("ascii", None)
-    return str(found["encoding"]) if is_sure else "utf-8"
+def _read_block(text: IO[str]) -> str:
+    """Read on to the end of a line. The last line of a file is given an end too."""
+    block = text.read(_BLOCK_BYTES) + text.readline()
+    return block + "\n" if block and not block.endswith(("\n", "\r")) else block
 
 
 def _detect_separator(lines: list[str], name: str) -> str:
@@ -247,32 +214,8 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
 
 
-def _is_packed(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
-
-
 def _too_long(name: str) -> InputError:
     return InputError(
-        f"{name}: a cell is longer than the limit of {MAX_CELL_BYTES:,} bytes, "
-        f"or a row than {_BLOCK_BYTES >> 20} MiB. "
+        f"{name}: a cell is longer than the limit of {MAX_CELL_BYTES:,} bytes. "
         "Look for an unclosed quote, or drop that column."
     )
-
-
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    """Turn the readers' errors, which may quote rows, into ours."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, OSError, EOFError, zlib.error, csv.Error) as error:
-        if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise InputError(
-                f"{name}: the text's encoding is unclear. Give it with --encoding: "
-                "cp1252 for most files from Western Windows."
-            ) from None
-        if "straddl" in str(error):
-            raise _too_long(name) from None
-        raise InputError(f"{name}: the file is damaged or cut short. Save it again.") from None

@@ -11,7 +11,7 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.tables.formats.first_row import is_heading_row
-from tabletwin.tables.options import check_names, usable_name
+from tabletwin.tables.options import check_names, numbered_repeats, usable_name
 from tabletwin.tables.origin import Form
 from tabletwin.tables.values.cells import MISSING_WORDS
 from tabletwin.tables.values.dates import looks_like_date
@@ -41,6 +41,7 @@ class Layout:
         headings = [*(self.header or []), *[""] * self.width]
         indices = [index for index in range(self.width) if headings[index] or filled[index]]
         names = [usable_name(headings[index], n) for n, index in enumerate(indices)]
+        names = numbered_repeats(names)
         check_names(names, table)
         forms = {}
         for index, name in zip(indices, names, strict=True):
@@ -49,12 +50,17 @@ class Layout:
         return forms
 
 
-def find_layout(head: list[Row], has_header: bool | None, table: str) -> Layout:
+def find_layout(
+    head: list[Row], has_header: bool | None, table: str, skip_rows: int | None = None
+) -> Layout:
     rows = [[_trimmed_cell(cell) for cell in row] for row in head]
     used = [index for index, row in enumerate(rows) if any(row)]
     if not used:
         raise InputError(f"{table}: the file is empty. Check that it was saved whole.")
-    top = _find_top(rows, used)
+    if skip_rows is None:
+        top = _find_top(rows, used)
+    elif (top := next((index for index in used if index >= skip_rows), -1)) < 0:
+        raise InputError(f"{table}: no rows are left after --skip-rows {skip_rows}. Skip fewer.")
     body = [rows[index] for index in used if index > top]
     is_header = _is_surely_header(rows[top], body, table) if has_header is None else has_header
     notes = []

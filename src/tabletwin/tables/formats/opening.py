@@ -1,7 +1,11 @@
 """Opening whatever a user gives as a table."""
 
 import os
+import re
 import sys
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +13,14 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.tables.formats import databases, delimited, frames, parquet, statistical, workbooks
+from tabletwin.tables.formats.json_lines import open_json_lines
 from tabletwin.tables.formats.pandas_frames import from_pandas
+from tabletwin.tables.formats.text import JSON_LINES, TextFile, holds_workbook
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Origin
 from tabletwin.tables.raw_table import RawTable, in_memory
 
-_OTHER_FORMATS = {".json", ".jsonl", ".ndjson", ".xml", ".html", ".pdf", ".pkl", ".rds", ".twin"}
+_OTHER_FORMATS = {".xml", ".html", ".pdf", ".pkl", ".rds", ".twin"}
 _OTHER_FORMATS |= {".arrow", ".feather", ".bz2", ".xz", ".zst", ".7z", ".rar"}
 
 
@@ -44,6 +50,18 @@ def open_source(source: Any, name: str | None, options: ReadOptions) -> RawTable
     return in_memory(name, Origin(container, forms=forms), frame, [])
 
 
+def open_like(
+    source: Any, name: str | None, options: ReadOptions, names: Collection[str]
+) -> RawTable:
+    """Open a table that should have these columns. A twin lacks the rows that its source skips."""
+    if options.skip_rows:
+        with suppress(InputError):
+            whole = open_source(source, name, replace(options, skip_rows=None))
+            if len(whole.origin.by_name.keys() & names) > len(names) / 2:
+                return whole
+    return open_source(source, name, options)
+
+
 def _open_file(path: Path, name: str | None, options: ReadOptions) -> RawTable:
     """Go by the first bytes: a name may lie."""
     name = name or path.name
@@ -62,7 +80,9 @@ def _open_file(path: Path, name: str | None, options: ReadOptions) -> RawTable:
         raise InputError(f"{name}: the file is empty. Check that it was saved whole.")
     if start.startswith(b"PAR1\x15") or suffix == ".parquet":
         return parquet.open_parquet(path, name)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if start.startswith(b"\xd0\xcf\x11\xe0") or (
+        start[:4] == b"PK\x03\x04" and holds_workbook(path)
+    ):
         return workbooks.open_workbook(path, name, options)
     if start == b"SQLite format 3\0":
         address = path.resolve().as_uri().replace("file", "sqlite", 1)
@@ -71,7 +91,16 @@ def _open_file(path: Path, name: str | None, options: ReadOptions) -> RawTable:
         return statistical.open_statistical(path, name, options)
     if suffix in _OTHER_FORMATS:
         raise InputError(f"{name}: {suffix} files are not read. Use CSV, Parquet or Excel.")
-    return delimited.open_delimited(path, name, options)
+    return _open_text(TextFile.at(path, name), options)
+
+
+def _open_text(file: TextFile, options: ReadOptions) -> RawTable:
+    encoding = options.encoding or file.detect_encoding()
+    with file.open(encoding) as text:
+        is_json = re.match(r'\s*\{\s*"[^"]*"\s*:', text.read(1024))
+    if is_json or file.suffix in (*JSON_LINES, ".json"):
+        return open_json_lines(file, encoding)
+    return delimited.open_delimited(file, encoding, options)
 
 
 def _is_a(source: object, module: str, kind: str) -> bool:

@@ -31,8 +31,9 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> RawTable:
         _check_size(path, name)
         book = fastexcel.read_excel(path.read_bytes())
         sheet, text = _choose_sheet(book, options.sheet, name)
-        head = [[cell or "" for cell in row] for row in text.head(HEAD_ROWS).iter_rows()]
-        layout = find_layout(head, options.header, name)
+        top = text.head((options.skip_rows or 0) + HEAD_ROWS)
+        head = [[cell or "" for cell in row] for row in top.iter_rows()]
+        layout = find_layout(head, options.header, name, options.skip_rows)
         notes = [f"Read the sheet {sheet!r}."] * (len(book.sheet_names) > 1) + layout.notes
         body = pl.DataFrame(list(map(trimmed, text.slice(layout.start))))
         [body] = data_rows(iter([body.with_columns(row=pl.int_range(pl.len()))]), layout, notes)

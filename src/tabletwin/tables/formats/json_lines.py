@@ -1,0 +1,70 @@
+"""JSON lines: one flat object on each line."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import polars as pl
+
+from tabletwin.errors import InputError
+from tabletwin.tables.formats.frames import from_polars
+from tabletwin.tables.formats.text import JSON_LINES, TextFile, write_text
+from tabletwin.tables.origin import Container, Origin
+from tabletwin.tables.raw_table import RawTable, chunk_rows, regrouped
+from tabletwin.tables.values.cells import plain_text
+
+_BLOCK_CHARACTERS = 2**22
+
+
+def open_json_lines(file: TextFile, encoding: str) -> RawTable:
+    # A key, a fraction or a word may first occur on the last line, so all lines give the types.
+    empty, rows = pl.DataFrame(), 0
+    for block in _blocks(file, encoding):
+        empty, rows = _joined(empty, block, file.name).clear(), rows + block.height
+    _, forms = from_polars(empty, file.name)
+
+    def chunks() -> Iterator[pl.DataFrame]:
+        blocks = (_joined(empty, block, file.name) for block in _blocks(file, encoding))
+        for chunk in regrouped(blocks, chunk_rows(len(forms))):
+            yield from_polars(chunk, file.name)[0]
+
+    suffix = file.suffix if file.suffix in JSON_LINES else JSON_LINES[0]
+    origin = Origin(Container.TYPED, suffix + file.packing, forms)
+    return RawTable(file.name, origin, chunks, [], rows)
+
+
+def write_json_lines(
+    chunks: Iterable[pl.DataFrame], headings: list[str], path: Path, name: str
+) -> None:
+    """Write typed chunks. What JSON has no type for is spelled as in a CSV file."""
+
+    def lines(chunk: pl.DataFrame) -> str:
+        columns = (
+            c if c.dtype.is_numeric() or c.dtype == pl.Boolean else plain_text(c) for c in chunk
+        )
+        return pl.DataFrame(dict(zip(headings, columns, strict=True))).write_ndjson()
+
+    write_text(map(lines, chunks), "utf-8", path, name)
+
+
+def _blocks(file: TextFile, encoding: str) -> Iterator[pl.DataFrame]:
+    with file.open(encoding) as text:
+        while lines := text.readlines(_BLOCK_CHARACTERS):
+            if block := "".join(filter(str.strip, lines)):
+                try:
+                    yield pl.read_ndjson(block.encode(), infer_schema_length=None)
+                except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+                    raise _not_flat(file.name) from None
+
+
+def _joined(empty: pl.DataFrame, block: pl.DataFrame, name: str) -> pl.DataFrame:
+    try:
+        return pl.concat([empty, block], how="diagonal_relaxed")
+    except pl.exceptions.PolarsError:
+        raise _not_flat(name) from None
+
+
+def _not_flat(name: str) -> InputError:
+    return InputError(
+        f"{name}: a line is not one whole JSON object of plain values. "
+        "Save the table as JSON lines, with one row on each line, or as CSV."
+    )
