@@ -108,6 +108,16 @@ FAULTS = {
     "changed-effect": (FRESH.with_columns(age=107 - pl.col("age")), "coefficients", {"ill", "age"}),
     "exact-copies": (pl.concat([REAL.head(15), FRESH[15:]]), "copies", set()),
     "near-copies": (pl.concat([jittered(REAL.head(60)), FRESH[60:]]), "nearest", set()),
+    "partial-copies": (FRESH.with_columns(REAL["base", "height"]), "partial", {"base", "height"}),
+    "copied-holdout": (HOLDOUT, "partial", set()),
+    "exposed-subgroup": (
+        pl.concat(
+            [jittered(REAL.filter(region="isles")), FRESH.filter(pl.col("region") != "isles")]
+        ),
+        "exposure",
+        {"region"},
+    ),
+    "exposed-outliers": (pl.concat([REAL.top_k(4, by="bonus"), FRESH[4:]]), "exposure", {"bonus"}),
     "memorised-rows": (jittered(REAL), "nearest", set()),
     "membership-leak": (jittered(REAL), "membership", set()),
     "singling-out": (jittered(REAL), "attacks", set()),

@@ -26,6 +26,8 @@ CHECKS = {
     "ranking": "utility.ranking",
     "copies": "privacy.copies",
     "nearest": "privacy.nearest",
+    "partial": "privacy.partial_copies",
+    "exposure": "privacy.exposure",
     "identifiers": "privacy.identifiers",
     "membership": "privacy.membership",
     "attacks": "privacy.attacks",

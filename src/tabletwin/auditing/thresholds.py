@@ -107,6 +107,15 @@ COPIES_OF_THE_REST = 0.2
 # Where no real row matches another, most tables allow no chance match at all.
 UNMATCHED_ALPHA = 0.05
 NEAR_COPIES = _privacy("near-copies", 0.004, 0.01, times=2)
+# In the share of people who alone have their values in some columns, and are matched in them.
+PARTIAL_COPIES = _privacy("partial-copies", 0, 0.01, times=1.5)
+COPIED_HOLDOUT = _privacy("copied-holdout", 0, 0.01)
+# In the share of the group's people.
+EXPOSED_SUBGROUP = _privacy("exposed-subgroup", 0.25, 0.5, times=4)
+EXPOSED_OUTLIERS = _privacy("exposed-outliers", 0.25, 0.5, times=4)
+FEWEST_EXPOSED = 3
+# A holdout is no random part if a column differs by this total variation.
+SHIFTED_HOLDOUT = 0.1
 # Matches are excused if this many held-out rows have them, and training rows no more often.
 EXCUSING_MATCHES, EXCUSING_ALPHA = 5, 0.01
 # In the share that is nearer to a training row than to a held-out one.

@@ -7,9 +7,18 @@ import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, TableView, design_effect
 from tabletwin.auditing.evidence.intake import FEWEST_ROWS
+from tabletwin.auditing.privacy.matching import copied_columns
 from tabletwin.auditing.results import Output, Skipped
-from tabletwin.auditing.thresholds import EXCUSING_ALPHA, EXCUSING_MATCHES
-from tabletwin.stats.significance import Rate, binomial_above
+from tabletwin.auditing.thresholds import (
+    ALPHA,
+    EXCUSING_ALPHA,
+    EXCUSING_MATCHES,
+    NEAR_COPIES,
+    SHIFTED_HOLDOUT,
+)
+from tabletwin.stats.divergences import total_variation
+from tabletwin.stats.significance import Rate, binomial_above, homogeneity
+from tabletwin.wording import listed
 
 # The most rows of a table that an attack searches.
 SEARCHED = 100_000
@@ -63,7 +72,50 @@ def required_holdout(evidence: Evidence) -> TableView:
         raise Skipped("This needs a holdout: real rows that the generator never saw.")
     if evidence.holdout.rows < FEWEST_ROWS:
         raise Skipped(f"This needs a holdout of at least {FEWEST_ROWS} rows.")
+    if fault := holdout_fault(evidence):
+        raise Skipped(fault)
     return evidence.holdout
+
+
+def fresh_holdout(evidence: Evidence) -> TableView | None:
+    """Return the holdout if it can stand for a fresh sample of other people."""
+    return None if _sampling_fault(evidence) else evidence.holdout
+
+
+def holdout_fault(evidence: Evidence) -> str | None:
+    """Say why the holdout is no control: it would cancel a leak, or pass for one."""
+    holdout = evidence.holdout
+    if holdout and not _sampling_fault(evidence):
+        is_seen = copied_columns(evidence, holdout, evidence.synthetic)
+        return "The holdout is no control, as the generator has seen it." if is_seen else None
+    return _sampling_fault(evidence)
+
+
+def _sampling_fault(evidence: Evidence) -> str | None:
+    real, holdout = evidence.real, evidence.holdout
+    if not holdout:
+        return None
+    remedy = "Hold out whole people, chosen at random, and fit again."
+    if shifted := evidence.shared("shifted holdout", lambda: _shifted_columns(real, holdout)):
+        return (
+            "The holdout is no control, as it is not a random part of the data: it differs from "
+            f"the training rows in {listed(evidence.names[j] for j in shifted)}. {remedy}"
+        )
+    match = copied_columns(evidence, real, holdout)
+    if match and len(match.rows) >= NEAR_COPIES.warn * holdout.effective_rows:
+        return f"The holdout is no control, as it shares people with the training rows. {remedy}"
+    return None
+
+
+def _shifted_columns(real: TableView, holdout: TableView) -> list[int]:
+    """Return the columns that differ between the two, most different first."""
+    sizes, shifts = real.encoding.coarse.sizes, {}
+    effect = max(real.frame_design_effect, holdout.frame_design_effect)
+    for j, size in enumerate(sizes):
+        counts = [np.bincount(one.cells[:, j], minlength=size) / effect for one in (real, holdout)]
+        if homogeneity(*counts) * len(sizes) < ALPHA:
+            shifts[j] = total_variation(*counts)
+    return sorted((j for j in shifts if shifts[j] >= SHIFTED_HOLDOUT), key=lambda j: -shifts[j])
 
 
 def training_share(evidence: Evidence) -> float:
@@ -75,4 +127,4 @@ def training_share(evidence: Evidence) -> float:
 def matches_holdout_too(evidence: Evidence, training: float, held_out: float) -> bool:
     """Whether held-out rows are matched about as often as training rows, which is no leak."""
     p = binomial_above(training, held_out, training_share(evidence))
-    return held_out >= EXCUSING_MATCHES and p > EXCUSING_ALPHA
+    return held_out >= EXCUSING_MATCHES and p > EXCUSING_ALPHA and not holdout_fault(evidence)

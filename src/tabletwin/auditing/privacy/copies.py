@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, TableView
-from tabletwin.auditing.privacy.controls import matches_holdout_too
+from tabletwin.auditing.privacy.controls import fresh_holdout, matches_holdout_too
 from tabletwin.auditing.results import Area, Output, Percentage, Severity
 from tabletwin.auditing.thresholds import (
     ALPHA,
@@ -100,7 +100,7 @@ def _p(matches: Rate, chance: Rate) -> float:
 
 def _chance(evidence: Evidence, sought: np.ndarray) -> Rate:
     """How often a held-out row matches a real one, and a real row somebody else's."""
-    real, holdout = evidence.real, evidence.holdout
+    real, holdout = evidence.real, fresh_holdout(evidence)
     repeated = float(is_repeated(sought).sum())
     if repeated and has_repeats(real.people) and not real.table.source:
         prints = evidence.encoding.fingerprints(real.table.frame)

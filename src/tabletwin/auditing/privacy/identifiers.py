@@ -8,6 +8,7 @@ import polars as pl
 
 from tabletwin.auditing import thresholds
 from tabletwin.auditing.evidence import Evidence, TableView
+from tabletwin.auditing.privacy.controls import fresh_holdout
 from tabletwin.auditing.privacy.copies import Copies
 from tabletwin.auditing.results import Area, DetailTable, Figure, Finding, Output
 from tabletwin.auditing.verdicts import condensed
@@ -140,7 +141,8 @@ def _rare_values(
     evidence: Evidence, frequent: dict[str, list[str]]
 ) -> dict[str, tuple[np.ndarray, Rate]]:
     """Return each column's rare values as sorted hashes, and how often a fresh row has one."""
-    real, holdout, entity = evidence.real, evidence.holdout, evidence.real.table.schema.entity
+    real, holdout = evidence.real, fresh_holdout(evidence)
+    entity = real.table.schema.entity
     held_out, found = _hashes(holdout, frequent) if holdout else {}, {}
     for name, hashes in _hashes(real, frequent).items():
         values, holders = np.unique(hashes, return_counts=True)

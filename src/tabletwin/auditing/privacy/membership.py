@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence
-from tabletwin.auditing.privacy.controls import SEARCHED, AttackTargets, released
+from tabletwin.auditing.privacy.controls import SEARCHED, AttackTargets, released, required_holdout
 from tabletwin.auditing.results import (
     Area,
     DetailTable,
@@ -32,6 +32,7 @@ _CURVE = np.array([0, 0.01, 0.02, 0.05, *np.arange(1, 11) / 10])
 
 
 def run(evidence: Evidence) -> Output:
+    required_holdout(evidence)
     targets, usual = evidence.shared("membership", lambda: _prepare(evidence))
     yield from targets.notes(evidence)
     near = Index(released(evidence)).search(targets.points, _NEIGHBOURS).distances

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, design_effect
-from tabletwin.auditing.privacy.controls import matches_holdout_too
+from tabletwin.auditing.privacy.controls import fresh_holdout, matches_holdout_too
 from tabletwin.auditing.privacy.grids import moved_along_grid
 from tabletwin.auditing.privacy.search import NOBODY, Queries, SearchResult, owners_of, search
 from tabletwin.auditing.results import Severity
-from tabletwin.auditing.thresholds import NEAR_COPIES
+from tabletwin.auditing.thresholds import COPIES_OF_THE_REST, NEAR_COPIES
 from tabletwin.privacy.holders import has_repeats
 from tabletwin.stats.significance import Rate
 
@@ -59,7 +59,7 @@ class NearestRows:
 def _fresh_queries(evidence: Evidence, count: int) -> tuple[Queries, np.ndarray]:
     """Return the rows that stand in for a fresh sample, and which training rows are among them."""
     real, holdout, held = evidence.real, evidence.holdout, np.arange(0)
-    if holdout:
+    if holdout and fresh_holdout(evidence):
         held = holdout.sample(count, evidence.rng("held-out queries"))
     own = real.sample(count - len(held), evidence.rng("real queries"))
     points = np.vstack([view.points for view in (real, holdout) if view])
@@ -108,7 +108,8 @@ def find_near_copies(evidence: Evidence, around: NearestRows) -> NearCopies:
         if severity and around.held_out:
             is_nearer = around.held_out.near.nearest < around.synthetic.near.nearest
             held_flags = _flags(around.held_out, around.synthetic, ratio, is_rare) & is_nearer
-            if matches_holdout_too(evidence, (flags & ~is_nearer).sum(), held_flags.sum()):
+            is_even = matches_holdout_too(evidence, (flags & ~is_nearer).sum(), held_flags.sum())
+            if is_even and _is_crowding(evidence, around, ratio, is_rare, rate, chance):
                 severity = None
         tests.append(NearCopies(ratio, is_rare, rate, chance, severity))
     flagged = [test for test in tests if test.severity]
@@ -117,6 +118,30 @@ def find_near_copies(evidence: Evidence, around: NearestRows) -> NearCopies:
     most = max(test.excess for test in flagged)
     nearly_all = (test for test in flagged if test.excess >= 0.8 * most)
     return min(nearly_all, key=lambda test: (test.severity is not Severity.FAIL, test.chance.share))
+
+
+def _is_crowding(
+    evidence: Evidence,
+    around: NearestRows,
+    ratio: float | None,
+    columns: np.ndarray,
+    rate: Rate,
+    chance: Rate,
+) -> bool:
+    """Whether synthetic rows come near real ones only as they come near each other.
+
+    A generator that favours crowded places does. One that saw the holdout matches held-out and
+    training rows alike too, but not itself.
+    """
+    synthetic = evidence.synthetic
+    queries = Queries(synthetic.points[around.rows], owners_of(synthetic)[around.rows])
+    found = evidence.once("among synthetic", lambda: search(synthetic, queries))
+    own = _flags(found, around.synthetic, ratio, columns).mean()
+    own = 1 - (1 - own) ** (evidence.real.rows / synthetic.rows)
+    # The geometric mean is the bound, but a rare chance is too roughly known to rest on.
+    is_common = rate.beyond(chance) >= COPIES_OF_THE_REST
+    bound = np.sqrt(own * chance.share) if is_common else max(own, chance.share)
+    return rate.share < NEAR_COPIES.times * bound
 
 
 def _flags(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, design_effect
-from tabletwin.auditing.privacy.controls import training_share
+from tabletwin.auditing.privacy.controls import holdout_fault, training_share
 from tabletwin.auditing.privacy.near_copies import NearestRows, find_near_copies
 from tabletwin.auditing.privacy.search import NEIGHBOURS, SearchResult
 from tabletwin.auditing.results import Area, Figure, Lines, Output, Percentage, unit_interval
@@ -52,6 +52,9 @@ def run(evidence: Evidence) -> Output:
 def _memorisation(evidence: Evidence, around: NearestRows) -> Output:
     if not around.held_out:
         yield "Without a holdout, nothing shows whether the rows lean towards the training rows."
+        return
+    if fault := holdout_fault(evidence):
+        yield fault
         return
     (share, error), total = _closer(evidence, around, around.held_out), evidence.synthetic.rows
     name, meaning = "Nearer to a training row", "than to a held-out row, at equal sizes"

@@ -1,0 +1,95 @@
+"""Outliers and rare subgroups that have a synthetic row far nearer than any other real person."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabletwin.auditing.evidence import Evidence
+from tabletwin.auditing.privacy.subgroups import Subgroup, outliers, subgroups
+from tabletwin.auditing.results import Area, Finding, NotApplicable, Output, Severity
+from tabletwin.auditing.thresholds import EXPOSED_OUTLIERS, EXPOSED_SUBGROUP, FEWEST_EXPOSED
+from tabletwin.privacy.holders import are_enough, one_row_each
+from tabletwin.stats.neighbours import Index
+from tabletwin.stats.significance import Rate
+
+TITLE = "Outliers and rare subgroups"
+ABOUT = "Looks for near copies of the people whom an average over all rows would hide."
+AREAS = (Area.PRIVACY,)
+
+_FROM_EACH, _OTHERS, _CELLS = 30, 1500, 50_000
+# A person is exposed by a synthetic row within this share of the way to the second nearest person.
+_RATIOS = np.array([0.02, 0.15, 0.4])
+
+
+@dataclass(frozen=True)
+class _Suspects:
+    groups: list[Subgroup]
+    # Real rows, sorted; and where each group's stand among them, then those drawn at random.
+    rows: np.ndarray
+    members: list[np.ndarray]
+    # To the three nearest rows of other people.
+    distances: np.ndarray
+
+    @classmethod
+    def draw(cls, evidence: Evidence) -> Self:
+        real, rng = evidence.real, evidence.rng("exposure")
+        groups = [*outliers(evidence), *subgroups(evidence)]
+        parts = [one.rows[one_row_each(real.people[one.rows])] for one in groups]
+        parts = [rng.permutation(part)[:_FROM_EACH] for part in parts]
+        others = evidence.row_budget(_OTHERS, _CELLS, 300)
+        parts.append(rng.permutation(one_row_each(real.people))[:others])
+        rows = np.unique(np.concatenate(parts))
+        near = Index(real.points, real.people).search(real.points[rows], 3, real.people[rows])
+        return cls(groups, rows, [np.searchsorted(rows, part) for part in parts], near.distances)
+
+
+def run(evidence: Evidence) -> Output:
+    real, synthetic = evidence.real, evidence.synthetic
+    suspects = evidence.shared("suspects", lambda: _Suspects.draw(evidence))
+    if not (groups := suspects.groups):
+        raise NotApplicable("The real table has no outliers and no rare subgroups.")
+    yield f"Tested {len(groups):,} groups, each on up to {_FROM_EACH} people."
+    nearest = Index(synthetic.points).search(real.points[suspects.rows], 1).distances
+    first, second, third = np.hsplit(suspects.distances, 3)
+    # [row, ratio]. For the baseline, the nearest other person stands in for a fresh row.
+    is_exposed, is_usual = nearest < _RATIOS * second, first <= _RATIOS * third
+    odds, others = max(len(synthetic) / len(real), 1), suspects.members[-1]
+    found = []
+    for group, members in zip(groups, suspects.members, strict=False):
+        rest = np.setdiff1d(others, members)
+        # What holds for everybody is for the other checks to say.
+        common = np.maximum(odds * is_usual[rest].sum(0), is_exposed[rest].sum(0))
+        threshold = EXPOSED_OUTLIERS if group.cell is None else EXPOSED_SUBGROUP
+        for i, exposed in enumerate(is_exposed[members].T):
+            rate, usual = Rate(exposed.sum(), len(members)), odds * is_usual[members, i].sum()
+            if rate.hits < max(FEWEST_EXPOSED, threshold.times * usual):
+                continue
+            chance = Rate(min(common[i], len(rest)), len(rest))
+            p = rate.above(chance)
+            # Chance shrinks at least as the ratio does, which tells more than a count of none.
+            if not chance.hits:
+                p = min(p, rate.above(Rate(common[-1], len(rest) * _RATIOS[-1] / _RATIOS[i])))
+            if severity := threshold.severity(rate.beyond(chance), p, len(groups) * len(_RATIOS)):
+                found.append((p, group, severity, suspects.rows[members[exposed]], rate.share))
+    # Groups overlap, so one is named only if it is mostly of people not yet accounted for.
+    named = np.zeros(len(real), dtype=bool)
+    for _, group, severity, rows, share in sorted(found, key=lambda one: one[0]):
+        if named[rows].mean() < 0.5:
+            named[group.rows] = True
+            yield _finding(evidence, group, severity, rows, share)
+
+
+def _finding(
+    evidence: Evidence, group: Subgroup, severity: Severity, rows: np.ndarray, share: float
+) -> Finding:
+    who = f"About {share:.0%}" if are_enough(evidence.real.people[rows]) else "Some"
+    text = (
+        f"{who} of the real people with {group.words} have a synthetic row that is a copy or "
+        "nearly one, far more than chance gives; do not share this table until those rows are "
+        "drawn afresh or dropped."
+    )
+    threshold = EXPOSED_OUTLIERS if group.cell is None else EXPOSED_SUBGROUP
+    return threshold.finding(
+        severity, [evidence.names[group.column]], share * len(group.rows), text
+    )

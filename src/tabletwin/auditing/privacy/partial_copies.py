@@ -1,0 +1,98 @@
+"""Synthetic rows that carry some columns of a real person, whatever the others hold."""
+
+import numpy as np
+
+from tabletwin.auditing.evidence import Evidence
+from tabletwin.auditing.privacy.copies import Copies
+from tabletwin.auditing.privacy.matching import Match, Matcher, copied_columns
+from tabletwin.auditing.privacy.subgroups import Subgroup, subgroups
+from tabletwin.auditing.results import Area, Finding, NotApplicable, Output, Percentage, Severity
+from tabletwin.auditing.thresholds import COPIED_HOLDOUT, EXPOSED_SUBGROUP, PARTIAL_COPIES
+from tabletwin.auditing.wording import percent
+from tabletwin.privacy.holders import are_enough
+from tabletwin.wording import listed
+
+TITLE = "Partial copies"
+ABOUT = "Searches for sets of columns in which synthetic rows equal one real person's."
+AREAS = (Area.PRIVACY,)
+
+# A subgroup is named if it holds this share of the people who are matched beyond chance.
+_MOSTLY = 0.8
+_REMEDY = "do not share this table until those columns are drawn afresh or dropped"
+
+
+def run(evidence: Evidence) -> Output:
+    if len(evidence.names) < 2:
+        raise NotApplicable("One column has no parts.")
+    real, synthetic, groups = evidence.real, evidence.synthetic, subgroups(evidence)
+    yield (
+        f"Searched {len(real):,} real and {len(synthetic):,} synthetic rows, as a whole and in "
+        f"{len(groups):,} subgroups."
+    )
+    match = copied_columns(evidence, real, synthetic)
+    name, meaning = "People with copied columns", "matches beyond chance"
+    yield Percentage("partial-copies", name, match.share if match else 0.0, 0.0, meaning)
+    if match := match or _search_subgroups(evidence, groups):
+        group = next((one for one in groups if _lies_in(match, one)), None)
+        is_whole = len(match.columns) == len(evidence.names)
+        if group:
+            yield _subgroup_finding(evidence, match, group)
+        # Whole rows have a check of their own.
+        elif not (is_whole and Copies.of(evidence).severity):
+            severity = PARTIAL_COPIES.severity(len(match.rows) / real.effective_rows)
+            text = f"{_matched(evidence, match, 'real people')}; {_REMEDY}."
+            names = _names(evidence, match)
+            yield PARTIAL_COPIES.finding(severity or Severity.WARN, names, len(match.rows), text)
+    if evidence.holdout and (match := copied_columns(evidence, evidence.holdout, synthetic)):
+        text = (
+            f"{_matched(evidence, match, 'held-out people')}, so the generator has seen them or "
+            "their other rows; do not share this table, and hold people out before fitting."
+        )
+        severity = COPIED_HOLDOUT.severity(match.share) or Severity.WARN
+        yield COPIED_HOLDOUT.finding(severity, _names(evidence, match), len(match.rows), text)
+
+
+def _search_subgroups(evidence: Evidence, groups: list[Subgroup]) -> Match | None:
+    matcher = Matcher.of(evidence, evidence.real, evidence.synthetic)
+    for group in groups:
+        rows = np.flatnonzero(
+            np.append(group.holds(evidence.real), group.holds(evidence.synthetic))
+        )
+        if match := matcher.among(rows).search(len(groups), width=1):
+            return match
+    return None
+
+
+def _lies_in(match: Match, group: Subgroup) -> bool:
+    inside = np.isin(match.rows, group.rows)
+    return inside.sum() >= _MOSTLY * max(len(match.rows) - match.chance, len(match.rows) / 2)
+
+
+def _subgroup_finding(evidence: Evidence, match: Match, group: Subgroup) -> Finding:
+    people = evidence.real.people
+    inside = match.rows[np.isin(match.rows, group.rows)]
+    share = len(inside) / len(np.unique(people[group.rows]))
+    who = percent(share) if are_enough(people[inside]) else "some"
+    text = (
+        f"Synthetic rows carry the {_listed(evidence, match)} of {who} of the real people "
+        f"with {group.words}, each of whom alone has those values; {_REMEDY}."
+    )
+    names = dict.fromkeys([evidence.names[group.column], *_names(evidence, match)])
+    severity = EXPOSED_SUBGROUP.severity(share) or Severity.WARN
+    return EXPOSED_SUBGROUP.finding(severity, names, len(inside), text)
+
+
+def _matched(evidence: Evidence, match: Match, who: str) -> str:
+    chance = f"about {match.chance:,.0f}" if round(match.chance) else "none"
+    return (
+        f"Synthetic rows carry the {_listed(evidence, match)} of {len(match.rows):,} {who} "
+        f"who alone have those values, where {chance} would match by chance"
+    )
+
+
+def _listed(evidence: Evidence, match: Match) -> str:
+    return listed(_names(evidence, match), most=12)
+
+
+def _names(evidence: Evidence, match: Match) -> list[str]:
+    return [evidence.names[j] for j in match.columns]

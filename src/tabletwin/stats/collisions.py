@@ -1,0 +1,128 @@
+"""Whether two samples agree with each other more often than each agrees with itself.
+
+Two independent samples cannot, however their populations differ: by Cauchy and Schwarz, the
+chance that a row of each agree is at most the geometric mean of the chances within each.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy import special
+
+_DEPTH = 10
+
+
+class Collisions(NamedTuple):
+    """Agreements across two samples, and within each."""
+
+    across: float
+    within_first: float
+    within_second: float
+
+    @classmethod
+    def of_lone(cls, first: np.ndarray, second: np.ndarray) -> "Collisions":
+        """Given each key's count in both, count the first's lone keys that the second holds.
+
+        Frequent keys would drown these. The weights keep the bound exact for Poisson counts.
+        """
+        return cls(
+            float(((first == 1) & (second > 0)).sum()),
+            float((1 / (second[first == 2] + 1)).sum()),
+            float(second[(first == 0) & (second > 1)].sum() / 2),
+        )
+
+    @property
+    def chance(self) -> float:
+        """The most agreements across that independent samples would be expected to have."""
+        return 2 * float(np.sqrt(self.within_first * self.within_second))
+
+    @property
+    def p(self) -> float:
+        """One-sided, by the likelihood ratio, as for heterozygotes beyond Hardy and Weinberg."""
+        if self.across <= self.chance:
+            return 1.0
+        share = (self.within_first + self.across / 2) / sum(self)
+        expected = sum(self) * np.array([2 * share * (1 - share), share**2, (1 - share) ** 2])
+        return float(special.ndtr(-np.sqrt(max(2 * special.rel_entr(self, expected).sum(), 0))))
+
+
+class Candidate(NamedTuple):
+    columns: tuple[int, ...]
+    # Pairs of rows that agree across the samples beyond chance, in standard errors.
+    score: float
+
+
+def colliding_sets(codes: np.ndarray, is_second: np.ndarray, width: int) -> list[Candidate]:
+    """Grow sets of columns by beam search, and return the `width` best of each size.
+
+    `codes` is [row, column], of whole numbers from 0.
+    """
+    odds, size = is_second.sum() / (~is_second).sum(), int(codes.max()) + 1
+    rows = np.arange(len(codes))
+    beam: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = {(): (rows, 0 * rows)}
+    found = []
+    for _ in range(min(_DEPTH, codes.shape[1])):
+        parents = list(beam)
+        counts = np.array([_count_pairs(codes, is_second, *beam[one], size) for one in parents])
+        first, across, second = counts.T
+        variance = across + first * odds**2 + second / odds**2 + 1
+        scores = ((across - 2 * np.sqrt(first * second)) / np.sqrt(variance)).T
+        # A column that parts no rows adds nothing, and would use up the depth.
+        pairs = counts.sum(2)
+        before = np.array([pairs[i, one[0]] if one else np.inf for i, one in enumerate(parents)])
+        scores[(across.T == 0) | (pairs >= before[:, None])] = -np.inf
+        grown = {}
+        for best in np.argsort(-scores, axis=None, kind="stable")[: 2 * width]:
+            i, j = divmod(int(best), codes.shape[1])
+            columns = tuple(sorted((*parents[i], j)))
+            if len(grown) < width and columns not in grown and np.isfinite(scores[i, j]):
+                grown[columns] = _split(codes[:, j], *beam[parents[i]], size)
+                found.append(Candidate(columns, float(scores[i, j])))
+        if not (beam := grown):
+            break
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _count_pairs(
+    codes: np.ndarray, is_second: np.ndarray, rows: np.ndarray, groups: np.ndarray, size: int
+) -> np.ndarray:
+    """Count a group's pairs that agree in each column, by how many are of the second sample."""
+    pairs = np.zeros((codes.shape[1], 3))
+    # For each code: its rows of either sample, and the group in which they were counted.
+    seen = np.zeros((size, 3), np.int32)
+    sides = is_second[rows].astype(np.int32)
+    for j in range(codes.shape[1]):
+        seen[:, 2] = -1
+        column, first, across, second = codes[:, j], 0, 0, 0
+        for i in range(len(rows)):
+            code, side = column[rows[i]], sides[i]
+            is_current = seen[code, 2] == groups[i]
+            ours, theirs = seen[code, 0] * is_current, seen[code, 1] * is_current
+            first += ours * (1 - side)
+            across += ours * side + theirs * (1 - side)
+            second += theirs * side
+            seen[code, 0], seen[code, 1], seen[code, 2] = ours + 1 - side, theirs + side, groups[i]
+        pairs[j, 0], pairs[j, 1], pairs[j, 2] = first, across, second
+    return pairs
+
+
+@njit(cache=True, nogil=True)
+def _split(
+    column: np.ndarray, rows: np.ndarray, groups: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Split each run of `groups` by a column, with a counting sort, and drop the lone rows."""
+    starts = np.zeros(size + 1, np.int64)
+    for row in rows:
+        starts[column[row] + 1] += 1
+    starts, order = np.cumsum(starts), np.empty_like(rows)
+    for i in range(len(rows)):
+        order[starts[column[rows[i]]]] = i
+        starts[column[rows[i]]] += 1
+    rows, groups = rows[order], groups[order]
+    is_first = np.ones(len(rows) + 1, np.bool_)
+    for i in range(1, len(rows)):
+        is_first[i] = groups[i] != groups[i - 1] or column[rows[i]] != column[rows[i - 1]]
+    is_kept = ~(is_first[:-1] & is_first[1:])
+    return rows[is_kept], np.cumsum(is_first[:-1])[is_kept]

@@ -1,0 +1,159 @@
+"""Leaks that an average, or a holdout that is no control, would hide."""
+
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+import pytest
+from auditing.audit_tables import audited, found
+
+from tabletwin.stats.collisions import Collisions, colliding_sets
+
+
+def clients(rows, seed):
+    rng = np.random.default_rng(seed)
+    return pl.DataFrame(
+        {
+            "joined": rng.integers(0, 3000, rows),
+            "age": rng.integers(18, 90, rows),
+            "town": rng.choice(list("abcdefgh"), rows),
+            "debt": rng.lognormal(8, 1, rows).round(),
+            "score": rng.normal(600, 80, rows).round(),
+            "calls": rng.poisson(6, rows),
+            "height": rng.normal(170, 9, rows).round(),
+            "record": rng.choice(["clean", "convicted"], rows, p=[0.97, 0.03]),
+        }
+    )
+
+
+REAL, HOLDOUT, FRESH = clients(1500, 1), clients(400, 2), clients(1500, 3)
+BOTH = pl.concat([REAL, HOLDOUT])
+
+
+def privacy(synthetic, real=REAL, holdout=HOLDOUT, only="privacy"):
+    table = audited(synthetic, only, real, holdout, entity="none")
+    assert "broke" not in [check["status"] for check in table["checks"].values()]
+    return table
+
+
+def redrawn(frame, *columns):
+    return frame.with_columns(clients(frame.height, 9).select(columns))
+
+
+def blurred(frame):
+    rng, numbers = np.random.default_rng(0), ("joined", "debt", "score", "height")
+    return frame.with_columns(pl.col(c) + rng.choice([-1, 1], frame.height) for c in numbers)
+
+
+def test_fresh_rows_get_no_finding():
+    assert privacy(FRESH)["findings"] == []
+
+
+def test_a_holdout_that_the_generator_saw_cancels_nothing():
+    table = privacy(BOTH)
+    assert found(table, "exact-copies")[0]["severity"] == "fail"
+    assert found(table, "copied-holdout")[0]["rows"] == HOLDOUT.height
+    assert "has seen it" in table["checks"]["membership"]["notes"][0]
+
+
+def test_blurred_copies_of_training_and_held_out_rows_fail():
+    rng = np.random.default_rng(0)
+    real, holdout = (pl.DataFrame(rng.normal(size=(rows, 6))) for rows in (1200, 400))
+    both = pl.concat([real, holdout]) + pl.DataFrame(rng.normal(0, 0.01, (1600, 6)))
+    assert found(privacy(both, real, holdout, "nearest"), "near-copies")[0]["severity"] == "fail"
+
+
+@pytest.mark.parametrize(("alter", "code"), [(pl.DataFrame, "exact"), (blurred, "near")])
+def test_a_holdout_that_shares_people_cancels_nothing(alter, code):
+    holdout = pl.concat([redrawn(REAL.tail(80), "calls"), REAL[1000:1080], HOLDOUT[160:]])
+    table = privacy(pl.concat([alter(REAL.head(45)), FRESH[45:]]), holdout=holdout)
+    assert found(table, f"{code}-copies")[0]["severity"] == "fail"
+    assert "shares people" in table["checks"]["attacks"]["notes"][0]
+
+
+def test_the_latest_fifth_as_a_holdout_is_named_and_not_blamed_on_the_generator():
+    real, fresh = (one.filter(pl.col("joined") < 2400) for one in (REAL, FRESH))
+    table = privacy(fresh, real, REAL.filter(pl.col("joined") >= 2400))
+    assert table["findings"] == [] and table["verdicts"]["privacy"] == "unknown"
+    note = table["checks"]["membership"]["notes"][0]
+    assert "not a random part" in note and "in joined." in note
+
+
+@pytest.mark.parametrize(
+    "columns", [("joined", "debt", "record"), ("age", "town", "calls", "height")]
+)
+@pytest.mark.parametrize("holdout", [HOLDOUT, None])
+def test_copied_columns_are_named(columns, holdout):
+    table = privacy(FRESH.with_columns(REAL.select(columns)), holdout=holdout, only="partial")
+    (finding,) = table["findings"]
+    assert (finding["severity"], finding["columns"]) == ("fail", list(columns))
+
+
+def test_a_fifth_of_the_rows_with_three_columns_redrawn_fails():
+    synthetic = pl.concat([redrawn(REAL.head(300), "debt", "score", "town"), FRESH[300:]])
+    (finding,) = found(privacy(synthetic, only="partial"), "partial-copies")
+    assert finding["severity"] == "fail" and finding["rows"] == pytest.approx(300, abs=10)
+    assert finding["columns"] == ["joined", "age", "calls", "height", "record"]
+
+
+@pytest.mark.parametrize("alter", [lambda rows: redrawn(rows, "debt", "joined"), blurred])
+def test_a_copied_subgroup_is_named(alter):
+    rows = [alter(REAL.filter(record="convicted")), FRESH.filter(record="clean")]
+    finding, *_ = found(privacy(pl.concat(rows), only="partial,exposure"), "exposed-subgroup")
+    assert finding["severity"] == "fail" and "record = convicted" in finding["text"]
+
+
+def test_four_blurred_outliers_are_found_and_no_value_or_count_is_printed():
+    synthetic = pl.concat([blurred(REAL.top_k(4, by="debt")), FRESH[4:]])
+    (finding,) = privacy(synthetic)["findings"]
+    assert (finding["code"], finding["columns"]) == ("exposed-outliers", ["debt"])
+    assert not any(map(str.isdigit, finding["text"]))
+
+
+def test_real_values_dealt_out_at_random_tie_nothing_together_whatever_follows_from_them():
+    def with_rules(frame):
+        return frame.with_columns(fee=pl.col("debt") / 8, weekday=pl.col("joined") % 7)
+
+    dealt = REAL.select(pl.col(name).shuffle(seed) for seed, name in enumerate(REAL.columns))
+    assert privacy(with_rules(dealt), with_rules(REAL), None, "partial")["findings"] == []
+
+
+def test_a_generator_that_favours_crowded_places_is_no_leak():
+    plain = clients(60_000, 4).filter(
+        pl.col("calls").is_between(5, 6), pl.col("height").is_between(167, 173)
+    )
+    synthetic, real, holdout = (one.drop("joined", "debt") for one in (plain, REAL, HOLDOUT))
+    assert privacy(synthetic, real, holdout)["findings"] == []
+
+
+def test_a_grid_with_fresh_values_is_no_partial_copy_but_one_with_real_values_is():
+    def panel(seed):
+        rng, region = np.random.default_rng(seed), np.repeat(np.arange(30), 20)
+        grid = {"region": [f"r{n}" for n in region], "year": np.tile(np.arange(2000, 2020), 30)}
+        return pl.DataFrame(grid | {name: rng.normal(region, 9).round(1) for name in "xy"})
+
+    real = panel(1)
+    assert privacy(panel(2), real, None)["findings"] == []
+    table = privacy(panel(2).with_columns(real["x"]), real, None, "partial")
+    assert table["findings"][0]["columns"] == ["region", "year", "x"]
+
+
+def test_the_search_scores_a_set_as_counting_its_pairs_one_by_one_does():
+    codes = np.random.default_rng(0).integers(4, size=(80, 3), dtype=np.int32)
+    is_second = np.arange(80) >= 40
+    candidates = colliding_sets(np.asfortranarray(codes), is_second, 2)
+    assert {len(one.columns) for one in candidates} == {1, 2, 3}
+    for columns, score in candidates:
+        pairs = np.zeros(3)
+        for a, b in combinations(range(80), 2):
+            pairs[is_second[[a, b]].sum()] += (codes[a, columns] == codes[b, columns]).all()
+        excess = pairs[1] - 2 * np.sqrt(pairs[0] * pairs[2])
+        assert score == pytest.approx(excess / np.sqrt(pairs.sum() + 1))
+
+
+@pytest.mark.parametrize("odds", [0.25, 1, 4])
+def test_two_samples_of_one_population_collide_as_often_as_the_bound_says(odds):
+    rng = np.random.default_rng(0)
+    rates = rng.exponential(0.3, 400_000)
+    collisions = Collisions.of_lone(rng.poisson(rates), rng.poisson(odds * rates))
+    assert collisions.across == pytest.approx(collisions.chance, rel=0.03)
