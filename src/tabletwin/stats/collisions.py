@@ -11,6 +11,8 @@ from numba import njit
 from scipy import special
 
 _DEPTH = 10
+# For each set of columns: the rows that agree with another in them, and the number of each run.
+_Beam = dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]]
 
 
 class Collisions(NamedTuple):
@@ -60,7 +62,7 @@ def colliding_sets(codes: np.ndarray, is_second: np.ndarray, width: int) -> list
     """
     odds, size = is_second.sum() / (~is_second).sum(), int(codes.max()) + 1
     rows = np.arange(len(codes))
-    beam: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = {(): (rows, 0 * rows)}
+    beam: _Beam = {(): (rows, 0 * rows)}
     found = []
     for _ in range(min(_DEPTH, codes.shape[1])):
         parents = list(beam)
@@ -72,7 +74,7 @@ def colliding_sets(codes: np.ndarray, is_second: np.ndarray, width: int) -> list
         pairs = counts.sum(2)
         before = np.array([pairs[i, one[0]] if one else np.inf for i, one in enumerate(parents)])
         scores[(across.T == 0) | (pairs >= before[:, None])] = -np.inf
-        grown = {}
+        grown: _Beam = {}
         for best in np.argsort(-scores, axis=None, kind="stable")[: 2 * width]:
             i, j = divmod(int(best), codes.shape[1])
             columns = tuple(sorted((*parents[i], j)))
@@ -90,20 +92,19 @@ def _count_pairs(
 ) -> np.ndarray:
     """Count a group's pairs that agree in each column, by how many are of the second sample."""
     pairs = np.zeros((codes.shape[1], 3))
-    # For each code: its rows of either sample, and the group in which they were counted.
+    # For each code: its rows of either sample, and the column and group in which they were counted.
     seen = np.zeros((size, 3), np.int32)
     sides = is_second[rows].astype(np.int32)
     for j in range(codes.shape[1]):
-        seen[:, 2] = -1
         column, first, across, second = codes[:, j], 0, 0, 0
         for i in range(len(rows)):
-            code, side = column[rows[i]], sides[i]
-            is_current = seen[code, 2] == groups[i]
+            code, side, stamp = column[rows[i]], sides[i], j * (len(codes) + 1) + groups[i]
+            is_current = seen[code, 2] == stamp
             ours, theirs = seen[code, 0] * is_current, seen[code, 1] * is_current
             first += ours * (1 - side)
             across += ours * side + theirs * (1 - side)
             second += theirs * side
-            seen[code, 0], seen[code, 1], seen[code, 2] = ours + 1 - side, theirs + side, groups[i]
+            seen[code, 0], seen[code, 1], seen[code, 2] = ours + 1 - side, theirs + side, stamp
         pairs[j, 0], pairs[j, 1], pairs[j, 2] = first, across, second
     return pairs
 

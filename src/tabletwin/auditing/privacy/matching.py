@@ -54,8 +54,8 @@ class Matcher:
     whole: "Matcher | None" = None
 
     @classmethod
-    def of(cls, evidence: Evidence, real: TableView, suspect: TableView) -> Self:
-        def build() -> Self:
+    def of(cls, evidence: Evidence, real: TableView, suspect: TableView) -> "Matcher":
+        def build() -> "Matcher":
             points = np.asfortranarray(np.vstack([real.points, suspect.points]))
             ranks = pl.DataFrame(points, orient="row").select(pl.all().rank("dense") - 1)
             codes = np.asfortranarray(ranks.to_numpy(), dtype=np.int32)
