@@ -4,12 +4,14 @@ A model trains on one thread, which makes it reproducible and spares a busy mach
 spinning. LightGBM releases the GIL, so train several at once with `threads.each`.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tabletwin import threads
+from tabletwin.errors import InputError
 from tabletwin.stats.targets import Target
 
 
@@ -59,6 +61,20 @@ class BoostedModel:
         return np.array(columns, dtype=int), np.array(gains)
 
 
+def load_lightgbm() -> Any:
+    """Its wheels link to an OpenMP library that they do not bring."""
+    try:
+        import lightgbm
+    except OSError as error:
+        if not re.search(r"lib[gi]?omp", str(error)):
+            raise
+        raise InputError(
+            "LightGBM needs the OpenMP library. Run `brew install libomp` on macOS, "
+            "`apt install libgomp1` on Debian or Ubuntu, or `dnf install libgomp` on Red Hat."
+        ) from None
+    return lightgbm
+
+
 def fit(
     values: np.ndarray,
     is_categorical: np.ndarray,
@@ -68,8 +84,7 @@ def fit(
     parameters: Hyperparameters = DEFAULTS,
 ) -> BoostedModel:
     """Train on `values[row, column]`. With nothing to learn from, the model is a constant."""
-    import lightgbm
-
+    lightgbm = load_lightgbm()
     if not target.varies or not values.shape[1]:
         return BoostedModel(target.prior, np.zeros(values.shape[1]))
     # LightGBM keeps its target as float32, which would blur timestamps and overflow on 1e39.

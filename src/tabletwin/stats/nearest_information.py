@@ -6,13 +6,14 @@ With scikit-learn's estimators, `rank` on 2,000 x 200 takes 11 (numbers) to 19 t
 """
 
 import numpy as np
-from numba import njit
+
+from tabletwin.stats.compiling import kernel
 
 # Looking at several points between tests wastes less than the mispredicted branches would.
 _STRIDE = 3
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def ross(
     values: np.ndarray, rows: np.ndarray, codes: np.ndarray, size: int, digamma: np.ndarray
 ) -> float:
@@ -50,7 +51,7 @@ def ross(
     return digamma[kept] + (total - _crowding(every, radii, digamma)) / kept if kept else 0.0
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def kraskov(
     x: np.ndarray, x_rows: np.ndarray, y: np.ndarray, y_rows: np.ndarray, digamma: np.ndarray
 ) -> float:
@@ -96,7 +97,7 @@ def kraskov(
     return digamma[count] + digamma[3] - crowding / count
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _scan(
     xs: np.ndarray,
     ys: np.ndarray,
@@ -124,7 +125,7 @@ def _scan(
         above += _STRIDE * up
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _crowding(ascending: np.ndarray, radii: np.ndarray, digamma: np.ndarray) -> float:
     """Sum the digamma of how many values, its own included, lie within each value's radius."""
     total, count = 0.0, len(radii)

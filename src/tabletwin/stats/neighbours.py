@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from tabletwin import threads
+from tabletwin.stats.compiling import kernel
 
 _BLOCK = 128
 _QUERIES_AT_ONCE = 128
@@ -87,7 +87,7 @@ def _similar_together(points: np.ndarray) -> np.ndarray:
     return np.argsort(key)
 
 
-@njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
+@kernel(fastmath={"nnan", "nsz"})
 def _search(
     blocks: np.ndarray,
     lows: np.ndarray,

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
+
+from tabletwin.stats.compiling import kernel
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Pairs:
         return self.margin(counts, 0) * self.margin(counts, 1) / rows
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _count(
     columns: np.ndarray,
     first: np.ndarray,

@@ -17,6 +17,7 @@ from tabletwin.synthesis.generators.base import Generator, State
 from tabletwin.synthesis.generators.registry import GENERATORS, generator_class, make_options
 from tabletwin.synthesis.model_file import damaged, read_archive, write_archive
 from tabletwin.synthesis.sampling import Sampler
+from tabletwin.tables.forks import refuse_broken_fork
 from tabletwin.tables.table import Table
 from tabletwin.tables.writing import output_format, restore, write_table
 
@@ -162,6 +163,7 @@ def fit_model(
 
 
 def load_model(path: PathLike) -> Model:
+    refuse_broken_fork()
     data, arrays = read_archive(path)
     name = data.get("generator")
     if not isinstance(name, str) or name not in GENERATORS:
@@ -188,6 +190,7 @@ def sampler_of(
     where: Where | None = None,
     balance: str | None = None,
 ) -> Sampler:
+    refuse_broken_fork()
     conditions = read_conditions(model.decoder, where, balance)
     count = model.rows if rows is None else checked_rows(rows)
     return Sampler(model.decoder, model.fitted, conditions, count, checked_seed(seed))

@@ -5,10 +5,10 @@ With scikit-learn's tree, `rank` on 2,000 x 200 takes 24 times as long.
 """
 
 import numpy as np
-from numba import njit
 
 from tabletwin.ranking.measures.base import Input, Measure
 from tabletwin.ranking.problem import Problem
+from tabletwin.stats.compiling import kernel
 from tabletwin.tables.bins import Cells
 
 BINS = 32
@@ -34,7 +34,7 @@ def _score(problem: Problem, j: int) -> float:
     return float(saved / problem.outcome_variation)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _leaf_means(rows: np.ndarray, sums: np.ndarray, order: np.ndarray) -> np.ndarray:
     """Grow each fold's tree over its cells in `order`, and give each cell its leaf's mean."""
     folds, size, outcomes = sums.shape

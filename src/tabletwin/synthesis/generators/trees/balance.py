@@ -6,7 +6,8 @@ nothing, so a row keeps its chance, and a chance of 0 or 1 is never moved.
 """
 
 import numpy as np
-from numba import njit
+
+from tabletwin.stats.compiling import kernel
 
 _LEAN = 3.0
 _COARSE_GROUPS = 12
@@ -55,7 +56,7 @@ def _merged(codes: np.ndarray, groups: int) -> np.ndarray:
     return merged.astype(np.uint8).take(codes)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _answer(
     at_branch: np.ndarray, chances: np.ndarray, groups: np.ndarray, draws: np.ndarray, lean: float
 ) -> np.ndarray:

@@ -4,7 +4,8 @@ They share one file because Numba's cache does not notice when a called function
 """
 
 import numpy as np
-from numba import njit
+
+from tabletwin.stats.compiling import kernel
 
 # A node is (input, low, high, child): rows with low <= code <= high go to `child`, the others to
 # `child + 1`. A leaf has child 0.
@@ -26,7 +27,7 @@ _LEAST_MEMORISED, _MOST_MEMORISED = 0.4, 1.2
 _HALVED_FROM = 200
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _reach_leaves(columns: np.ndarray, tree: np.ndarray, reached: np.ndarray, count: int) -> None:
     """Take all rows past one node at a time, which has no branches and so runs on vectors."""
     for row in range(count):
@@ -40,7 +41,7 @@ def _reach_leaves(columns: np.ndarray, tree: np.ndarray, reached: np.ndarray, co
                 reached[row] = goes if reached[row] == node else reached[row]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def predict(
     codes: np.ndarray,
     rows: np.ndarray,
@@ -68,7 +69,7 @@ def predict(
         first += count
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _grow(
     codes: np.ndarray,
     sizes: np.ndarray,
@@ -120,7 +121,7 @@ def _grow(
             gains[node] = _best_split(histograms[node], sizes, inputs, tree[node])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _count(
     codes: np.ndarray,
     sizes: np.ndarray,
@@ -139,7 +140,7 @@ def _count(
             pairs[k, codes[row, inputs[k]]] += pair
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _best_split(
     histogram: np.ndarray, sizes: np.ndarray, inputs: np.ndarray, node: np.ndarray
 ) -> float:
@@ -164,7 +165,7 @@ def _best_split(
     return best - unsplit
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _score_above(
     best: float, slope: float, curve: float, all_slope: float, all_curve: float
 ) -> float:
@@ -174,7 +175,7 @@ def _score_above(
     return scaled / (inside * outside) if scaled > best * inside * outside else 0.0
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _likelihood(
     is_binary: bool, wanted: np.ndarray, state: np.ndarray, slopes: np.ndarray
 ) -> float:
@@ -194,7 +195,7 @@ def _likelihood(
     return (total + np.log(product)) / len(state)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _pick(among: np.ndarray, share: float, seed: int, picked: np.ndarray) -> int:
     count = 0
     for item in among:
@@ -204,7 +205,7 @@ def _pick(among: np.ndarray, share: float, seed: int, picked: np.ndarray) -> int
     return max(count, 1)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def boost(
     codes: np.ndarray,
     columns: np.ndarray,
