@@ -79,8 +79,14 @@ def test_borda_and_robust_aggregation_have_their_known_values():
 
 def test_a_measure_with_small_scores_gets_part_of_its_weight():
     measures = [Measure(Input.TABLE, len, weight=2), Measure(Input.TABLE, len, shrinkage=0.4)]
-    found = np.array([[6.0, 2, -1], [0.5, 0.5, 0.9]])
+    found = np.array([[6.0, 2, -1], [0.0, 0.0, 0.4]])
     assert consensus.shares(found, measures) == pytest.approx(np.array([1.5, 0.5, 0.5]) / 2.5)
+
+
+@pytest.mark.parametrize(("starts_at_zero", "shares"), [(True, [0.25, 0.75]), (False, [0, 1])])
+def test_the_weakest_feature_keeps_its_share_where_zero_means_irrelevant(starts_at_zero, shares):
+    measure = Measure(Input.TABLE, len, starts_at_zero=starts_at_zero)
+    assert consensus.shares(np.array([[1.0, 3.0]]), [measure]) == pytest.approx(shares)
 
 
 def test_a_table_drawn_with_the_same_seed_shares_no_randomness_with_the_ranking():

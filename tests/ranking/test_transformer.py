@@ -2,6 +2,7 @@ import doctest
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from ranking.rank_tables import categories
 from sklearn.datasets import make_classification
@@ -12,6 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import tabletwin
 from tabletwin import RankingSelector
+from tabletwin.demo import hospital
 from tabletwin.errors import InputError
 from tabletwin.ranking import transformer
 
@@ -103,5 +105,26 @@ def test_y_goes_by_position_and_may_have_a_columns_name():
 
 
 def test_the_docstrings_example_runs():
-    outcome = doctest.testmod(transformer)
-    assert (outcome.failed, outcome.attempted) == (0, 6)
+    outcome = doctest.testmod(
+        transformer, extraglobs={"tabletwin": tabletwin, "hospital": hospital}
+    )
+    assert (outcome.failed, outcome.attempted) == (0, 9)
+
+
+@pytest.mark.parametrize("features", [np.asarray, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("target", [pd.Categorical, lambda y: pd.Series(y, dtype="category")])
+def test_a_categorical_target_is_classes_whatever_they_are_called(features, target):
+    rng = np.random.default_rng(0)
+    y = rng.choice([100, 200, 300], 600)
+    # The first column tells the middle class apart, which no line through the numbers can use.
+    values = np.c_[4 * (y == 200), y / 300] + rng.normal(size=(600, 2))
+    selector = RankingSelector("anova-f", 1).fit(features(values), target(y))
+    assert selector.task_ == "many-class classification"
+    assert selector.get_support().tolist() == [True, False]
+
+
+def test_equally_important_features_share_the_default_score_equally():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(2000, 4))
+    scores = RankingSelector().fit(values, values.sum(1) + rng.normal(size=2000)).scores_
+    np.testing.assert_allclose(scores, 0.25, atol=0.04)

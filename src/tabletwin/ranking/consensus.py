@@ -22,7 +22,8 @@ def shares(scores: np.ndarray, measures: Sequence[Measure]) -> np.ndarray:
     A measure that is blind to a feature spreads them thinly over noise, and so cannot outvote
     one that sees it clearly. Its rank for that feature, which is arbitrary, would.
     """
-    floors = np.fmax(np.fmin.reduce(scores, axis=1), 0)
+    lowest = np.fmax(np.fmin.reduce(scores, axis=1), 0)
+    floors = np.where([one.starts_at_zero for one in measures], 0, lowest)
     excess = np.fmax(scores.T - floors, 0)
     weights, shrinkage = np.transpose([(one.weight, one.shrinkage) for one in measures])
     votes = (weights * excess / np.maximum(excess.sum(0) + shrinkage, 1e-300)).sum(1)

@@ -15,6 +15,7 @@ from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.order import ranks_of
 from tabletwin.ranking.preparation import build_problem
 from tabletwin.ranking.run import Request
+from tabletwin.tables.forks import refuse_broken_fork
 from tabletwin.tables.table import Table
 
 
@@ -81,6 +82,7 @@ class RankingSelector(SelectorMixin, BaseEstimator):
         >>> selector.fit(table["height_cm", "age"], table["died"]).get_feature_names_out().tolist()
         ['age']
         """
+        refuse_broken_fork()
         request = Request(self.by, self.select, self.combine, 0, self.seed)
         if not nw.dependencies.is_into_dataframe(X):
             X = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=2)
@@ -124,11 +126,14 @@ def _load(X: Any, y: Any, seed: int) -> Table:
     while name in taken:
         name += "_"
     source = frame.with_columns(target.alias(name)).to_native()
-    table = load_table(source, name="X", seed=seed)
-    if table.schema.columns[-1].kind.is_modelled:
-        return table
+    # Classes that are called 10, 20 and 30 have just lost their type, unless `y` matched `X`.
+    are_classes = str(getattr(y, "dtype", "")) == "category"
+    if not are_classes:
+        table = load_table(source, name="X", seed=seed)
+        if table.schema.columns[-1].kind.is_modelled:
+            return table
     # Being given as the target, it is no identifier, and there is no schema file to say so.
-    kind = "number" if target.dtype.is_numeric() else "category"
+    kind = "number" if target.dtype.is_numeric() and not are_classes else "category"
     return load_table(
         source, name="X", seed=seed, schema={"columns": [{"name": name, "kind": kind}]}
     )

@@ -33,6 +33,8 @@ class Measure:
     # Its weight in a consensus, of which it gets half if its scores add up to only `shrinkage`.
     weight: float = 1.0
     shrinkage: float = 0.0
+    # Whether an irrelevant feature scores about 0. If not, the lowest score stands in for that.
+    starts_at_zero: bool = True
     name: str = ""
 
     def rows_for(self, problem: Problem) -> int:

@@ -13,4 +13,4 @@ def _strongest(problem: Problem, j: int) -> float:
     return np.abs(fftconvolve(feature, outcomes[::-1], axes=0)).max() / len(problem)
 
 
-CROSS_CORRELATION = Measure(Input.COLUMN, _strongest, most_rows=200_000)
+CROSS_CORRELATION = Measure(Input.COLUMN, _strongest, most_rows=200_000, starts_at_zero=False)

@@ -26,7 +26,7 @@ def from_estimator(estimator: Any) -> Measure:
             cross_validated(problem, [j], problem.folds, estimator) for j in range(problem.width)
         ]
 
-    return Measure(Input.TABLE, score, most_rows=50_000, name=name)
+    return Measure(Input.TABLE, score, most_rows=50_000, starts_at_zero=False, name=name)
 
 
 def from_function(function: Callable[..., Any]) -> Measure:
@@ -52,4 +52,4 @@ def from_function(function: Callable[..., Any]) -> Measure:
         np.fmax.at(best, origins, found)
         return best
 
-    return Measure(Input.TABLE, score, name=name)
+    return Measure(Input.TABLE, score, starts_at_zero=False, name=name)

@@ -92,10 +92,13 @@ class _GowerSpace:
 
         Such a column is scored between rows at random.
         """
+        misses, hits = self.contrast_at_random()
+        return np.where(near_misses < _LOCALLY_CONSTANT * misses, misses - hits, -np.inf)
+
+    def contrast_at_random(self) -> tuple[np.ndarray, np.ndarray]:
         rows, rng = len(self.rows), self.problem.rng()
         others = (np.arange(rows) + rng.integers(1, rows, (_PARTNERS, rows))) % rows
-        misses, hits = self.contrast(others.T[:, None], _by_agreement(self.problem))
-        return np.where(near_misses < _LOCALLY_CONSTANT * misses, misses - hits, -np.inf)
+        return self.contrast(others.T[:, None], _by_agreement(self.problem))
 
 
 def _relieff(problem: Problem) -> np.ndarray:
@@ -123,7 +126,12 @@ def _neighbours(problem: Problem) -> np.ndarray:
     """
     space, one_group = _GowerSpace(problem, ranked), np.zeros(len(problem), dtype=np.int64)
     misses, hits = space.contrast(space.nearest(one_group, _PARTNERS), _by_agreement(problem))
-    return np.maximum(misses - hits, space.where_locally_constant(misses))
+    # The closer that neighbours lie in a feature, the less of its effect they can show, and the
+    # more its score between rows at random counts.
+    far_misses, far_hits = space.contrast_at_random()
+    spread = misses / np.maximum(far_misses, 1e-12)
+    unseen = np.interp(spread, [_LOCALLY_CONSTANT, 1], [1, 0])
+    return np.maximum(misses - hits, unseen * (far_misses - far_hits))
 
 
 def _by_class(target: Target, queries: np.ndarray, near: np.ndarray) -> _Weights:
