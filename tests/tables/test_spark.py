@@ -103,3 +103,28 @@ def test_a_model_samples_into_partitions(distribute):
     assert first["patient_id"].n_unique() == first.height == rows
     one, two, *_ = first.partition_by("part")
     assert not one["age"].head(100).equals(two["age"].head(100))
+
+
+def test_timestamps_and_dotted_names_on_a_cluster_that_caches_nothing(
+    spark, distribute, monkeypatch
+):
+    spark.conf.set("spark.sql.session.timeZone", "Asia/Kolkata")
+    moment = pl.datetime(2024, 1, 1, 9) + pl.duration(minutes=pl.col("age") * 7 % 120)
+    local = REAL.select(
+        pl.col("age").alias("age.years"),
+        pl.col("smoker").alias("`smoker`"),
+        moment.dt.replace_time_zone("UTC").alias("seen.at"),
+        moment.alias("clock"),
+    )
+    real = distribute(local)
+    assert [kind for _, kind in real.dtypes[2:]] == ["timestamp", "timestamp_ntz"]
+    for method in ("persist", "cache"):
+        monkeypatch.setattr(type(real), method, lambda *_: pytest.fail("serverless forbids it"))
+    table = load_table(real)
+    for seen in (table.frame, pl.concat(table.map(pl.DataFrame.clone))):
+        assert sorted(seen["seen.at"]) == sorted(local["seen.at"].dt.epoch("s"))
+    synthetic = tabletwin.fit(real, generator="copula", entity="none").sample(200, seed=0)
+    assert synthetic.dtypes == real.dtypes
+    rows = pl.DataFrame(synthetic.toArrow())
+    for name in ("seen.at", "clock"):
+        assert rows[name].dt.epoch("s").is_between(1_704_099_600, 1_704_106_800).all()

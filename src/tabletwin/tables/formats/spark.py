@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import polars as pl
@@ -24,26 +23,39 @@ _SAFE_DIGITS = {"Int8": 2, "Int16": 4, "Int32": 9}
 @dataclass(frozen=True)
 class _Distributed(RawTable):
     frame: Any = None
+    arrow_schema: Any = None
 
     def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
-        return _map(self.frame, work)
+        # The shuffle lets all partitions run at once, and holds their results for the driver to
+        # fetch in turn. `persist` would too, but serverless clusters forbid it.
+        results = _results(self.frame, self.arrow_schema, work).repartition("position")
+        return _unpickled(results.sortWithinPartitions("position").toLocalIterator())
 
     def take(self, seed: int) -> tuple[pl.DataFrame, int]:
         with progress.task(f"Sampling {self.name}"):
             rows = self.frame.count()
             share = min(sample_rows(len(self.origin.forms)) / max(rows, 1), 1.0)
             sample = self.frame.sample(fraction=share, seed=seed % 2**63)
-            chunks = list(_map(sample, pl.DataFrame.clone))
-        return self.joined(chunks), rows
+            results = _results(sample, self.arrow_schema, pl.DataFrame.clone).collect()
+        return self.joined(list(_unpickled(results))), rows
 
 
 def open_spark(frame: Any, name: str) -> RawTable:
-    from pyspark.sql.pandas.types import to_arrow_schema
-
     check_names(frame.columns, name)
-    _, forms = from_arrow(to_arrow_schema(frame.schema).empty_table(), name)
-    origin = Origin(Container.SPARK, ".parquet", forms)
-    return _Distributed(name, origin, partial(_map, frame, pl.DataFrame.clone), [], frame=frame)
+    schema = frame.limit(0).toArrow().schema
+    _, forms = from_arrow(schema.empty_table(), name)
+
+    def chunks() -> Iterator[pl.DataFrame]:
+        return _unpickled(_results(frame, schema, pl.DataFrame.clone).toLocalIterator())
+
+    return _Distributed(
+        name,
+        Origin(Container.SPARK, ".parquet", forms),
+        chunks,
+        [],
+        frame=frame,
+        arrow_schema=schema,
+    )
 
 
 def generate(
@@ -91,22 +103,27 @@ def _with_room_for_keys(origin: Origin, schema: Schema, last: Callable[[], pl.Da
     return replace(origin, forms=tuple((origin.by_name | wider).values()))
 
 
-def _map(frame: Any, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
-    size = chunk_rows(len(frame.columns))
+def _results(frame: Any, schema: Any, work: Callable[[pl.DataFrame], object]) -> Any:
+    """Return a lazy DataFrame of each chunk's pickled result, and its position in the table."""
+    from pyspark.sql.functions import monotonically_increasing_id
+
+    size = chunk_rows(len(schema))
 
     def run(batches: Iterable[Any]) -> Iterator[Any]:
         import pyarrow as pa
 
+        # An executor may name a timestamp's zone otherwise than the driver does.
+        named = (b.rename_columns(schema.names).cast(schema) for b in batches if b.num_rows)
         # Spark's batches are small, and every chunk sends a result back.
-        for chunk in regrouped((made_plain(arrow_rows(b)) for b in batches if b.num_rows), size):
+        for chunk in regrouped((made_plain(arrow_rows(batch)) for batch in named), size):
             result = pa.array([pickle.dumps(work(chunk.rechunk()))], pa.binary())
             yield pa.record_batch([result], names=["result"])
 
-    # All partitions run at once, and the driver then fetches their results one by one.
-    results = frame.mapInArrow(run, "result binary").persist()
-    try:
-        results.count()
-        for row in results.toLocalIterator():
-            yield pickle.loads(row.result)
-    finally:
-        results.unpersist()
+    # `mapInArrow` looks its columns up by name, and takes a dot for a struct's field.
+    numbered = frame.toDF(*(f"c{number}" for number in range(len(schema))))
+    results = numbered.mapInArrow(run, "result binary")
+    return results.withColumn("position", monotonically_increasing_id())
+
+
+def _unpickled(results: Iterable[Any]) -> Iterator[Any]:
+    return (pickle.loads(row.result) for row in results)
