@@ -1,11 +1,14 @@
+import datetime as dt
 import json
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import tabletwin
 from tabletwin.demo import hospital
 from tabletwin.errors import InputError
 from tabletwin.privacy.intake import load_table
@@ -141,3 +144,60 @@ def test_a_fuzzed_origin_gives_an_origin_or_a_clean_error(data):
         assert isinstance(Origin.from_dict(mutated(origin, data.draw)), Origin)
     except InputError as error:
         assert "\n" not in str(error)
+
+
+def described(cells, entry, **more):
+    """Return a table whose column "c" has this SDV entry, and its metadata."""
+    noise = np.random.default_rng(0).normal(size=len(cells)).round(2)
+    columns = {"c": entry, "x": {"sdtype": "numerical"}}
+    return pl.DataFrame({"c": cells, "x": noise}), {"columns": columns, **more}
+
+
+@pytest.mark.parametrize(
+    ("key", "kind", "is_noted"), [(["c"], "identifier", False), (["c", "x"], "number", True)]
+)
+def test_sdv_keys_may_be_lists(key, kind, is_noted):
+    frame, metadata = described(np.arange(99) * 3, {"sdtype": "numerical"}, primary_key=key)
+    table = load_table(frame, schema=metadata)
+    assert table.schema["c"].kind == kind
+    assert ("a key of several columns" in " ".join(table.notes)) == is_noted
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%Y%m%d%H%M%S%f", "%d/%m/%Y %H:%M:%S,%f", "%Y-%m-%d %H:%M:%S.%f%z", "%Y-%m-%d %H:%M %Z"],
+)
+def test_sdv_datetime_formats_are_pythons(form):
+    seconds = 1.7e9 + np.random.default_rng(1).random(200) * 1e7
+    cells = [dt.datetime.fromtimestamp(second, dt.UTC).strftime(form) for second in seconds]
+    frame, metadata = described(cells, {"sdtype": "datetime", "datetime_format": form})
+    parsed = [dt.datetime.strptime(cell, form).replace(tzinfo=dt.UTC) for cell in cells]
+    assert load_table(frame, schema=metadata).frame["c"].to_list() == [
+        p.timestamp() for p in parsed
+    ]
+    for cell in tabletwin.fit(frame, "copula", schema=metadata).sample(20, seed=0)["c"]:
+        assert dt.datetime.strptime(cell, form).replace(tzinfo=dt.UTC).strftime(form) == cell
+
+
+def test_an_sdv_city_is_replaced_by_a_town_and_is_nobodys_key():
+    towns = [f"Saint-{first}{second}" for first in "ABCDEFGHIJ" for second in "abcdefghijklmno"]
+    frame, metadata = described(np.random.default_rng(1).choice(towns, 600), {"sdtype": "city"})
+    assert load_table(frame, schema=metadata).schema.entity is None
+    fresh = tabletwin.fit(frame, "copula", schema=metadata).sample(200, seed=0)["c"]
+    assert fresh.str.contains("^[A-Z][A-Za-z ]+$").all()
+    assert not set(fresh) & set(towns)
+
+
+@pytest.mark.parametrize(
+    ("values", "entry", "kind"),
+    [
+        (12, {}, "category"),
+        (12, {"regex_format": "[0-9]{3}"}, "identifier"),
+        (12, {"pii": True}, "identifier"),
+        (200, {}, "identifier"),
+    ],
+)
+def test_an_sdv_id_that_is_no_key(values, entry, kind):
+    cells = np.random.default_rng(1).integers(100, 100 + values, 600)
+    frame, metadata = described(cells, {"sdtype": "id"} | entry)
+    assert load_table(frame, schema=metadata).schema["c"].kind == kind

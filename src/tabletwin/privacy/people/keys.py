@@ -53,7 +53,7 @@ def weigh_keys(columns: list[CodedColumn], compared: list[CodedColumn]) -> list[
     repeating = [
         one
         for one in columns
-        if one.column.role not in (Role.FIRST_NAME, Role.LAST_NAME)
+        if one.column.role not in (Role.FIRST_NAME, Role.LAST_NAME, Role.PLACE)
         and grouping.FEWEST <= len(one.distinct) < one.cells.count()
         and (len(one.distinct) >= 10 or grouping.is_contiguous(one.codes) or one.is_opaque)
         and one.could_be_a_key

@@ -13,7 +13,7 @@ from tabletwin.synthesis.surrogates.text import learn_text
 from tabletwin.tables.schema.columns import Kind, Role
 from tabletwin.tables.table import Table
 
-_MADE_OF_NAMES = (Role.NAME, Role.FIRST_NAME, Role.LAST_NAME, Role.EMAIL, Role.ADDRESS)
+_MADE_OF_NAMES = (Role.NAME, Role.FIRST_NAME, Role.LAST_NAME, Role.EMAIL, Role.ADDRESS, Role.PLACE)
 
 
 def learn_surrogates(table: Table) -> list[Surrogate]:

@@ -79,13 +79,13 @@ class Personal(Surrogate):
                 number = pl.Series(rounds).cast(pl.String).replace("0", "")
                 domain = picked(_DOMAINS, mixed(serials, key))
                 return (given + "." + family + number + "@" + domain).str.to_lowercase()
+            case Role.PLACE:
+                noise = mixed(serials, key_of(self.name))
+                values = _made_up_name(noise) + picked(_TOWN_ENDS, noise >> 16)
             case Role.ADDRESS:
                 noise = mixed(serials, key)
                 number = pl.Series(1 + (noise >> 32) % np.uint64(999)).cast(pl.String)
-                # A street named after a family exists somewhere, and a made-up word is no street.
-                parts = (picked(SYLLABLES, mixed(noise, turn)) for turn in range(5))
-                street = pl.select(pl.concat_str(parts).str.to_titlecase()).to_series()
-                values = number + " " + street + " " + picked(_STREETS, noise)
+                values = number + " " + _made_up_name(noise) + " " + picked(_STREETS, noise)
                 if self.has_comma:
                     values = values + ", " + given + picked(_TOWN_ENDS, noise >> 16)
             case _:
@@ -100,6 +100,12 @@ def learn_personal(name: str, role: Role, real: OwnedValues, names: Names) -> Pe
     has_upper, has_lower = values.str.contains(r"\p{Lu}"), values.str.contains(r"\p{Ll}")
     styles = (values.str.contains("[,\n]"), has_upper & ~has_lower, has_lower & ~has_upper)
     return Personal(name, role, names, *map(real.is_usual, styles))
+
+
+def _made_up_name(noise: np.ndarray) -> pl.Series:
+    """A street or a town named after a family exists somewhere, and a made-up word is neither."""
+    parts = (picked(SYLLABLES, mixed(noise, turn)) for turn in range(5))
+    return pl.select(pl.concat_str(parts).str.to_titlecase()).to_series()
 
 
 def _contains(name: str, words: set[str]) -> bool:

@@ -38,6 +38,7 @@ class Role(StrEnum):
     EMAIL = "email"
     PHONE = "phone"
     ADDRESS = "address"
+    PLACE = "place"
 
 
 class Period(StrEnum):

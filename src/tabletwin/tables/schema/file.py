@@ -32,6 +32,8 @@ class UserSchema:
     rules: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     name: str = "the schema"
+    # Columns that are known to be no quantities. The rows show whether they are keys.
+    codes: tuple[str, ...] = ()
 
 
 def schema_to_dict(schema: Schema) -> dict[str, Any]:
@@ -82,9 +84,10 @@ def declare(given: SchemaLike | None, table: str, names: list[str]) -> UserSchem
     data: Any = schema_to_dict(given) if isinstance(given, Schema) else given
     if isinstance(given, str | os.PathLike):
         where, data = Path(given).name, _read_json(Path(given))
+    codes: list[str] = []
     notes: list[str] = []
     if is_sdv(data):
-        data, notes = from_sdv(data, where, table, names)
+        data, codes, notes = from_sdv(data, where, table, names)
     formats = {}
     if isinstance(data, dict) and isinstance(data.get("columns"), dict):
         entries = data["columns"].items()
@@ -100,7 +103,7 @@ def declare(given: SchemaLike | None, table: str, names: list[str]) -> UserSchem
             raise InputError(f"{where}: column {name!r}: 'format' is like \"%d/%m/%Y\".")
     columns = {column.name: column for column in schema.columns}
     people = ("entity" in data, schema.entity, schema.independent_rows)
-    return UserSchema(columns, formats, *people, schema.rules, tuple(notes), where)
+    return UserSchema(columns, formats, *people, schema.rules, tuple(notes), where, tuple(codes))
 
 
 def _without(data: Any, *keys: str) -> Any:

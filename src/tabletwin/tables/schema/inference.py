@@ -24,6 +24,8 @@ from tabletwin.tables.values.dates import DateFormat
 from tabletwin.tables.values.precision import find_period, number_step, time_step
 from tabletwin.tables.values.spelling import Candidate, find_candidates, settle
 
+_FEWEST_ROWS_OF_CODE = 20
+
 
 @dataclass(frozen=True)
 class ParsedColumn:
@@ -37,7 +39,7 @@ class ParsedColumn:
 def learn_columns(
     stored: pl.DataFrame, raw: RawTable, declared: UserSchema, options: ReadOptions
 ) -> list[ParsedColumn]:
-    for name in [*declared.columns, *filter(None, [declared.entity])]:
+    for name in [*declared.columns, *declared.codes, *filter(None, [declared.entity])]:
         if name not in raw.origin.by_name:
             raise unknown("column", name, stored.columns, f"{declared.name} against {raw.name}")
     readings = [_find_declared(stored[form.name], form, declared) for form in raw.origin.forms]
@@ -49,6 +51,8 @@ def learn_columns(
             _check_declared(cells, parsed, given.kind, declared.name)
             role = given.role or guess.role or Role.KEY
             guess = Guess(given.kind, "set in the schema", role)
+        elif cells.name in declared.codes and guess.kind is not Kind.IDENTIFIER:
+            guess = _guess_code(cells)
         if cells.name == declared.entity and guess.kind is not Kind.IDENTIFIER:
             guess = Guess(Kind.IDENTIFIER, "set as the entity", Role.KEY)
         one = learn_column(cells, parsed, guess)
@@ -85,6 +89,13 @@ def learn_key(cells: pl.Series, form: Form, reason: str) -> ParsedColumn:
     """Learn a column as a key, just as if a schema had said so."""
     parsed = find_candidates(cells, form, Kind.IDENTIFIER)[0]
     return learn_column(cells, parsed, Guess(Kind.IDENTIFIER, reason, Role.KEY))
+
+
+def _guess_code(cells: pl.Series) -> Guess:
+    counts = tally(to_strings(cells))["count"]
+    if counts.filter(counts >= _FEWEST_ROWS_OF_CODE).sum() > counts.sum() / 2:
+        return Guess(Kind.CATEGORY, "an id in the schema, which many rows share")
+    return Guess(Kind.IDENTIFIER, "an id in the schema, which few rows share", Role.KEY)
 
 
 def _find_declared(cells: pl.Series, form: Form, declared: UserSchema) -> list[Candidate]:

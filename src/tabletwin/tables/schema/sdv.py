@@ -1,5 +1,7 @@
 """SDV's metadata JSON, translated into a schema's."""
 
+import re
+from itertools import chain
 from typing import Any
 
 from tabletwin.errors import InputError
@@ -9,6 +11,9 @@ _KINDS = {"numerical": "number", "categorical": "category", "ordinal": "category
 _KINDS |= {"id": "identifier"} | {same: same for same in ("boolean", "datetime", "text")}
 _ROLES = {"phone_number": "phone", "street_address": "address"}
 _ROLES |= {role.replace("-", "_"): role.value for role in Role if role not in ("key", "phone")}
+_ROLES |= dict.fromkeys(("city", "administrative_unit", "state", "country"), "place")
+# Python's %f is microseconds and Polars' nanoseconds. Both read UTC and GMT, as %Z and as %z.
+_CODES = {".%f": "%.6f", "%f": "%6f", "%Z": "%z"}
 _USED = {"METADATA_SPEC_VERSION", "tables", "columns", "primary_key", "alternate_keys"}
 _USED |= {"sequence_key", "sdtype", "pii", "datetime_format"}
 
@@ -24,24 +29,39 @@ def is_sdv(data: object) -> bool:
 
 def from_sdv(
     data: dict[str, Any], where: str, table: str, names: list[str]
-) -> tuple[dict[str, Any], list[str]]:
-    """Return the schema's data for the table with these column names, and a note on the rest."""
+) -> tuple[dict[str, Any], list[str], list[str]]:
+    """Return the schema's data for the table with these column names, its codes, and a note.
+
+    A code is an `id` that is no key. SDV learns it as a category, but it may be a person's.
+    """
     chosen = _choose_table(data, where, table, set(names))
     entries = chosen["columns"]
-    keys = [chosen.get("primary_key")]
-    if isinstance(chosen.get("alternate_keys"), list):
-        keys += chosen["alternate_keys"]
-    schema: dict[str, Any] = {
-        "columns": [_column(name, entry, name in keys, where) for name, entry in entries.items()]
-    }
+    keys = list(map(_listed, [chosen.get("primary_key"), *_listed(chosen.get("alternate_keys"))]))
+    links = [link for link in _listed(data.get("relationships")) if isinstance(link, dict)]
+    keyed = [chosen.get("sequence_key"), *chain.from_iterable(keys)]
+    keyed += chain.from_iterable(_listed(link.get("child_foreign_key")) for link in links)
+    # A part of a composite key, such as a visit's number or date, keeps its own sdtype.
+    columns = [_column(name, entry, [name] in keys, where) for name, entry in entries.items()]
+    codes = [name for name, entry in entries.items() if name not in keyed and _is_bare_id(entry)]
+    schema: dict[str, Any] = {"columns": [one for one in columns if one["name"] not in codes]}
     if chosen.get("sequence_key") is not None:
         schema["entity"] = chosen["sequence_key"]
     parts = (data, chosen, *entries.values())
     ignored = sorted({repr(key) for part in parts for key in part.keys() - _USED if part[key]})
+    if any(len(key) > 1 for key in keys):
+        ignored.append("that a key of several columns is unique")
     if len(data.get("tables", ())) > 1:
         ignored.append("the other tables")
     rest = f" Ignored: {', '.join(ignored)}." if ignored else " Nothing was ignored."
-    return schema, [f"{where} was read as SDV metadata.{rest}"]
+    return schema, codes, [f"{where} was read as SDV metadata.{rest}"]
+
+
+def _listed(given: object) -> list[Any]:
+    return given if isinstance(given, list) else [given]
+
+
+def _is_bare_id(entry: dict[str, Any]) -> bool:
+    return entry["sdtype"] == "id" and not entry.get("regex_format") and not entry.get("pii")
 
 
 def _choose_table(data: dict[str, Any], where: str, table: str, names: set[str]) -> dict[str, Any]:
@@ -67,5 +87,5 @@ def _column(name: str, entry: object, is_key: bool, where: str) -> dict[str, Any
         column["role"] = _ROLES[sdtype]
     form = entry.get("datetime_format")
     if kind == "datetime" and isinstance(form, str):
-        column["format"] = form.replace(".%f", "%.6f")
+        column["format"] = re.sub(r"\.%f|%.", lambda code: _CODES.get(code[0], code[0]), form)
     return column
