@@ -48,6 +48,8 @@ def refuse_overwriting(
     """Stop if one of the files that `option` asks for is an input."""
     existing = [Path(path) for path in inputs if Path(path).exists()]
     for output in map(Path, outputs):
+        if any(path.resolve() in output.resolve().parents for path in existing if path.is_dir()):
+            raise InputError(f"{output}: this would become a part of an input. Change {option}.")
         if output.exists() and any(output.samefile(path) for path in existing):
             raise InputError(
                 f"{output}: this is an input, so it is not overwritten. Change {option}."

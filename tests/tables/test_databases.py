@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import traceback
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import quote
 
@@ -68,6 +69,48 @@ def test_sqlite_by_url_or_path(tmp_path):
     with pytest.raises(InputError, match="no such database"):
         tabletwin.read(f"sqlite://{tmp_path}/absent.db", query="SELECT 1")
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_sqlites_loose_types(tmp_path):
+    path = tmp_path / "loose.sqlite"
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute(
+            "CREATE TABLE t (price DECIMAL(10, 2), n INTEGER, day DATE, seen DATETIME,"
+            " paid BOOLEAN, code, due DATE)"
+        )
+        rows = [
+            (10, None, "2020-01-01 00:00:00", "2020-01-01T09:30:00", 1, 7, "31/01/2020"),
+            (10.5, "", "2020-01-02", "2020-01-02 10:00:00.5", 0, "V45", "01/02/2020"),
+            (None, 2**60 + 1, "", None, None, 2.5, None),
+        ]
+        connection.executemany("INSERT INTO t VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+    assert tabletwin.read(path, query="SELECT * FROM t;").to_dict(as_series=False) == {
+        "price": [10.0, 10.5, None],
+        "n": [None, None, 2**60 + 1],
+        "day": [dt.date(2020, 1, 1), dt.date(2020, 1, 2), None],
+        "seen": [dt.datetime(2020, 1, 1, 9, 30), dt.datetime(2020, 1, 2, 10, 0, 0, 500_000), None],
+        "paid": [True, False, None],
+        "code": ["7", "V45", "2.5"],
+        "due": ["31/01/2020", "01/02/2020", None],
+    }
+    before = path.read_bytes()
+    for query in ("DELETE FROM t RETURNING *", "SELECT CAST(X'536D697468FF' AS TEXT)"):
+        with pytest.raises(InputError, match="--query") as caught:
+            tabletwin.read(path, query=query)
+        assert "Smith" not in str(caught.value)
+    assert path.read_bytes() == before
+
+
+def test_postgres_numerics_keep_their_digits(postgres):
+    query = """SELECT (n / 1e15)::numeric(30, 15) AS "dose ""g"" ", 1e30 + n AS key,
+        (ARRAY[1.5, 0.123456789012345, 'NaN']::numeric[])[n] AS free
+        FROM generate_series(1, 3) AS n ORDER BY n DESC -- newest first"""
+    url = f"postgresql://tester:{quote(PASSWORD, safe='')}@{postgres}"
+    assert tabletwin.read(url, query=query).rows() == [
+        (Decimal("3e-15"), 10**30 + 3, None),
+        (Decimal("2e-15"), 10**30 + 2, 0.123456789012345),
+        (Decimal("1e-15"), 10**30 + 1, 1.5),
+    ]
 
 
 def test_postgres(postgres):

@@ -1,14 +1,20 @@
-"""The result of a query, through ConnectorX. No password reaches a name or a message."""
+"""A query's result, from SQLite or through ConnectorX. No password reaches a name or message."""
 
 import re
+from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
+import polars as pl
+
 from tabletwin.errors import InputError, missing_extra
-from tabletwin.tables.formats.frames import from_arrow
-from tabletwin.tables.options import ReadOptions
+from tabletwin.tables.formats.frames import DECIMAL_DIGITS, from_arrow
+from tabletwin.tables.options import ReadOptions, check_names
 from tabletwin.tables.origin import Container, Origin
 from tabletwin.tables.raw_table import RawTable, in_memory
+from tabletwin.tables.values.cells import SURE_MISSING
 
 _SCHEMES = ("postgresql", "postgres", "redshift", "mysql", "mssql", "oracle", "sqlite")
 _URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)
@@ -27,29 +33,114 @@ def open_database(url: str, name: str | None, options: ReadOptions) -> RawTable:
             f"{scheme}:// addresses are not read. Download the file, or use one of "
             f"{', '.join(_SCHEMES)}."
         )
-    if scheme == "sqlite":
-        # SQLAlchemy spells a relative path with three slashes, ConnectorX an absolute one.
-        paths = [Path(unquote(path)) for path in (rest, rest.removeprefix("/"))]
-        found = next((path for path in paths if path.is_file()), None)
-        if found is None:
-            raise InputError(f"{paths[0].name}: there is no such database. Check the path.")
-        rest, name = found.resolve().as_uri().removeprefix("file://"), name or found.name
-    name = name or f"the {scheme} query"
+    path = _sqlite_path(rest) if scheme == "sqlite" else None
+    name = name or (path.name if path else f"the {scheme} query")
     if not options.query:
         raise InputError(f'{name}: a database needs a query, such as --query "SELECT * FROM t".')
+    query = options.query.strip().rstrip(";")
     try:
-        import connectorx
-    except ImportError:
-        raise missing_extra(f"{name}: a database", "database") from None
-    try:
-        rows = connectorx.read_sql(f"{scheme}://{rest}", options.query, return_type="arrow")
-    except (KeyboardInterrupt, SystemExit):
+        rows = _read_sqlite(path, query) if path else _read_server(scheme, rest, query, name)
+    except (KeyboardInterrupt, SystemExit, MemoryError, InputError):
         raise
     except BaseException as error:  # a panic in the connector is no Exception
         reason = _without_secrets(" ".join(str(error).split()), rest)[:200]
         raise InputError(f"{name} failed ({reason}). Check the URL and --query.") from None
     frame, forms = from_arrow(rows, name)
     return in_memory(name, Origin(Container.TYPED, ".parquet", forms), frame, [])
+
+
+def _read_server(scheme: str, address: str, query: str, name: str) -> Any:
+    import pyarrow as pa
+
+    try:
+        import connectorx
+    except ImportError:
+        raise missing_extra(f"{name}: a database", "database") from None
+    read = partial(connectorx.read_sql, f"{scheme}://{address}", return_type="arrow")
+    if not scheme.startswith("postgres"):
+        return read(query)
+    # ConnectorX cuts a NUMERIC to ten decimals, so the server is asked for its digits.
+    source = f"FROM ({query}\n) AS source"
+    schema = read(f"SELECT * {source} LIMIT 0").schema
+    check_names(schema.names, name)
+    numerics = [field.name for field in schema if pa.types.is_decimal(field.type)]
+    selected = ('"' + n.replace('"', '""') + '"' + "::text" * (n in numerics) for n in schema.names)
+    rows = read(f"SELECT {', '.join(selected)} {source}")
+    columns = [_decimals(rows[n]) if n in numerics else rows[n] for n in schema.names]
+    return pa.table(columns, names=schema.names)
+
+
+def _decimals(digits: Any) -> Any:
+    """A NUMERIC with a scale gives it to every cell. One without becomes floats."""
+    text = pl.Series(digits).replace(["NaN", "Infinity", "-Infinity"], None)
+    scales = text.drop_nulls().str.replace(r"^[^.]*\.?", "").str.len_bytes().unique()
+    if len(scales) == 1 and scales[0] <= DECIMAL_DIGITS:
+        exact = text.cast(pl.Decimal(DECIMAL_DIGITS, scales[0]), strict=False)
+        if exact.null_count() == text.null_count():
+            return exact.to_arrow()
+        if scales[0] == 0:
+            return text.to_arrow()
+    return text.cast(pl.Float64).to_arrow()
+
+
+def _sqlite_path(address: str) -> Path:
+    # SQLAlchemy spells a relative path with three slashes, ConnectorX an absolute one.
+    paths = [Path(unquote(path)) for path in (address, address.removeprefix("/"))]
+    if found := next((path for path in paths if path.is_file()), None):
+        return found
+    raise InputError(f"{paths[0].name}: there is no such database. Check the path.")
+
+
+def _read_sqlite(path: Path, query: str) -> Any:
+    import sqlite3
+
+    import pyarrow as pa
+
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
+        # The module's own error for text that is not UTF-8 quotes the cell.
+        connection.text_factory = bytes.decode
+        # Only a view tells the declared types of a query's columns.
+        connection.execute(f"CREATE TEMP VIEW tabletwin_query AS {query}")
+        declared = [
+            row[2].upper() for row in connection.execute("PRAGMA table_info(tabletwin_query)")
+        ]
+        cursor = connection.execute(query)
+        names, rows = [column[0] for column in cursor.description], cursor.fetchall()
+    columns = [_sqlite_column([row[n] for row in rows], kind) for n, kind in enumerate(declared)]
+    return pa.table([column.to_arrow() for column in columns], names=names)
+
+
+def _sqlite_column(cells: list[Any], declared: str) -> pl.Series:
+    """Any cell may have any type, so the declared one holds only where it loses nothing."""
+    types = set(map(type, cells)) - {type(None)}
+    is_time = declared.startswith(("DATE", "TIME"))
+    if str in types and (len(types) > 1 or is_time):
+        # SQLite's own CSV import stores a missing value as the text that it found.
+        cells = [None if cell in SURE_MISSING else cell for cell in cells]
+        types = set(map(type, cells)) - {type(None)}
+    if types == {int}:
+        numbers = pl.Series(cells, dtype=pl.Int64)
+        is_flag = declared.startswith("BOOL") and numbers.is_between(0, 1).all()
+        return numbers.cast(pl.Boolean) if is_flag else numbers
+    if types in ({float}, {int, float}):
+        return pl.Series(cells, dtype=pl.Float64)
+    if types == {bytes}:
+        return pl.Series(cells, dtype=pl.Binary)
+    spelled = [cell.hex() if isinstance(cell, bytes) else cell for cell in cells]
+    text = pl.Series([None if cell is None else str(cell) for cell in spelled], dtype=pl.String)
+    return _sqlite_times(text, declared) if is_time else text
+
+
+def _sqlite_times(text: pl.Series, declared: str) -> pl.Series:
+    """Read the ISO text that SQLite's date functions write. Any other is left to inference."""
+    if declared == "TIME":
+        times = text.str.to_time("%T%.f", strict=False)
+    else:
+        whole = text.str.replace("T", " ").str.replace(r"^.{10}$", "$0 00:00:00")
+        times = whole.str.extract(r"^\d{4}-.*", 0).str.to_datetime("%F %T%.f", strict=False)
+        if declared == "DATE" and (times == times.dt.truncate("1d")).all():
+            times = times.dt.date()
+    return times if times.null_count() == text.null_count() else text
 
 
 def _without_secrets(message: str, address: str) -> str:

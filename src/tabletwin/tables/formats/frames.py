@@ -12,6 +12,8 @@ from tabletwin.tables.options import MAX_CELL_BYTES, check_names, usable_name
 from tabletwin.tables.origin import Form, parse_type, type_name
 from tabletwin.tables.values.cells import to_strings
 
+# The most that a Polars decimal holds.
+DECIMAL_DIGITS = 38
 _PLAINER = {pl.Categorical: pl.String, pl.Enum: pl.String, pl.Float16: pl.Float32}
 
 
@@ -77,16 +79,29 @@ def from_arrow(data: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
 
 def arrow_rows(data: Any) -> pl.DataFrame:
     """Convert an Arrow table or batch."""
+    for index, (field, column) in enumerate(zip(data.schema, data.columns, strict=True)):
+        if (held := _for_polars(column)) is not column:
+            data = data.set_column(index, field.name, held)
+    return pl.DataFrame(data)
+
+
+def _for_polars(column: Any) -> Any:
+    """Replace a type that Polars lacks. The form's native type brings it back."""
     import pyarrow as pa
 
-    # Polars has no zone for an offset such as +05:30. The form's native type brings it back.
-    fields = [
-        field.with_type(pa.timestamp(field.type.unit, "UTC"))
-        if (getattr(field.type, "tz", None) or "").startswith(("+", "-"))
-        else field
-        for field in data.schema
-    ]
-    return pl.DataFrame(data if fields == list(data.schema) else data.cast(pa.schema(fields)))
+    kind = column.type
+    if (getattr(kind, "tz", None) or "").startswith(("+", "-")):
+        return column.cast(pa.timestamp(kind.unit, "UTC"))
+    if kind == pa.uuid():
+        digits = pl.Series(column.cast(kind.storage_type)).bin.encode("hex")
+        return digits.str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-").to_arrow()
+    if not pa.types.is_decimal(kind) or pa.types.is_decimal128(kind):
+        return column
+    if kind.precision <= DECIMAL_DIGITS:
+        return column.cast(pa.decimal128(kind.precision, kind.scale))
+    # Only text holds every digit. Arrow pads the decimals, and writes zero as 0E-38.
+    digits = pl.Series(column.cast(pa.string())).str.replace(r"^0E.*", "0")
+    return digits.str.replace(r"\.0+$|(\.\d*[1-9])0+$", "$1").to_arrow()
 
 
 def to_arrow(frame: pl.DataFrame, forms: list[Form]) -> Any:
@@ -121,11 +136,27 @@ def _cast(array: Any, native: str) -> Any:
     """Cast to the Arrow type of that name, if there is one and it can hold the values."""
     import pyarrow as pa
 
-    zoned = re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", native)
     try:
-        return array.cast(pa.timestamp(*zoned.groups()) if zoned else pa.type_for_alias(native))
-    except (ValueError, NotImplementedError):
+        if native == str(pa.uuid()):
+            cells = pl.Series(array)
+            if cells.dtype == pl.String:
+                cells = cells.str.replace_all("-", "").str.decode("hex")
+            return cells.to_arrow().cast(pa.binary(16)).cast(pa.uuid())
+        return array.cast(_arrow_type(native))
+    except (ValueError, NotImplementedError, pl.exceptions.ComputeError):
         return array
+
+
+def _arrow_type(name: str) -> Any:
+    import pyarrow as pa
+
+    if zoned := re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", name):
+        return pa.timestamp(*zoned.groups())
+    if decimal := re.fullmatch(r"(decimal(?:32|64|256))\((\d\d?), (\d\d?)\)", name):
+        return getattr(pa, decimal[1])(int(decimal[2]), int(decimal[3]))
+    if sized := re.fullmatch(r"fixed_size_binary\[(\d{1,6})\]", name):
+        return pa.binary(int(sized[1]))
+    return pa.type_for_alias(name)
 
 
 def _form(column: pl.Series, heading: str, own: pl.DataType, table: str) -> Form:

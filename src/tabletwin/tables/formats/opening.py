@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from tabletwin.errors import InputError
+from tabletwin.tables.forks import refuse_broken_fork
 from tabletwin.tables.formats import databases, delimited, frames, parquet, statistical, workbooks
 from tabletwin.tables.formats.json_lines import open_json_lines
 from tabletwin.tables.formats.pandas_frames import from_pandas
@@ -25,6 +26,7 @@ _OTHER_FORMATS |= {".arrow", ".feather", ".bz2", ".xz", ".zst", ".7z", ".rar"}
 
 
 def open_source(source: Any, name: str | None, options: ReadOptions) -> RawTable:
+    refuse_broken_fork()
     if databases.is_url(source):
         return databases.open_database(source, name, options)
     if isinstance(source, str | os.PathLike):
@@ -66,9 +68,10 @@ def _open_file(path: Path, name: str | None, options: ReadOptions) -> RawTable:
     """Go by the first bytes: a name may lie."""
     name = name or path.name
     try:
+        if path.is_dir():
+            return parquet.open_parquet(path, name)
         if path.exists() and not path.is_file():
-            what = "a folder" if path.is_dir() else "a pipe or a device"
-            raise InputError(f"{path}: this is {what}. Give the path of one file.")
+            raise InputError(f"{path}: this is a pipe or a device. Give the path of one file.")
         with path.open("rb") as file:
             start = file.read(16)
     except FileNotFoundError:

@@ -49,9 +49,10 @@ def guess_kind(cells: pl.Series, parsed: Candidate) -> Guess:
     values = present_values(parsed.values)
     has_unit = cells.dtype == pl.Duration or _have_a_unit(cells, form)
     has_decimals = (values != np.rint(values)).any()
+    is_exact = cells.dtype.is_integer() or (cells.dtype.is_decimal() and not has_decimals)
     if has_decimals and header.last in _DECIMAL_CODES and len(np.unique(values)) < len(values) / 2:
         guess = Guess(Kind.CATEGORY, "named as a code, and the values repeat")
-    elif cells.dtype.is_integer() and np.abs(values).max() >= 2**53 and not header.is_measure:
+    elif is_exact and np.abs(values).max() >= 2**53 and not header.is_measure:
         guess = _guess_strings(header, to_strings(cells, form), is_categorical=False)
     elif has_unit or has_decimals:
         guess = Guess(Kind.NUMBER, "numbers with a unit" if has_unit else "numbers with decimals")

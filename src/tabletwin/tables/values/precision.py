@@ -9,6 +9,9 @@ DAY = 86400.0
 _TIME_STEPS = (DAY, 3600.0, 60.0, 1.0, 1e-3)
 _EVERY = {Period.DAY: "1d", Period.MONTH: "1mo", Period.QUARTER: "1q", Period.YEAR: "1y"}
 _GLANCE = 256
+# Past the year 2242 a float of seconds holds no microseconds, and the last one of the year 9999,
+# which databases write for "no end", rounds up to the year 10000.
+_LAST_EXACT_SECOND, _END_OF_9999 = 2**33, 253_402_300_799_999_999
 _SCALES = np.array([float(10**decimals) for decimals in range(16)])
 
 
@@ -64,6 +67,9 @@ def on_period(seconds: np.ndarray, period: Period, zone: str) -> np.ndarray:
 
 def from_seconds(seconds: pl.Series, zone: str | None = None) -> pl.Series:
     micros = (seconds * 1e6).round().cast(pl.Int64, strict=False)
+    if (is_far := seconds.abs() > _LAST_EXACT_SECOND).any():
+        millis = (seconds * 1e3).round().cast(pl.Int64, strict=False)
+        micros = (millis * 1000).clip(upper_bound=_END_OF_9999).zip_with(is_far, micros)
     return micros.cast(pl.Datetime("us", zone))
 
 
