@@ -131,7 +131,7 @@ def _neighbours(problem: Problem) -> np.ndarray:
     far_misses, far_hits = space.contrast_at_random()
     spread = misses / np.maximum(far_misses, 1e-12)
     unseen = np.interp(spread, [_LOCALLY_CONSTANT, 1], [1, 0])
-    return np.maximum(misses - hits, unseen * (far_misses - far_hits))
+    return misses - hits + unseen * (far_misses - far_hits)
 
 
 def _by_class(target: Target, queries: np.ndarray, near: np.ndarray) -> _Weights:
