@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tabletwin
 from tabletwin.errors import InputError
 from tabletwin.privacy.features import learn_features
 from tabletwin.privacy.intake import load_table
@@ -73,6 +74,16 @@ def test_numbers(from_text, written, cells, values, step):
         ("2024-03-25T14:30:01.250Z", (2024, 3, 25, 14, 30, 1, 250_000), 0.001),
         ("2024-03-25 14:30:00+05:30", (2024, 3, 25, 9), 3600),
         ("2024-03-25 14:30:00 UTC", (2024, 3, 25, 14, 30), 60),
+        ("25MAR2020", (2020, 3, 25), 86400),
+        ("25MAR2020:05:58:01", (2020, 3, 25, 5, 58, 1), 1),
+        ("05MAY20:05:58:01.250", (2020, 5, 5, 5, 58, 1, 250_000), 0.001),
+        ("25-MAR-20 05.58.01.000000 PM", (2020, 3, 25, 17, 58, 1), 1),
+        ("25-MAR-20 12.58.01.250000000 AM +01:00", (2020, 3, 24, 23, 58, 1, 250_000), 0.001),
+        ("25.03.20 17:58:01,250000000", (2020, 3, 25, 17, 58, 1, 250_000), 0.001),
+        ("2020-03-25-17.58.01.000000", (2020, 3, 25, 17, 58, 1), 1),
+        ("20200325175801", (2020, 3, 25, 17, 58, 1), 1),
+        ("20200325175801+0100", (2020, 3, 25, 16, 58, 1), 1),
+        ("20200325 17:58:01", (2020, 3, 25, 17, 58, 1), 1),
         ("14:30", (1970, 1, 1, 14, 30), 60),
         ("18.00.00", (1970, 1, 1, 18), 3600),
     ],
@@ -105,6 +116,83 @@ def test_an_unsettled_order_stops_and_says_how_to_set_it(from_text):
     assert from_text(text, dates="month-first").frame["x"][0] == seconds(2024, 1, 2)
     schema = {"columns": {"x": {"kind": "datetime", "format": "%d/%m/%Y"}}}
     assert from_text(text, schema=schema).frame["x"][0] == seconds(2024, 2, 1)
+
+
+@pytest.mark.parametrize(("rows", "odd"), [(3, 1), (600, 411), (5000, 4011)])
+@pytest.mark.parametrize(("usual", "other"), [("%m-%d-%Y", "%d-%m-%Y"), ("%d.%m.%Y", "%m.%d.%Y")])
+def test_one_date_of_the_other_order_stops(from_text, small_limits, rows, odd, usual, other):
+    days = [dt.date(2001, 1, 13) + dt.timedelta(n) for n in range(rows)]
+    cells = [day.strftime(usual) for day in days]
+    cells[odd] = dt.date(2017, 4, 13).strftime(other)
+    # A second column of dates must not settle it.
+    text = "x,y\n" + "".join(f"{cell},25/03/2024\n" for cell in cells)
+    day, month = (1, odd + 1) if usual.startswith("%d") else (odd + 1, 1)
+    with pytest.raises(InputError, match=f"'x'.* row {day:,}, .* row {month:,}[.]") as error:
+        from_text(text)
+    assert cells[odd] not in str(error.value)
+    order = "day-first" if usual.startswith("%d") else "month-first"
+    assert from_text(text, dates=order).unreadable == {"x": 1}
+
+
+def test_sort_codes_are_not_mixed_dates(from_text):
+    cells = [f"{n * 7 % 40:02}-{n * 11 % 37:02}-{n:02}" for n in range(99)]
+    assert from_text(column(cells)).frame["x"].to_list() == cells
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d%H%M%S", "%Y%m%d%H%M"])
+def test_timestamps_of_digits_alone(from_text, written, form):
+    moments = [dt.datetime(2020, 1, 1) + dt.timedelta(minutes=n * 977) for n in range(50)]
+    cells = [moment.strftime(form) for moment in moments]
+    typed = pl.DataFrame({"x": list(map(int, cells))})
+    for table in (from_text(column(cells)), load_table(typed)):
+        assert table.frame["x"].to_list() == [seconds(*m.timetuple()[:5]) for m in moments]
+        assert pl.read_csv(written(table), separator="\t")[:, 0].to_list() == typed["x"].to_list()
+
+
+@pytest.mark.parametrize("more", [[], ["NA"]])
+def test_a_date_with_a_counter_is_a_key(from_text, more):
+    cells = [f"202001{n // 9 + 1:02}{n % 9 + 1:06}" for n in range(90)]
+    assert from_text(column(cells + more)).schema["x"].kind == "identifier"
+
+
+@pytest.mark.parametrize(
+    ("full", "month", "year"),
+    [
+        ("%Y-%m-%d", "%Y-%m", "%Y"),
+        ("%Y-%m-%d", "%Y-%m-00", "%Y-00-00"),
+        ("%d-%b-%Y", "UN-%b-%Y", "UN-UNK-%Y"),
+        ("%d/%m/%Y", "%m/%Y", "%Y"),
+    ],
+)
+@pytest.mark.parametrize("partial", [20, 90])
+def test_partial_dates_stay_partial(from_text, written, full, month, year, partial):
+    days = [(dt.date(2013, n % 12 + 1, n % 27 + 2), full) for n in range(60)]
+    days += [(dt.date(2000 + n // 11, n % 11 + 2, 1), month) for n in range(partial)]
+    days += [(dt.date(1990 + n, 1, 1), year) for n in range(9)]
+    text = column([day.strftime(form) for day, form in days])
+    table = from_text(text)
+    assert table.frame["x"].to_list() == [seconds(*day.timetuple()[:3]) for day, _ in days]
+    assert any(note.startswith("Partial dates") for note in table.notes)
+    assert written(table).read_text() == text
+
+
+def test_a_rare_partial_date_leaves_no_trace(from_text, written):
+    cells = [f"2013-{n % 12 + 1:02}-{n % 27 + 2:02}" for n in range(60)]
+    assert written(from_text(column([*cells, "2013-07"]))).read_text() == column(
+        [*cells, "2013-07-01"]
+    )
+
+
+@pytest.mark.parametrize(("marker", "missing"), [("N/A", 10), ("", 0), ("NULL", 0)])
+def test_categories_share_the_marker_of_missing_numbers(
+    from_text, written, tmp_path, marker, missing
+):
+    rows = [f"{n + 0.5 if n % 5 else marker},{['A', 'None', 'N/A'][n % 3]}\n" for n in range(30)]
+    text = "dose,ward\n" + "".join(rows)
+    table = from_text(text)
+    assert table.schema["ward"].missing == table.frame["ward"].null_count() == missing
+    assert tabletwin.read(tmp_path / "table.csv")["ward"].null_count() == missing
+    assert written(table).read_text() == text
 
 
 def test_another_column_settles_the_order_or_the_mark(from_text):

@@ -38,6 +38,15 @@ def zipped(members):
 
 
 CLEAN = save()
+SERIES_METADATA = {
+    "Unit": "000 Hours",
+    "Series Type": "Trend",
+    "Frequency": "Quarter",
+    "Collection Month": "3",
+    "Series Start": "Feb-1978",
+    "No. Obs": "30",
+    "Series ID": "A1K",
+}
 SAME = {
     "semicolons": save(delimiter=";"),
     "tabs": save(delimiter="\t"),
@@ -62,6 +71,26 @@ SAME = {
     "sep line": "sep=;\n" + save(delimiter=";"),
     "group header": "When,,Figures,\n" + CLEAN,
     "units": save([HEADER, ["", "", "EUR", "pieces"], *ROWS]),
+    "a survey's three headers": save(
+        [HEADER, ["Day", "Where?", "How much?", "How many?"], ['{"ImportId":"Q"}'] * 4, *ROWS]
+    ),
+    "series metadata": save(
+        [
+            HEADER,
+            *([label, *[cell] * 3] for label, cell in SERIES_METADATA.items()),
+            *ROWS,
+        ]
+    ),
+    "closing balance": CLEAN + "Kontostand,2.4.2024,-501.53,\n",
+    "two closing lines": CLEAN + "Anfangssaldo,,1.00,\n,Endsaldo,-501.53,\n",
+    "dated balances": save(
+        [
+            HEADER,
+            ["2024-03-01", "Opening balance", "0.00", ""],
+            *ROWS,
+            ["2024-03-31", "Closing balance", "9.00", ""],
+        ]
+    ),
     "empty rows": save([HEADER, [], *ROWS[:5], ["  "], *ROWS[5:], *[[""] * 4] * 90]),
     "empty columns": save([["", *row, "", ""] for row in (HEADER, *ROWS)]),
     "separator after data only": save([HEADER, *([*row, ""] for row in ROWS)]),
@@ -116,6 +145,33 @@ def test_spaces_separate_only_where_nothing_else_does(from_text):
 
 def test_a_first_row_of_missing_values_is_no_row_of_units(from_text):
     assert from_text("a,b\nNA,n/a\n" + "".join(f"{n},{n}.5\n" for n in range(30))).rows == 31
+
+
+def test_questions_over_worded_answers_are_a_header(from_text):
+    answers = "".join(
+        f"{['Agree', 'Disagree'][n % 2]},{'ABC'[n % 3]},{'xy'[n % 2]}\n" for n in range(60)
+    )
+    assert from_text("Q1,Q2,Q3\nDo you agree?,Which ward?,Which kind?\n" + answers).rows == 60
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        ["refused", "Bern", "1.00", "4"],
+        ["unknown", "Bern", "", "4"],
+        ["", CITIES[0], "", "4"],
+        ["2024-03-31", "Bern", "", ""],
+        ["2024-03-31", CITIES[0], "withheld", "withheld"],
+    ],
+)
+def test_an_odd_person_at_either_end_is_data(from_text, odd):
+    assert from_text(save([HEADER, odd, *ROWS])).rows == 31
+    assert from_text(save([HEADER, *ROWS, odd])).rows == 31
+
+
+def test_leading_rows_of_suppressed_figures_are_data(from_text):
+    rows = [[f"Area {chr(65 + n)}", *(["supp."] * 2 if n < 3 else [n, n * n])] for n in range(26)]
+    assert from_text(save([["area", "a", "b"], *rows])).rows == 26
 
 
 def test_a_person_in_the_first_row_never_becomes_the_header(from_text):

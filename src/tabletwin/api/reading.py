@@ -11,7 +11,7 @@ from tabletwin.tables.formats.opening import open_source
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.schema.file import SchemaLike, declare
 from tabletwin.tables.schema.inference import learn_columns
-from tabletwin.tables.values.cells import typed_cells, unreadable_cells
+from tabletwin.tables.values.cells import ColumnReader, typed_cells, unreadable_cells, with_aliases
 from tabletwin.wording import quoted
 
 
@@ -62,7 +62,13 @@ def read(
     if not stored.origin.is_untyped:
         return polars_frame(rows, [replace(one, source_name=None) for one in stored.origin.forms])
     learned = learn_columns(rows, stored, declared, options)
-    typed = pl.DataFrame([typed_cells(rows[one.column.name], one.reader.form) for one in learned])
+    typed = pl.DataFrame([_typed(rows[one.column.name], one.reader) for one in learned])
     if lost := [cells.name for cells in rows if len(unreadable_cells(cells, typed[cells.name]))]:
         warn(f"{stored.name}: unreadable cells are now missing in {quoted(lost)}.", stacklevel=2)
     return typed
+
+
+def _typed(cells: pl.Series, reader: ColumnReader) -> pl.Series:
+    if cells.dtype == pl.String:
+        cells = with_aliases(cells, {old: None for old, new in reader.aliases.items() if not new})
+    return typed_cells(cells, reader.form)

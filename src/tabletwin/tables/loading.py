@@ -20,6 +20,7 @@ from tabletwin.tables.schema.inference import ParsedColumn, learn_columns, learn
 from tabletwin.tables.table import Table
 from tabletwin.tables.values.cells import ColumnReader, read_columns, unreadable_cells
 from tabletwin.tables.values.dates import SERIAL_DAYS, SERIAL_TIMES
+from tabletwin.tables.values.spelling import refuse_mixed_order
 from tabletwin.wording import quoted
 
 
@@ -34,6 +35,7 @@ class ParsedTable:
     learned: list[ParsedColumn]
     declared: UserSchema
     notes: tuple[str, ...]
+    options: ReadOptions
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -61,7 +63,7 @@ def parse_table(
         declared = replace(declared, sets_entity=True, entity=key, independent_rows=key is None)
     held, rows = stored.take(seed)
     learned = learn_columns(held, stored, declared, options)
-    return ParsedTable(stored, held, rows, learned, declared, declared.notes)
+    return ParsedTable(stored, held, rows, learned, declared, declared.notes, options)
 
 
 def parse_like(stored: RawTable, real: Table, options: ReadOptions) -> ParsedTable:
@@ -70,7 +72,7 @@ def parse_like(stored: RawTable, real: Table, options: ReadOptions) -> ParsedTab
     held, rows = stored.take(seed=2**31 - 1)
     learned, notes = align_columns(held, stored, real, options)
     declared = UserSchema(independent_rows=real.schema.independent_rows, rules=real.schema.rules)
-    return ParsedTable(stored, held, rows, learned, declared, tuple(notes))
+    return ParsedTable(stored, held, rows, learned, declared, tuple(notes), options)
 
 
 def build_table(parsed: ParsedTable, entity: str | None, forms: list[Form]) -> Table:
@@ -78,9 +80,15 @@ def build_table(parsed: ParsedTable, entity: str | None, forms: list[Form]) -> T
     stored, held, rows, declared = parsed.stored, parsed.held, parsed.rows, parsed.declared
     columns = [one.column for one in parsed.learned]
     readers = tuple(one.reader for one in parsed.learned)
-    notes = [*_spelling_notes(columns, forms), *parsed.notes]
+    notes = [*_spelling_notes(columns, forms), *_partial_date_notes(readers), *parsed.notes]
     if is_sample := rows > held.height:
         missing, unreadable = _count_all(RawSource(stored, readers, rows))
+        for reader in readers:
+            # The sample may hold no date of the other order.
+            is_guessed = not (parsed.options.dates or reader.name in declared.formats)
+            has_order = reader.form.dates and reader.form.dates.is_day_first is not None
+            if has_order and is_guessed and unreadable[reader.name]:
+                refuse_mixed_order(stored, reader.form)
         columns = [replace(column, missing=missing[column.name]) for column in columns]
         notes.append(
             f"Counts cover all {rows:,} rows. Models and guesses use a seeded sample of "
@@ -116,6 +124,12 @@ def _spelling_notes(columns: list[Column], forms: list[Form]) -> list[str]:
         elif numerals and numerals.mark == ",":
             found["numbers with a decimal comma"].append(column.name)
     return [f"Read as {what}: {quoted(names)}." for what, names in found.items()]
+
+
+def _partial_date_notes(readers: tuple[ColumnReader, ...]) -> list[str]:
+    names = [one.name for one in readers if one.form.dates and one.form.dates.partial]
+    note = f"Partial dates were read as the first day of their month or year: {quoted(names)}."
+    return [note] if names else []
 
 
 def _count_all(source: RawSource) -> tuple[Counter[str], Counter[str]]:

@@ -51,6 +51,11 @@ def is_heading_row(columns: Columns, heads_values: bool) -> bool | None:
     return None if is_open else True
 
 
+def are_few_categories(cells: list[str]) -> bool:
+    """By Good and Turing, a new value is as likely as the share of values seen only once."""
+    return sum(count == 1 for count in Counter(cells).values()) + 1 <= 0.15 * len(cells)
+
+
 def _personal_sign(cell: str, below: list[str]) -> _Sign | None:
     distinct = list(dict.fromkeys(below))
     if patterned_role([cell]):
@@ -84,8 +89,7 @@ def _sign(cell: str, below: list[str]) -> _Sign | None:
     pattern, *patterns = (re.sub(r"\d+", "0", text) for text in (cell, *below))
     if pattern != cell and patterns.count(pattern) > len(patterns) / 2:
         return _Sign.ALIKE
-    # By Good and Turing, a new value is as likely as the share of values seen only once.
-    if sum(count == 1 for count in counts.values()) + 1 <= 0.15 * len(below):
+    if are_few_categories(below):
         return _Sign.ABSENT
     is_heading = names.is_everyday(cell) and sum(map(names.is_everyday, below)) <= len(below) / 20
     return _Sign.UNLIKE if is_heading or Heading.of(cell).says_name else None

@@ -5,12 +5,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats.first_row import is_heading_row
+from tabletwin.tables.formats.first_row import are_few_categories, is_heading_row
 from tabletwin.tables.options import check_names, numbered_repeats, usable_name
 from tabletwin.tables.origin import Form
 from tabletwin.tables.values.cells import MISSING_WORDS
@@ -23,6 +23,7 @@ _MOST_TITLES = 40
 _JUDGED_COLUMNS = 60
 _NUMBER = re.compile(r"[-+\u2212($\u20ac\u00a3 ]*[.,]?\d[\d.,' \u00a0]*([eE][-+]?\d+)?[%\u20ac) ]*")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
+_BALANCE = re.compile(r"(opening|closing|beginning|ending) balance\s*:?", re.IGNORECASE)
 
 Row = list[str]
 
@@ -62,7 +63,9 @@ def find_layout(
     elif (top := next((index for index in used if index >= skip_rows), -1)) < 0:
         raise InputError(f"{table}: no rows are left after --skip-rows {skip_rows}. Skip fewer.")
     body = [rows[index] for index in used if index > top]
-    is_header = _is_surely_header(rows[top], body, table) if has_header is None else has_header
+    more_headers = _count_header_rows(rows[top], body)
+    below = body[more_headers:]
+    is_header = _is_surely_header(rows[top], below, table) if has_header is None else has_header
     notes = []
     if titles := used.index(top):
         notes.append(f"Skipped {counted(titles, 'line')} above the table.")
@@ -72,12 +75,13 @@ def find_layout(
             notes.append("The first row looks like data, so columns are numbered (see --header).")
         return Layout(top, width, None, notes)
     header, start = rows[top], top + 1
-    is_keyed = len({row[0] for row in body if len(row) == width and row[-1]}) == len(body)
+    is_keyed = len({row[0] for row in below if len(row) == width and row[-1]}) == len(below)
     if 1 < len(header) == width - 1 and is_keyed:
         header = ["", *header]  # R writes no heading over its row names
-    if len(body) > 5 and body[0] != header and _is_units(body[0], body[1:]):
-        start = used[used.index(top) + 1] + 1
-        notes.append("Skipped the row under the header, which holds units or a second header.")
+    if more_headers:
+        start = used[used.index(top) + more_headers] + 1
+        lines = counted(more_headers, "line")
+        notes.append(f"Skipped {lines} of units, further headings or metadata under the header.")
     return Layout(start, width, header, notes)
 
 
@@ -140,6 +144,9 @@ def _without_footer(chunk: pl.DataFrame, layout: Layout, notes: list[str]) -> pl
 def _is_footer(row: Row, above: list[Row]) -> bool:
     first = row[index := _first_filled(row)]
     data = [other for other in above if sum(map(bool, other)) > 1]
+    # The last few rows may be more lines of the footer.
+    if _is_summary(row, data[:-3] if len(data) > 8 else data):
+        return True
     if not data or any(other[index] == first for other in data):
         return False
     if _TOTAL.fullmatch(first):
@@ -152,6 +159,25 @@ def _is_footer(row: Row, above: list[Row]) -> bool:
     longest = max(len(other[index].split()) for other in data)
     is_prose = len(first.split()) > longest + 1 or first.startswith(("#", "*", "(", "`", "Source"))
     return is_set_apart or is_prose or _holds_values([other[index] for other in data])
+
+
+def _is_summary(row: Row, data: list[Row]) -> bool:
+    """Whether a row is a label and its figure, such as a balance, laid out unlike every other."""
+    columns = _columns(row, data)
+    labels = [cell for cell, rest in columns if _is_word(cell) and cell not in rest]
+    if len(data) < 5 or not labels or not any(map(_is_value, row)):
+        return False
+    full = [(cell, rest) for cell, rest in columns if len(rest) == len(data)]
+    empty = sum(not cell for cell, _ in full)
+    # The label, or a blank, stands where every other row has its date or its key.
+    first, keys = next(((cell, rest) for cell, rest in columns if rest), ("", []))
+    is_keyed = len(keys) == len(data) and all(map(_has_digit, keys))
+    is_displaced = is_keyed and (not first or first in labels) and not _has_digit(first)
+    return (is_displaced and empty + bool(first) > 1) or any(map(_BALANCE.fullmatch, labels))
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
 
 
 def _first_filled(row: Row) -> int:
@@ -234,21 +260,50 @@ def _heads_values(row: Row, body: list[Row]) -> bool:
     if len(words) > values:
         return True
     strange = [cell for cell, below in words if not any(map(_is_word, below))]
-    return bool(strange) and _is_word(row[0]) and not any(map(str.isdigit, strange[0]))
+    return bool(strange) and _is_word(row[0]) and not _has_digit(strange[0])
 
 
-def _is_units(row: Row, body: list[Row]) -> bool:
+def _count_header_rows(header: Row, body: list[Row]) -> int:
+    """Count the rows between the header and the data: units, questions, a series' metadata."""
+    if len(body) <= 5:
+        return 0
+    later = body[len(body) // 2 :]
+    top = body[: min(len(body) // 2 + 1, _MOST_TITLES)]
+    others = ((row, body[:index] + body[index + 1 :]) for index, row in enumerate(top))
+    keys = [row[0] for row in later if row[0]]
+    is_keyed = sum(map(_is_value, keys)) >= max(len(keys) - 2, 3)
+    count = 0
+    for row, rest in takewhile(lambda pair: pair[0] != header, others):
+        # Further down a block, a label among dates or numbers is enough: "No. Obs, 212, 212".
+        is_label = is_keyed and _is_word(row[0]) and not _has_digit(row[0])
+        continues = count and is_label and not any(other[0] == row[0] for other in rest)
+        if not (continues or _describes(row, rest, later) or _is_summary(row, rest[-30:])):
+            break
+        count += 1
+    return count
+
+
+def _describes(row: Row, rest: list[Row], later: list[Row]) -> bool:
+    """Whether a row speaks of its columns. `later` are those of the `rest` that are surely data."""
     if any(map(_is_value, row)):
         return False
-    columns = _columns(row, body)
-    over = [(cell, below) for cell, below in columns if _holds_values(below)]
-    strange = [cell for cell, below in over if cell and cell not in below]
-    if sum(map(_is_word, strange)) >= 2:
+    pairs = zip(_columns(row, rest), _columns(row, later), strict=True)
+    columns = [(cell, cell not in every, below) for (cell, every), (_, below) in pairs]
+    over = [(cell, is_new, below) for cell, is_new, below in columns if _holds_values(below)]
+    strange = [cell for cell, is_new, _ in over if cell and is_new]
+    words = sum(map(_is_word, strange))
+    # Questions over their few answers, with no cell that any other row has.
+    asked = sum(
+        _is_word(cell) and are_few_categories(below) and not _holds_values(below)
+        for cell, _, below in columns
+    )
+    is_new = all(is_new for cell, is_new, _ in columns if cell)
+    if words >= 2 or (is_new and asked + words >= 3):
         return True
     # Nothing but dashes or one unit, over columns that are otherwise full.
-    is_full = sum(len(below) == len(body) for _, below in over) >= 2
+    is_full = sum(len(below) == len(later) for _, _, below in over) >= 2
     marks = [cell for cell in strange if _is_word(cell) or not cell.strip("-")]
-    return is_full and len(marks) == sum(bool(cell) for cell, _ in columns)
+    return is_full and len(marks) == sum(bool(cell) for cell, _, _ in columns)
 
 
 def _are_headings(numbers: Row, columns: list[tuple[str, Row]]) -> bool:
@@ -284,7 +339,7 @@ def _columns(row: Row, body: list[Row]) -> list[tuple[str, Row]]:
 
 
 def _holds_values(cells: Row) -> bool:
-    present = [cell for cell in cells[:30] if cell.lower() not in MISSING_WORDS]
+    present = [cell for cell in cells[-30:] if cell.lower() not in MISSING_WORDS]
     return bool(present) and sum(map(_is_value, present)) >= 0.8 * len(present)
 
 

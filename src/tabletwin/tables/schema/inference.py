@@ -59,7 +59,32 @@ def learn_columns(
         if given and given.step and guess.kind.is_ordered:
             one = replace(one, column=replace(one.column, step=given.step))
         learned.append(one)
-    return learned
+    return _with_missing_markers(learned, stored) if raw.origin.is_untyped else learned
+
+
+def _with_missing_markers(learned: list[ParsedColumn], stored: pl.DataFrame) -> list[ParsedColumn]:
+    """What marks a missing number or date in a file marks a missing category too."""
+    markers: set[str] = set()
+    for one in learned:
+        cells, form = stored[one.column.name], one.reader.form
+        if (
+            (form.numerals or form.dates)
+            and cells.dtype == pl.String
+            and one.column.missing > cells.null_count()
+        ):
+            markers.update(cells.filter(cells.is_in(SURE_MISSING)).unique())
+    markers.discard("-")  # the opposite of "+"
+
+    def without_markers(one: ParsedColumn) -> ParsedColumn:
+        if not markers or one.column.kind is not Kind.CATEGORY:
+            return one
+        held = one.canonical.filter(one.canonical.is_in(list(markers)))
+        aliases: Aliases = dict.fromkeys(held.unique().sort())
+        canonical = with_aliases(one.canonical, aliases)
+        column = replace(one.column, missing=canonical.null_count())
+        return ParsedColumn(column, replace(one.reader, aliases=aliases), canonical)
+
+    return list(map(without_markers, learned))
 
 
 def learn_column(cells: pl.Series, parsed: Candidate, guess: Guess) -> ParsedColumn:

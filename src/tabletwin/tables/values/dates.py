@@ -19,7 +19,12 @@ _WEEKDAY = r"(?:(?P<a>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*),? )?"
 _YEAR, _LONG_YEAR = r"(?P<Y>\d{4}|\d\d)", r"(?P<Y>[12]\d{3}|9999)"
 _ZONE = r"(?: ?(?P<z>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?))?"
 _CLOCK = r"(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?P<f>\.\d{1,9})?)?(?: ?(?P<p>[ap]m))?"
-_TIME = rf"(?:(?:T|,? +){_CLOCK}{_ZONE})?"
+# After a date, Oracle and Db2 write the clock with dots, and SAS joins the two with a colon.
+_LOOSE_CLOCK = (
+    r"(?P<H>\d\d?)[:.](?P<M>\d\d)(?:[:.](?P<S>\d\d)(?P<f>\.\d{1,9}|,(?:\d{3}){1,3})?)?"
+    r"(?: ?(?P<p>[ap]m))?"
+)
+_TIME = rf"(?:(?:[-T:_]|,? +){_LOOSE_CLOCK}{_ZONE})?"
 _SHAPES = [
     re.compile(shape, re.IGNORECASE)
     for shape in (
@@ -31,17 +36,32 @@ _SHAPES = [
         rf"{_WEEKDAY}(?P<d>\d\d?)[-/ ]?{_MONTH}[-/ ]?{_YEAR}{_TIME}",
         rf"{_WEEKDAY}{_MONTH}[- ](?P<d>\d\d?)(?:, |[- ]){_YEAR}{_TIME}",
         r"(?P<Y>(?:19|20)\d\d)(?P<m>[01]\d)(?P<d>[0-3]\d)"
-        rf"(?:T(?P<H>\d\d)(?P<M>\d\d)(?P<S>\d\d){_ZONE})?",
+        rf"(?:[T _]?(?P<H>[0-2]\d):?(?P<M>[0-5]\d):?(?P<S>[0-5]\d)(?P<f>\.\d{{1,9}})?{_ZONE})?",
         r"(?P<Y>(?:19|20)\d\d)[-/](?P<m>0[1-9]|1[0-2])",
         r"(?P<m>0[1-9]|1[0-2])[-/](?P<Y>(?:19|20)\d\d)",
         rf"{_MONTH}[- ]{_LONG_YEAR}",
         _CLOCK,
     )
 ]
+_UNKNOWN = r"(?:00|un?k?|xx|--|\?\?)"
+# These are dates only among full ones.
+_PARTIAL_SHAPES = [
+    re.compile(shape, re.IGNORECASE)
+    for shape in (
+        r"(?P<Y>(?:19|20)\d\d)",
+        rf"{_LONG_YEAR}[-/.](?:{_UNKNOWN}|(?P<m>\d\d))[-/.]{_UNKNOWN}",
+        rf"{_UNKNOWN}[-/. ]?(?:{_UNKNOWN}|(?P<m>\d\d)|{_MONTH})[-/. ]?{_LONG_YEAR}",
+        rf"(?P<m>\d\d?)[./](?:{_UNKNOWN}/)?{_LONG_YEAR}",
+        rf"{_MONTH}{_LONG_YEAR}",
+    )
+]
+_DAY_AND_MONTH = re.compile(r"(%-?)([dm])(\W+%-?)([dm])(?=\W+%[Yy])")
 _DOTTED_CLOCK = re.compile(r"(?P<H>\d\d)\.(?P<M>\d\d)\.(?P<S>\d\d)")
 _OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)?")
 # The codes that have a second spelling: without a leading zero, or with the month in full.
 _VARIANTS = {"%-d": "%d", "%-m": "%m", "%-H": "%H", "%-I": "%I", "%B": "%b"}
+# Not a code of strftime's: it leads a format that is written in capitals, as in 25MAR2020.
+_CAPITALS = "^"
 
 # Takes each cell's style, None where it shows none. Gives those that count, the commonest first.
 Vote = Callable[[Sequence[str | None]], list[str]]
@@ -74,8 +94,19 @@ class DateFormat:
     @property
     def is_day_first(self) -> bool | None:
         """None where the spelling leaves no doubt."""
-        found = re.search(r"%-?([dm])\W+%-?[dm]\W+%[Yy]", " or ".join(self.formats))
-        return found[1] == "d" if found else None
+        found = _DAY_AND_MONTH.search(" or ".join(self.formats))
+        return found[2] == "d" if found else None
+
+    @property
+    def swapped(self) -> "DateFormat":
+        """The same with day and month the other way round."""
+        formats = tuple(_DAY_AND_MONTH.sub(r"\1\4\3\2", form) for form in self.formats)
+        return DateFormat(formats, self.offset)
+
+    @property
+    def partial(self) -> list[str]:
+        """The formats without a day, where they stand among full ones."""
+        return [] if _is_partial(self.formats[0]) else list(filter(_is_partial, self.formats))
 
     @property
     def dtype(self) -> str:
@@ -86,9 +117,20 @@ class DateFormat:
     def by_vote(self, cells: list[str], vote: Vote) -> "DateFormat":
         """Keep the formats that `vote` finds among cells that were read in this one."""
         order = "dm" if self.is_day_first else "md"
-        formats, offset = _usual(list(map(_match, cells)), order, vote)
+        matches = list(map(_match_among_dates, cells))
+        formats, offset = _usual(matches, order, vote)
         known = set(map(_padded, self.formats))
         formats = tuple(form for form in formats if _padded(form) in known)
+        if self.partial:
+            # A partial format stays where it is the usual way to write its period's first day.
+            seconds = self.parse(pl.Series(cells, dtype=pl.String))
+            styles = pl.Series(
+                [m and _padded(_format(m, order)[0]) for m in matches], dtype=pl.String
+            )
+            for form in DateFormat(formats or self.formats[:1]).partial:
+                rivals = styles.set(~_starts_period(seconds, form), None).to_list()
+                if next(iter(vote(rivals)), "") != _padded(form):
+                    formats = tuple(other for other in formats if other != form)
         if formats or len(known) == 1:
             return DateFormat(formats or self.formats[:1], offset)
         return DateFormat(("%Y-%m-%d" if self.has_date else "%H:%M:%S",))
@@ -105,7 +147,11 @@ class DateFormat:
         if self.formats[0] in (SERIAL_DAYS, SERIAL_TIMES):
             return number_strings((seconds / DAY + _SERIAL_1970).round(10))
         form = self.formats[0].replace("%z", self.offset or "+00:00")
-        return from_seconds(seconds + self.shift).dt.to_string(form)
+        text = _spell(seconds + self.shift, form)
+        # The commonest is written last, and a year after a month.
+        for form in sorted(self.partial, key=_has_month)[::-1]:
+            text = _spell(seconds, form).zip_with(_starts_period(seconds, form), text)
+        return text
 
     @property
     def shift(self) -> int:
@@ -119,7 +165,8 @@ class DateFormat:
 def spellings(text: pl.Series, sample: list[str]) -> list[DateFormat]:
     """Return the ways to read a column as dates: none, one, or day-first and month-first."""
     matches = [match for cell in sample if (match := _match(cell))]
-    if len(matches) <= len(sample) / 2:
+    partial = sum(any(shape.fullmatch(cell) for shape in _PARTIAL_SHAPES) for cell in sample)
+    if len(matches) <= max((len(sample) - partial) / 2, partial / 4):
         return []
     day_first, month_first = (_learn(text, matches, order) for order in ("dm", "md"))
     found = [day_first] if day_first == month_first else [day_first, month_first]
@@ -139,11 +186,36 @@ def _match(cell: str) -> re.Match[str] | None:
     return next(filter(None, (shape.fullmatch(cell) for shape in _SHAPES)), None)
 
 
+def _match_among_dates(cell: str) -> re.Match[str] | None:
+    matches = (shape.fullmatch(cell.strip()) for shape in _PARTIAL_SHAPES)
+    return next(filter(None, matches), None) or _match(cell)
+
+
+def _is_partial(form: str) -> bool:
+    return "%Y" in form and not re.search("%[-_0]?[dejUVW]", form)
+
+
+def _has_month(form: str) -> bool:
+    return bool(re.search("%-?[mbB]", form))
+
+
+def _starts_period(seconds: pl.Series, form: str) -> pl.Series:
+    moments = from_seconds(seconds)
+    return (moments.dt.truncate("1mo" if _has_month(form) else "1y") == moments).fill_null(False)
+
+
+def _spell(seconds: pl.Series, form: str) -> pl.Series:
+    text = from_seconds(seconds).dt.to_string(form.removeprefix(_CAPITALS))
+    return text.str.to_uppercase() if form.startswith(_CAPITALS) else text
+
+
 def _learn(text: pl.Series, matches: list[re.Match[str]], order: str) -> DateFormat:
     formats, offset = _usual(matches, order, _by_count)
     unread = text.filter(DateFormat(formats).parse(text).is_null()).drop_nulls().unique().sort()
-    others = {_format(match, order)[0] for cell in unread.head(500) if (match := _match(cell))}
-    return DateFormat((*formats, *sorted(others - set(formats)))[:_MOST_FORMATS], offset)
+    found = filter(None, map(_match_among_dates, unread.head(500)))
+    others = {_format(match, order)[0] for match in found}
+    every = sorted((*formats, *sorted(others - set(formats))), key=_is_partial)
+    return DateFormat(tuple(every[:_MOST_FORMATS]), offset)
 
 
 def _by_count(styles: Sequence[str | None]) -> list[str]:
@@ -159,12 +231,14 @@ def _usual(
     for variant, code in _VARIANTS.items():
         if vote([shown.get(code) for _, shown in cells])[:1] == [variant]:
             formats = [form.replace(code, variant) for form in formats]
+    if vote([shown.get(_CAPITALS) for _, shown in cells])[:1] == [_CAPITALS]:
+        formats = [_CAPITALS + form for form in formats]
     offsets = vote([(match.groupdict().get("z") or "") if match else None for match in matches])
-    return tuple(formats), next(iter(offsets), "")
+    return tuple(sorted(formats, key=_is_partial)), next(iter(offsets), "")
 
 
 def _padded(form: str) -> str:
-    return form.replace("%-", "%").replace("%B", "%b")
+    return form.removeprefix(_CAPITALS).replace("%-", "%").replace("%B", "%b")
 
 
 def _format(match: re.Match[str], order: str) -> tuple[str, dict[str, str]]:
@@ -178,6 +252,8 @@ def _format(match: re.Match[str], order: str) -> tuple[str, dict[str, str]]:
             code = "y"
         elif code in "ab" and len(value) > 3:
             code = code.upper()
+        elif code == "f" and value.startswith(","):
+            form, code = form + ",", f"{len(value) - 1}f"
         elif code == "f":
             code = f".{(len(value) + 1) // 3 * 3}f"
         elif code == "p" and value.islower():
@@ -185,6 +261,8 @@ def _format(match: re.Match[str], order: str) -> tuple[str, dict[str, str]]:
         elif code == "H" and "p" in fields:
             code = "I"
         code = f"%-{code}" if code in "dmHI" and len(value) == 1 else f"%{code}"
+        if name == "b":
+            shown[_CAPITALS] = _CAPITALS * value.isupper()
         # "25" does not show whether a column pads with zeros, nor "May" whether it abbreviates.
         if not re.fullmatch(r"[1-9]\d|may", value.lower()):
             shown[_padded(code)] = code
@@ -198,7 +276,9 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
         days = text.cast(pl.Float64, strict=False)
         days = days.set(~days.is_between(0, 1e6).fill_null(True), None)
         return ((days - _SERIAL_1970) * DAY).round()
-    form = re.sub(r"%\.\df", "%.f", form).replace("%-", "%")
+    form = re.sub(r"%\.\df", "%.f", form.removeprefix(_CAPITALS)).replace("%-", "%")
+    if _is_partial(form) and not _has_month(form):
+        text, form = text + " 01", form + " %m"
     if "%z" in form:
         text, form = text.str.replace("(UTC|GMT)$", "Z"), form.replace("%z", "%#z")
     if not DateFormat((form,)).has_date:

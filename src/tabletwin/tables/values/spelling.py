@@ -15,7 +15,7 @@ from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.schema.headings import Heading
 from tabletwin.tables.values import dates, numbers
 from tabletwin.tables.values.cells import MISSING_WORDS, finite, to_values, unreadable_cells
-from tabletwin.tables.values.precision import from_seconds
+from tabletwin.tables.values.precision import DAY, from_seconds
 
 Choice = TypeVar("Choice")
 
@@ -24,6 +24,7 @@ _SAMPLE = 200
 _MANY_VALUES = 12
 # Zero-padded codes, phone numbers, and integers too long for a float.
 _CODE = r"^(?:0\d+|\+\d{8,}|\d{16,})$"
+_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def find_candidates(cells: pl.Series, form: Form, kind: Kind | None = None) -> l
         found = _read_spelled(cells, form, kind)
     if not found or (kind is not Kind.NUMBER and _are_codes(present, found[0])):
         return [Candidate(form)]
-    return found
+    return [Candidate(form)] if not kind and _is_dated_key(found[0]) else found
 
 
 def settle(
@@ -86,28 +87,76 @@ def settle(
 
     def choose(found: list[Candidate]) -> Candidate:
         if found[0].form.dates:
+            if not options.dates and _read_other_cells(*found[:2]):
+                refuse_mixed_order(raw, found[0].form)
             return _choose_order(found, day_first, raw.name)
         return _choose_mark(found, mark, separator, raw.name)
 
     return [found[0] if len(found) == 1 else choose(found) for found in readings]
 
 
+def refuse_mixed_order(raw: RawTable, form: Form) -> None:
+    """Stop if one cell can only be day-first and another only month-first.
+
+    The cells are named by their rows: a date may be one person's.
+    """
+    assert form.dates
+    orders = [form.dates, form.dates.swapped][:: 1 if form.dates.is_day_first else -1]
+
+    def first_rows(chunk: pl.DataFrame) -> tuple[int, list[int | None]]:
+        day, month = (order.parse(chunk[form.name]).is_not_null() for order in orders)
+        return chunk.height, [
+            next(iter(only.arg_true()), None) for only in (day & ~month, month & ~day)
+        ]
+
+    rows: dict[int, int] = {}
+    done = 0
+    for height, found in raw.map(first_rows):
+        rows = {n: done + row + 1 for n, row in enumerate(found) if row is not None} | rows
+        done += height
+        if len(rows) == 2:
+            raise InputError(
+                f"{raw.name}: column {form.name!r} mixes two orders of dates: the day comes first "
+                f"in data row {rows[0]:,}, and the month in data row {rows[1]:,}. Correct them, "
+                "or give --dates day-first or --dates month-first to read all in one order."
+            )
+
+
+def _read_other_cells(one: Candidate, other: Candidate) -> bool:
+    assert one.values is not None and other.values is not None
+    return not one.values.is_null().equals(other.values.is_null())
+
+
 def _read_numbered_dates(
     cells: pl.Series, form: Form, values: pl.Series, kind: Kind | None
 ) -> Candidate | None:
-    """Read 20240131, or a spreadsheet's day number 45322 in a column of dates."""
+    """Read 20240131, 20240131143000, or a spreadsheet's day number 45322 in a column of dates."""
     if kind not in (None, Kind.DATETIME) or not values.count():
         return None
     low, high = cast(float, values.min()), cast(float, values.max())
-    if 19e6 < low <= high < 21e6 and (low < high or kind):
-        spelled = "%Y%m%d"
+    digits = len(f"{high:.0f}")
+    is_compact = (
+        digits in _COMPACT and 19 < low / 10 ** (digits - 2) <= high / 10 ** (digits - 2) < 21
+    )
+    if is_compact and (low < high or kind):
+        spelled = _COMPACT[digits]
     elif low > 0 and 20_000 < high < 80_000 and (kind or Heading.of(form.name).is_date):
         spelled = dates.SERIAL_DAYS if (values % 1 == 0).all() else dates.SERIAL_TIMES
     else:
         return None
     form = replace(form, dates=dates.DateFormat((spelled,)), numerals=None)
     seconds = to_values(cells, form)
-    return Candidate(form, seconds) if seconds.null_count() == values.null_count() else None
+    dated = Candidate(form, seconds)
+    is_dated = seconds.null_count() == values.null_count() and (kind or not _is_dated_key(dated))
+    return dated if is_dated else None
+
+
+def _is_dated_key(parsed: Candidate) -> bool:
+    """A key may be a date and a counter, 20240131000001, which never gets past the first hour."""
+    form = parsed.form
+    if parsed.values is None or not (form.dates and form.dates.formats[0].startswith("%Y%m%d%H")):
+        return False
+    return 0 < cast(float, (parsed.values % DAY).max() or 0) < 3600 or Heading.of(form.name).is_key
 
 
 def _read_plain(
@@ -141,10 +190,12 @@ def _read_spelled(cells: pl.Series, form: Form, kind: Kind | None) -> list[Candi
     values = found[0].values
     assert values is not None
     words = unreadable_cells(cells, values)
-    if forms[0].dates and len(every) == 2 and len(words) > 0.02 * len(cells):
-        other = forms[1] if found[0] is every[0] else forms[0]
-        if not to_values(words, other).has_nulls():
-            return every  # day-first and month-first in one column: the user must choose
+    if len(words) and len(every) > 1 and forms[0].dates and forms[0].dates.is_day_first:
+        day_first, month_first = (to_values(cells, way) for way in forms[:2])
+        either = day_first.fill_null(month_first)
+        is_mixed = either.count() > max(day_first.count(), month_first.count())
+        if is_mixed and (kind or _are_few(unreadable_cells(cells, either), either)):
+            return every[:2]
     return found if (kind and kind.is_ordered) or _are_few(words, values) else []
 
 
