@@ -7,8 +7,9 @@ chance that a row of each agree is at most the geometric mean of the chances wit
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import special
+
+from tabletwin.stats.compiling import kernel
 
 _DEPTH = 10
 # For each set of columns: the rows that agree with another in them, and the number of each run.
@@ -86,7 +87,7 @@ def colliding_sets(codes: np.ndarray, is_second: np.ndarray, width: int) -> list
     return found
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _count_pairs(
     codes: np.ndarray, is_second: np.ndarray, rows: np.ndarray, groups: np.ndarray, size: int
 ) -> np.ndarray:
@@ -109,7 +110,7 @@ def _count_pairs(
     return pairs
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _split(
     column: np.ndarray, rows: np.ndarray, groups: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
