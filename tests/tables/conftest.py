@@ -1,5 +1,6 @@
 import pytest
 
+from tabletwin.cli import run
 from tabletwin.privacy.intake import load_table
 from tabletwin.tables import raw_table
 from tabletwin.tables.formats import delimited
@@ -38,3 +39,20 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(raw_table, "SAMPLE_ROWS", 500)
     monkeypatch.setattr(raw_table, "CHUNK_ROWS", 700)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 2**14)
+
+
+@pytest.fixture(params=["synth", "fit and sample"])
+def twin_of(request, tmp_path):
+    """Make a file's twin on the command line, in the file's own format."""
+
+    def make(real):
+        out, model = tmp_path / "out", tmp_path / "model.twin"
+        twin = out / f"synthetic{real.suffix}"
+        commands = [["synth", real, "--out", out, "--seed", 0]]
+        if request.param != "synth":
+            fit = ["fit", real, "--out", model, "--seed", 0]
+            commands = [fit, ["sample", model, "--out", twin, "--seed", 0]]
+        assert [run(list(map(str, command))) for command in commands] == [0] * len(commands)
+        return twin
+
+    return make

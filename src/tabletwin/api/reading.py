@@ -11,7 +11,13 @@ from tabletwin.tables.formats.opening import open_source
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.schema.file import SchemaLike, declare
 from tabletwin.tables.schema.inference import learn_columns
-from tabletwin.tables.values.cells import ColumnReader, typed_cells, unreadable_cells, with_aliases
+from tabletwin.tables.values.cells import (
+    ColumnReader,
+    typed_cells,
+    unreadable_cells,
+    with_aliases,
+    without_codes,
+)
 from tabletwin.wording import quoted
 
 
@@ -60,6 +66,7 @@ def read(
     rows = stored.whole()
     declared = declare(schema, stored.name, rows.columns)
     if not stored.origin.is_untyped:
+        rows = pl.DataFrame([without_codes(rows[one.name], one) for one in stored.origin.forms])
         return polars_frame(rows, [replace(one, source_name=None) for one in stored.origin.forms])
     learned = learn_columns(rows, stored, declared, options)
     typed = pl.DataFrame([_typed(rows[one.column.name], one.reader) for one in learned])

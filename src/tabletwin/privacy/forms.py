@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tabletwin.privacy.holders import are_enough, shared_categories
-from tabletwin.tables.origin import Form
+from tabletwin.privacy.holders import are_enough, shared_categories, shown_shares
+from tabletwin.tables.origin import Form, Variable
 from tabletwin.tables.schema.inference import ParsedColumn
-from tabletwin.tables.values.cells import to_strings
+from tabletwin.tables.values.cells import is_in_range, to_strings
 from tabletwin.tables.values.numbers import NUMERAL, NumberFormat
 
 # So many cells, spread over a column, decide its style.
@@ -22,15 +22,43 @@ def shareable_form(one: ParsedColumn, cells: pl.Series, people: np.ndarray) -> F
     form = replace(one.reader.form, missing_marker=_missing_spelling(cells, one.canonical, people))
     if form.is_text and (form.numerals or form.dates):
         form = _in_usual_style(form, cells, one.canonical, people)
+    if form.variable:
+        form = replace(form, variable=_shareable_variable(form.variable, one, cells, people))
     if not form.levels:
         return form
     if not one.column.kind.is_modelled:
         return replace(form, levels=(), value_labels=())
-    shared = set(shared_categories(to_strings(one.canonical), people))
+    shared = set(shared_categories(to_strings(cells if form.variable else one.canonical), people))
     kept = [index for index, level in enumerate(form.levels) if level in shared]
     value_labels = tuple(form.value_labels[index] for index in kept) if form.value_labels else ()
     return replace(
         form, levels=tuple(form.levels[index] for index in kept), value_labels=value_labels
+    )
+
+
+def _shareable_variable(
+    variable: Variable, one: ParsedColumn, cells: pl.Series, people: np.ndarray
+) -> Variable:
+    """A code's label, or its being declared missing, shows that somebody has it."""
+    if not (variable.value_labels or variable.missing_ranges):
+        return variable
+    codes = to_strings(cells)
+    shared = set(shared_categories(codes, people)) if one.column.kind.is_modelled else set()
+    held = {ends: is_in_range(cells, *ends).to_numpy() for ends in variable.missing_ranges}
+    is_missing = one.canonical.is_null().to_numpy()
+    is_coded = is_missing & np.any([*held.values()], axis=0)
+    missing = shared_categories(codes.filter(is_coded), people[is_coded])
+    shares = []
+    if len(missing):
+        index = codes.filter(is_missing).cast(pl.Enum(missing), strict=False).to_physical()
+        index = index.cast(pl.Int64).fill_null(len(missing))
+        counted = shown_shares(index.to_numpy(), len(missing) + 1, people[is_missing])
+        shares = (counted / (counted.sum() or 1))[:-1].tolist()
+    return replace(
+        variable,
+        value_labels=tuple(pair for pair in variable.value_labels if pair[0] in shared),
+        missing_ranges=tuple(ends for ends, rows in held.items() if are_enough(people[rows])),
+        missing_shares=tuple(zip(missing, shares, strict=True)),
     )
 
 

@@ -154,5 +154,5 @@ def _count_unreadable(
     readers: tuple[ColumnReader, ...], chunk: pl.DataFrame, frame: pl.DataFrame
 ) -> Counter[str]:
     ordered = (reader for reader in readers if reader.kind.is_ordered)
-    counts = {r.name: len(unreadable_cells(chunk[r.form.name], frame[r.name])) for r in ordered}
+    counts = {r.name: len(unreadable_cells(r.cells(chunk), frame[r.name])) for r in ordered}
     return +Counter(counts)

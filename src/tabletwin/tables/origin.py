@@ -46,6 +46,23 @@ class Dialect:
 
 
 @dataclass(frozen=True)
+class Variable:
+    """What an SPSS, Stata or SAS file says of a column."""
+
+    label: str = ""
+    # SPSS's level of measurement.
+    measure: str = "unknown"
+    # Codes and their labels, where those are not the column's levels.
+    value_labels: tuple[tuple[str, str], ...] = ()
+    # The codes that stand for a missing value, lowest and highest. None is an open end.
+    missing_ranges: tuple[tuple[float | str | None, float | str | None], ...] = ()
+    # Each such code's share of the missing values.
+    missing_shares: tuple[tuple[str, float], ...] = ()
+    # Whether those codes are Stata's .a to .z, which are no numbers.
+    is_tagged: bool = False
+
+
+@dataclass(frozen=True)
 class Form:
     """The format of one column in its source: its type, and how its values were spelled."""
 
@@ -66,6 +83,9 @@ class Form:
     ordered: bool = False
     # The source's name for the column, where that is not `name`: an integer, or blank.
     source_name: str | int | float | None = stored_as("label", default=None)
+    # The display format in a workbook or a statistics package, such as "00000" or "%td".
+    display: str = ""
+    variable: Variable | None = None
 
     def __post_init__(self) -> None:
         parse_type(self.dtype)
@@ -86,7 +106,10 @@ class Origin:
     suffix: str = ".csv"
     forms: tuple[Form, ...] = ()
     dialect: Dialect | None = None
+    # A workbook's sheet, or the name of a SAS data set.
     sheet: str = ""
+    # The version of a Stata or SAS transport file, where it is not the usual one.
+    version: int = 0
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"(\.\w{1,12}){1,2}", self.suffix):

@@ -49,7 +49,10 @@ def write_table(
     # Without any rows, a file still has its header or its types.
     chunks = chain([next(rest, pl.DataFrame(schema=schema.canonical_types))], rest)
     as_text = output_format(path) == _TEXT
-    _write((_converted(chunk, forms, origin, as_text) for chunk in chunks), forms, origin, path)
+    rows: Iterable[pl.DataFrame] = (_converted(chunk, forms, origin, as_text) for chunk in chunks)
+    if output_format(path) == origin.suffix:
+        rows = statistical.with_missing_codes(rows, forms)
+    _write(rows, forms, origin, path)
 
 
 def write_kept(table: Table, keep: Callable[[pl.DataFrame], np.ndarray], path: PathLike) -> None:
@@ -58,6 +61,9 @@ def write_kept(table: Table, keep: Callable[[pl.DataFrame], np.ndarray], path: P
         write_table([table.frame.filter(keep(table.frame))], table.schema, table.origin, path)
         return
     rows = (one.filter(keep(cells.read_columns(raw.readers, one))) for one in raw.table.chunks())
+    if output_format(path) != table.origin.suffix:
+        # Another format would take the codes for missing values at face value.
+        rows = (one.with_columns(reader.cells(one) for reader in raw.readers) for one in rows)
     if output_format(path) == _TEXT:
         rows = (pl.DataFrame(list(map(cells.plain_text, chunk))) for chunk in rows)
     elif table.origin.is_untyped:
@@ -124,7 +130,7 @@ def _write(rows: Iterable[pl.DataFrame], forms: list[Form], origin: Origin, to: 
         elif kind == ".xlsx":
             workbooks.write_workbook(rows, forms, origin, draft, path.name)
         else:
-            statistical.write_statistical(rows, forms, draft, path.name)
+            statistical.write_statistical(rows, forms, origin, draft, path.name)
 
 
 def _without_pandas(form: Form) -> Form:

@@ -3,25 +3,40 @@
 import datetime as dt
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import polars as pl
 
 from tabletwin.errors import InputError, unknown
+from tabletwin.tables.formats.cell_formats import built_in, column_formats
 from tabletwin.tables.formats.layout import HEAD_ROWS, data_rows, find_layout, trimmed
 from tabletwin.tables.options import MAX_WORKBOOK_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Form, Origin, type_name
 from tabletwin.tables.raw_table import RawTable, in_memory
-from tabletwin.tables.values.cells import plain_text
+from tabletwin.tables.values.cells import as_doubles, plain_text, to_strings
+from tabletwin.tables.values.precision import DAY, from_seconds, to_seconds
 from tabletwin.wording import quoted
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_576, 16_384, 32_767
-_DATE_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt.time: "hh:mm:ss"}
+_FORMATS = {
+    dt.datetime: "yyyy-mm-dd hh:mm:ss",
+    dt.date: "yyyy-mm-dd",
+    dt.time: "hh:mm:ss",
+    dt.timedelta: "[h]:mm:ss",
+}
+# How fastexcel spells a date, a time or a duration.
+_STAMP = r"^\d{4}-\d\d-\d\d \d\d:\d\d:[\d.]+$"
+_ZERO_PADDED = re.compile("0{3,}")
+_ELAPSED = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
+# A sheet without numbers is about the data if it is this short, or its cells are this wordy.
+_COVER_ROWS, _PROSE_WORDS = 20, 3
 
 
 def open_workbook(path: Path, name: str, options: ReadOptions) -> RawTable:
@@ -30,37 +45,80 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> RawTable:
     try:
         _check_size(path, name)
         book = fastexcel.read_excel(path.read_bytes())
-        sheet, text = _choose_sheet(book, options.sheet, name)
+        sheet, chosen = _choose_sheet(book, options.sheet, name)
+        text = pl.DataFrame(chosen) if chosen.height else pl.DataFrame()
+        margin = min((column.absolute_index for column in chosen.selected_columns), default=0)
         top = text.head((options.skip_rows or 0) + HEAD_ROWS)
         head = [[cell or "" for cell in row] for row in top.iter_rows()]
         layout = find_layout(head, options.header, name, options.skip_rows)
         notes = [f"Read the sheet {sheet!r}."] * (len(book.sheet_names) > 1) + layout.notes
         body = pl.DataFrame(list(map(trimmed, text.slice(layout.start))))
         [body] = data_rows(iter([body.with_columns(row=pl.int_range(pl.len()))]), layout, notes)
-        # As text, floats lose digits. Where a column's cells are of one type, that is read.
         rows = body["row"]
         span = rows[-1] + 1 if len(rows) else 0
-        loaded = book.load_sheet(
-            sheet, header_row=None, skip_rows=layout.start, n_rows=span, schema_sample_rows=None
-        )
-        typed = pl.DataFrame(loaded)[rows] if 0 < loaded.height == span else pl.DataFrame()
-    except (fastexcel.FastExcelError, zipfile.BadZipFile):
+
+        # fastexcel cannot guess a type where a column is empty, or has durations among other cells.
+        grid = body.drop("row").get_columns()
+        known = {cells.name: "string" for cells in grid if not cells.count()}
+        known |= {cells.name: "datetime" for cells in grid if cells.str.contains(_STAMP).any()}
+
+        @cache
+        def read_as(dtype: str | None) -> pl.DataFrame:
+            where: dict[str, Any] = {"header_row": None, "skip_rows": layout.start, "n_rows": span}
+            where["dtypes"] = dtype or known or None
+            loaded = book.load_sheet(sheet, schema_sample_rows=None, **where)
+            return pl.DataFrame(loaded)[rows] if 0 < loaded.height == span else pl.DataFrame()
+
+        displays = column_formats(path, sheet, layout.start)
+        forms, columns = [], []
+        for index, form in layout.forms([column.count() > 0 for column in body], name).items():
+            display = displays.get(margin + index, "")
+            column, display = _read_column(body.to_series(index), display, read_as)
+            columns.append(column.alias(form.name))
+            dtype, is_text = type_name(column.dtype), column.dtype == pl.String
+            forms.append(replace(form, dtype=dtype, is_text=is_text, display=display))
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, ParseError):
         raise InputError(
             f"{name}: this is no workbook, or it is damaged or has a password. "
             "Unpack it, or save it again as .xlsx or CSV."
         ) from None
-    forms, columns = [], []
-    for index, form in layout.forms([column.count() > 0 for column in body], name).items():
-        column = body.to_series(index)
-        own = typed.get_column(column.name, default=column)
-        if own.dtype not in (pl.String, pl.Null) and own.count() == column.count():
-            column = _narrowed(own)
-        columns.append(column.alias(form.name))
-        is_text = column.dtype == pl.String
-        forms.append(replace(form, dtype=type_name(column.dtype), is_text=is_text))
     dialect = Dialect(header=layout.header is not None)
     origin = Origin(Container.WORKBOOK, ".xlsx", tuple(forms), dialect, sheet)
     return in_memory(name, origin, pl.DataFrame(columns), notes)
+
+
+def _read_column(
+    text: pl.Series, display: str, read_as: Callable[[Any], pl.DataFrame]
+) -> tuple[pl.Series, str]:
+    """Return a column and its format. It is typed if its cells are of one type, and else text."""
+    if _ZERO_PADDED.fullmatch(display):
+        return _where(text.str.contains(r"^\d+$"), text.str.zfill(len(display)), text), display
+    own = read_as(None).get_column(text.name, default=text)
+    is_stamp = text.str.contains(_STAMP)
+    if own.dtype == pl.Datetime:
+        own = own.set(~is_stamp.fill_null(False), None) if is_stamp.any() else own
+        # Times and durations are stored as the calendar's first days.
+        is_early = (own.dt.year() < 1905).all() and not re.search("[dy]", display, re.IGNORECASE)
+        if own.count() and (is_early or _ELAPSED.search(display)):
+            own = read_as("duration")[text.name].set(own.is_null(), None)
+            seconds = to_seconds(own)
+            if not _ELAPSED.search(display) and seconds.is_between(0, DAY, closed="left").all():
+                own = from_seconds(seconds).dt.time()
+            elif not _ELAPSED.search(display):
+                display = _FORMATS[dt.timedelta]
+            text = plain_text(own).fill_null(text)
+    if own.dtype not in (pl.String, pl.Null) and own.count() == text.count():
+        return _narrowed(own), display
+    # As text, fastexcel cuts numbers to nine decimals.
+    if (is_number := text.str.contains(r"^-?\d+(\.\d+)?$")).any() and len(read_as("float")):
+        exact = read_as("float")[text.name]
+        is_cut = is_number & (exact != text.cast(pl.Float64, strict=False))
+        text = _where(is_cut, to_strings(exact), text)
+    return text, display
+
+
+def _where(condition: pl.Series, then: pl.Series, otherwise: pl.Series) -> pl.Series:
+    return then.zip_with(condition.fill_null(False), otherwise)
 
 
 def write_workbook(
@@ -75,7 +133,8 @@ def write_workbook(
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch})
         title = re.sub(r"[\[\]:*?/\\]", "_", origin.sheet)[:31].strip("'")
         sheet = book.add_worksheet(title or None)
-        styles = {kind: book.add_format({"num_format": how}) for kind, how in _DATE_FORMATS.items()}
+        is_own = origin.container is Container.WORKBOOK
+        style = cache(lambda code: book.add_format({"num_format": built_in(code)}))
         for index, form in enumerate(forms):
             sheet.set_column(index, index, 19 if form.dtype.startswith("Date") else 12)
         has_header = origin.dialect is None or origin.dialect.header
@@ -83,7 +142,8 @@ def write_workbook(
         try:
             for row, cells in enumerate(chain(header, _rows(chunks, forms, name))):
                 for index, cell in enumerate(cells):
-                    _write_cell(sheet, row, index, cell, styles, name)
+                    display = forms[index].display if is_own and row >= has_header else ""
+                    _write_cell(sheet, row, index, cell, display, style, name)
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
@@ -102,7 +162,11 @@ def _rows(chunks: Iterable[pl.DataFrame], forms: list[Form], name: str) -> Itera
             yield [na if cell is None else cell for cell, na in zip(cells, markers, strict=True)]
 
 
-def _write_cell(sheet: Any, row: int, index: int, cell: Any, styles: dict, name: str) -> None:
+def _write_cell(
+    sheet: Any, row: int, index: int, cell: Any, display: str, style: Callable, name: str
+) -> None:
+    if display:
+        cell = _as_stored(cell, display)
     if isinstance(cell, str):
         if len(cell) > _LONGEST_TEXT:
             raise _too_large(name, f"{_LONGEST_TEXT:,} characters in a cell")
@@ -112,25 +176,28 @@ def _write_cell(sheet: Any, row: int, index: int, cell: Any, styles: dict, name:
         else:
             sheet.write_string(row, index, cell)
     elif cell is not None:
-        sheet.write(row, index, cell, styles.get(type(cell)))
+        code = display or _FORMATS.get(type(cell))
+        sheet.write(row, index, cell, style(code) if code else None)
+
+
+def _as_stored(cell: Any, display: str) -> Any:
+    """Undo the reading of zero-padded numbers as text, and of durations among words as seconds."""
+    if isinstance(cell, str):
+        is_padded = _ZERO_PADDED.fullmatch(display) and re.fullmatch("[0-9]{1,15}", cell)
+        return int(cell) if is_padded and str(int(cell)).zfill(len(display)) == cell else cell
+    return cell / DAY if isinstance(cell, int | float) and _ELAPSED.search(display) else cell
 
 
 def _storable(column: pl.Series) -> pl.Series:
     """Spell out what a cell cannot hold: zones, dates before 1900 and integers of 16 digits."""
-    dtype = column.dtype
-    if dtype.is_float():
-        column = column if dtype == pl.Float64 else column.cast(pl.String).cast(pl.Float64)
-        return column.set(~column.is_finite().fill_null(True), None)
-    if dtype.is_integer():
-        fits = (column.cast(pl.Float64).abs() < 1e15).all()
-    elif dtype in (pl.Date, pl.Datetime):
-        fits = not getattr(dtype, "time_zone", None) and (column.dt.year() > 1900).all()
+    if column.dtype in (pl.Date, pl.Datetime):
+        fits = not getattr(column.dtype, "time_zone", None) and (column.dt.year() > 1900).all()
     else:
-        fits = dtype not in (pl.Binary, pl.Duration)
-    return column if fits else plain_text(column)
+        fits = column.dtype != pl.Binary
+    return as_doubles(column, 1e15) if fits else plain_text(column)
 
 
-def _choose_sheet(book: Any, wanted: str | int | None, name: str) -> tuple[str, pl.DataFrame]:
+def _choose_sheet(book: Any, wanted: str | int | None, name: str) -> tuple[str, Any]:
     names = book.sheet_names
     if wanted is not None:
         numbered = {str(index + 1): sheet for index, sheet in enumerate(names)}
@@ -139,23 +206,49 @@ def _choose_sheet(book: Any, wanted: str | int | None, name: str) -> tuple[str, 
         names = [str(wanted) if str(wanted) in names else numbered[str(wanted)]]
     sheets = {n: book.load_sheet(n, header_row=None, skip_rows=0, dtypes="string") for n in names}
     used = [key for key, sheet in sheets.items() if sheet.height and sheet.visible == "visible"]
-    # A cover sheet or a page of notes is no table.
     tables = [key for key in used if sheets[key].width > 1 and sheets[key].height > 1] or used
+    if len(tables) > 1:
+        grids = {key: _filled_rows(pl.DataFrame(sheets[key])) for key in tables}
+        tables = [
+            key
+            for key, grid in grids.items()
+            if not any(_describes(grid, grids[other]) for other in grids if other != key)
+        ] or tables
     if len(tables) > 1:
         listed = quoted(tables, 12)
         raise InputError(f"{name}: there are several sheets ({listed}). Choose one with --sheet.")
     sheet = (tables or names)[0]
-    return sheet, pl.DataFrame(sheets[sheet]) if sheets[sheet].height else pl.DataFrame()
+    return sheet, sheets[sheet]
+
+
+def _filled_rows(grid: pl.DataFrame) -> pl.DataFrame:
+    """Keep the rows with more than one cell: titles and paragraphs are no part of a table."""
+    return grid.filter(pl.sum_horizontal(pl.all().is_not_null()) > 1)
+
+
+def _describes(grid: pl.DataFrame, table: pl.DataFrame) -> bool:
+    """Whether a sheet is the cover, the notes or the codebook of a table, and no other table."""
+    if grid.is_empty() or table.is_empty():
+        return not table.is_empty()
+    headings = set(table.row(0)) - {None}
+    if any(len(headings & set(column.head(_MOST_COLUMNS))) > len(headings) / 2 for column in grid):
+        return True
+    if grid.height > table.height / 2 or set(grid.row(0)) - {None} == headings:
+        return False
+    has_numbers = any(
+        column.str.contains(r"^[-\d.:, ]+$").sum() > max(grid.height / 2, 2)
+        for column in grid[:, 1:]
+    )
+    words = grid.select(pl.sum_horizontal(pl.all().str.count_matches(r"\S+").mean())).item()
+    return not has_numbers and (grid.height <= _COVER_ROWS or words >= _PROSE_WORDS * grid.width)
 
 
 def _narrowed(column: pl.Series) -> pl.Series:
-    """A workbook has only floats and datetimes. Find the integers, dates and times of day."""
+    """A workbook has only floats and datetimes. Find the integers and the dates."""
     if column.dtype == pl.Float64 and ((column == column.round()) & (column.abs() < 2**53)).all():
         return column.cast(pl.Int64)
     if column.dtype != pl.Datetime:
         return column
-    if (column.dt.year() < 1900).all():
-        return column.dt.time()
     return column.dt.date() if (column.dt.time() == dt.time()).all() else column
 
 

@@ -19,6 +19,7 @@ from tabletwin.tables.values.cells import (
     to_strings,
     unreadable_cells,
     with_aliases,
+    without_codes,
 )
 from tabletwin.tables.values.dates import DateFormat
 from tabletwin.tables.values.precision import find_period, number_step, time_step
@@ -46,9 +47,10 @@ def learn_columns(
     learned = []
     for cells, parsed in zip(stored, settle(readings, raw, options), strict=True):
         given = declared.columns.get(cells.name)
-        guess = guess_kind(cells, parsed)
+        valid = without_codes(cells, parsed.form)
+        guess = guess_kind(valid, parsed)
         if given:
-            _check_declared(cells, parsed, given.kind, declared.name)
+            _check_declared(valid, parsed, given.kind, declared.name)
             role = given.role or guess.role or Role.KEY
             guess = Guess(given.kind, "set in the schema", role)
         elif cells.name in declared.codes and guess.kind is not Kind.IDENTIFIER:
@@ -89,6 +91,7 @@ def _with_missing_markers(learned: list[ParsedColumn], stored: pl.DataFrame) -> 
 
 def learn_column(cells: pl.Series, parsed: Candidate, guess: Guess) -> ParsedColumn:
     kind, form, values = guess.kind, parsed.form, parsed.values
+    cells = without_codes(cells, form, kind is Kind.CATEGORY)
     role = guess.role if kind is Kind.IDENTIFIER else None
     column = Column(form.name, kind, guess.reason, role=role)
     aliases: Aliases = {}

@@ -38,8 +38,11 @@ class ColumnReader:
     form: Form
     aliases: Aliases = field(default_factory=dict)
 
+    def cells(self, stored: pl.DataFrame) -> pl.Series:
+        return without_codes(stored[self.form.name], self.form, self.kind is Kind.CATEGORY)
+
     def __call__(self, stored: pl.DataFrame) -> pl.Series:
-        cells = stored[self.form.name]
+        cells = self.cells(stored)
         if self.kind.is_ordered:
             return to_values(cells, self.form).alias(self.name)
         return with_aliases(to_strings(cells, self.form), self.aliases).alias(self.name)
@@ -47,6 +50,24 @@ class ColumnReader:
 
 def read_columns(readers: Iterable[ColumnReader], stored: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([reader(stored) for reader in readers])
+
+
+def without_codes(cells: pl.Series, form: Form, keep_declared: bool = False) -> pl.Series:
+    """Make missing the codes that an SPSS or Stata file declares so.
+
+    Among categories SPSS's are kept, since "refused" and "does not apply" are different answers.
+    """
+    if form.variable and (form.variable.is_tagged or not keep_declared):
+        for low, high in form.variable.missing_ranges:
+            cells = cells.set(is_in_range(cells, low, high), None)
+    return cells
+
+
+def is_in_range(cells: pl.Series, low: float | str | None, high: float | str | None) -> pl.Series:
+    if isinstance(low, str):
+        return cells.cast(pl.String).eq_missing(low)
+    ends = -math.inf if low is None else low, math.inf if high is None else high
+    return cells.cast(pl.Float64, strict=False).is_between(*ends).fill_null(False)
 
 
 def with_aliases(strings: pl.Series, aliases: Aliases) -> pl.Series:
@@ -155,6 +176,16 @@ def plain_text(typed: pl.Series) -> pl.Series:
     if typed.dtype.is_float():
         return typed.fill_nan(None).cast(pl.String)
     return to_strings(typed)
+
+
+def as_doubles(typed: pl.Series, limit: float) -> pl.Series:
+    """Ready numbers for a file that has only doubles. Exact ones from `limit` on become text."""
+    if typed.dtype.is_integer() or typed.dtype.is_decimal():
+        if (typed.cast(pl.Float64).abs() >= limit).any():
+            return plain_text(typed)
+        if typed.dtype.is_integer():
+            return typed
+    return to_values(typed, Form(typed.name)) if typed.dtype.is_numeric() else typed
 
 
 def _typed_strings(strings: pl.Series, dtype: pl.DataType) -> pl.Series:

@@ -14,7 +14,13 @@ from tabletwin.tables.raw_table import RawTable
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.schema.headings import Heading
 from tabletwin.tables.values import dates, numbers
-from tabletwin.tables.values.cells import MISSING_WORDS, finite, to_values, unreadable_cells
+from tabletwin.tables.values.cells import (
+    MISSING_WORDS,
+    finite,
+    to_values,
+    unreadable_cells,
+    without_codes,
+)
 from tabletwin.tables.values.precision import DAY, from_seconds
 
 Choice = TypeVar("Choice")
@@ -44,6 +50,7 @@ def find_candidates(cells: pl.Series, form: Form, kind: Kind | None = None) -> l
 
     With an ordered `kind`, any cells of that kind are enough.
     """
+    cells = without_codes(cells, form)
     if form.dates:
         return [Candidate(form, to_values(cells, form))]
     if cells.dtype != pl.String:

@@ -1,0 +1,80 @@
+"""The number formats of an .xlsx sheet's cells, which fastexcel does not pass on."""
+
+import re
+import zipfile
+from collections import Counter, defaultdict
+from pathlib import Path
+from xml.etree import ElementTree
+
+_ROWS = 500
+# The formats that a workbook names by number alone (ECMA-376, 18.8.30).
+_BUILT_IN = {
+    1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%", 11: "0.00E+00",
+    12: "# ?/?", 13: "# ??/??", 14: "mm-dd-yy", 15: "d-mmm-yy", 16: "d-mmm", 17: "mmm-yy",
+    18: "h:mm AM/PM", 19: "h:mm:ss AM/PM", 20: "h:mm", 21: "h:mm:ss", 22: "m/d/yy h:mm",
+    37: "#,##0 ;(#,##0)", 38: "#,##0 ;[Red](#,##0)", 39: "#,##0.00;(#,##0.00)",
+    40: "#,##0.00;[Red](#,##0.00)", 45: "mm:ss", 46: "[h]:mm:ss", 47: "mmss.0", 48: "##0.0E+0",
+}  # fmt: skip
+# Placeholders, punctuation, currencies and colours. A format may also quote words, and so a person.
+_WORDLESS = re.compile(
+    r'(?:AM/PM|[0dmyhse_]|[^\w"\\\[]|\\\W|"[^\w"]*"'
+    r"|\[(?:[hms]+|red|\$[^\]-]{0,3}(?:-[0-9a-f]{1,8})?)\])*",
+    re.IGNORECASE,
+)
+
+
+def column_formats(path: Path, sheet: str, start: int) -> dict[int, str]:
+    """Return the format that most cells of a column have from row `start` on, by its index."""
+    if not zipfile.is_zipfile(path):
+        return {}
+    with zipfile.ZipFile(path) as archive:
+        if not {"xl/workbook.xml", "xl/styles.xml"} <= set(archive.namelist()):
+            return {}
+        formats = _styles(archive)
+        votes: dict[int, Counter[str]] = defaultdict(Counter)
+        rows = 0
+        with archive.open(_part(archive, sheet)) as file:
+            ends = (one for _, one in ElementTree.iterparse(file) if one.tag.endswith("}row"))
+            for row in ends:
+                if (rows := int(row.get("r", rows + 1))) > start + _ROWS:
+                    break
+                for index, cell in enumerate(row if rows > start else ()):
+                    if len(cell):
+                        style = cell.get("s", "0") if cell.get("t", "n") == "n" else ""
+                        votes[_column(cell.get("r", ""), index)][formats.get(style, "")] += 1
+    usual = {index: counts.most_common(1)[0][0] for index, counts in votes.items()}
+    return {index: code for index, code in usual.items() if _WORDLESS.fullmatch(code)}
+
+
+def built_in(code: str) -> int | str:
+    """Return a format's number if it has one. Excel shows those in the user's own locale."""
+    return next((number for number, known in _BUILT_IN.items() if known == code), code)
+
+
+def _styles(archive: zipfile.ZipFile) -> dict[str, str]:
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    codes = {str(number): code for number, code in _BUILT_IN.items()}
+    for one in styles.iterfind("{*}numFmts/{*}numFmt"):
+        codes[one.get("numFmtId", "")] = one.get("formatCode", "")[:255]
+    used = styles.iterfind("{*}cellXfs/{*}xf")
+    return {str(index): codes.get(one.get("numFmtId", ""), "") for index, one in enumerate(used)}
+
+
+def _part(archive: zipfile.ZipFile, sheet: str) -> str:
+    """Return the name of the archive's member that holds a sheet."""
+    book, links = (
+        ElementTree.fromstring(archive.read(f"xl/{member}"))
+        for member in ("workbook.xml", "_rels/workbook.xml.rels")
+    )
+    entry = {one.get("name"): one for one in book.iterfind("{*}sheets/{*}sheet")}[sheet]
+    link = {key.rpartition("}")[2]: value for key, value in entry.items()}["id"]
+    target = {one.get("Id"): one.get("Target", "") for one in links}[link]
+    wanted = "xl/" + target.lower().removeprefix("/").removeprefix("xl/")
+    return {member.lower(): member for member in archive.namelist()}[wanted]
+
+
+def _column(address: str, index: int) -> int:
+    """Return the index of a cell's column. Without an address, cells follow each other."""
+    letters = address.rstrip("0123456789").upper()[:3]
+    number = sum((ord(letter) - 64) * 26**power for power, letter in enumerate(letters[::-1]))
+    return number - 1 if letters else index

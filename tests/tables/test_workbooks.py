@@ -1,0 +1,111 @@
+"""A twin of a workbook opens as the original does, in openpyxl."""
+
+import datetime as dt
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pytest
+
+import tabletwin
+from tabletwin.errors import InputError
+from tabletwin.privacy.intake import load_table
+
+DATA = [["city", "n"], *([["Nice", "Paris"][n % 2], n * 37 % 400] for n in range(100))]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(formats=None, **sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for title, rows in sheets.items():
+            sheet = book.create_sheet(title)
+            for row in rows:
+                sheet.append(row)
+        for letter, code in (formats or {}).items():
+            for cell in sheet[letter]:
+                cell.number_format = code
+        book.save(tmp_path / "real.xlsx")
+        return tmp_path / "real.xlsx"
+
+    return save
+
+
+def test_a_twin_has_the_types_and_formats_of_its_workbook(saved, twin_of):
+    rng = np.random.default_rng(0)
+    rows = [
+        [
+            None,
+            int(rng.choice([501, 2134, 90210])),
+            dt.timedelta(hours=int(rng.integers(1, 90))),
+            dt.timedelta(minutes=int(rng.integers(1, 5000))) if n % 8 else "open",
+            dt.datetime(2024, 1, 1) + dt.timedelta(int(rng.integers(300))),
+            round(rng.random(), 3),
+        ]
+        for n in range(200)
+    ]
+    formats = {"B": "00000", "C": "[h]:mm", "D": "[h]:mm:ss", "E": "mm-dd-yy", "F": "0.0%"}
+    header = [None, "zip", "stay", "wait", "day", "share"]
+    real = saved(formats, Index=[["Table", "About"], ["Data", "Stays"]], Data=[[], header, *rows])
+    assert tabletwin.read(real)["zip", "stay"].rows() == [(f"{r[1]:05}", r[2]) for r in rows]
+    columns = list(openpyxl.load_workbook(twin_of(real))["Data"].iter_cols(min_row=2))
+    used = [{cell.number_format for cell in cells if cell.value != "open"} for cells in columns]
+    assert used == [{code} for code in formats.values()]
+    zips, stays, waits, days, _ = ([cell.value for cell in cells] for cells in columns)
+    assert set(zips) == {501, 2134, 90210}
+    for durations in (stays, [wait for wait in waits if wait != "open"]):
+        assert dt.timedelta(hours=60) < max(durations) < dt.timedelta(hours=100)
+    assert {day.year for day in days} == {2024}
+
+
+def test_a_word_in_a_column_changes_no_other_cell(saved):
+    rows = [[n / 7e9, n / 7, dt.time(n % 24, n), "0.10"] for n in range(1, 60)]
+    real = saved(Data=[["tiny", "x", "at", "code"], *rows, ["NA", "NA", "NA", "V45"]])
+    tiny, x, at, _ = zip(*rows, strict=True)
+    read = tabletwin.read(real, schema={"columns": {"code": {"kind": "category"}}})[:-1]
+    assert read["tiny"].to_list() == pytest.approx(tiny, rel=1e-15, abs=0)
+    assert read["x"].to_list() == pytest.approx(x, rel=1e-15, abs=0)
+    assert (read["at"].to_list(), set(read["code"])) == (list(at), {"0.10"})
+
+
+def test_words_in_a_format_are_not_passed_on(saved):
+    table = load_table(saved({"B": '0 "for Ann Lee"'}, Data=DATA))
+    assert [form.display for form in table.origin.forms] == ["", ""]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        [["Survey of 2024"], [], ["Author", "The registry"], ["Version", 3], ["Rows", 100]],
+        [["No", "Note"], *([n, "Counts are rounded to the nearest ten"] for n in range(30))],
+        [["Variable", "Code"], ["city", 1], ["n", 2], *([None, n] for n in range(3, 9))]
+        + [[f"v{n}", n] for n in range(200)],
+    ],
+    ids=["cover", "notes", "codebook"],
+)
+def test_a_sheet_about_the_data_is_passed_over(saved, other):
+    assert tabletwin.read(saved(About=other, Data=DATA)).shape == (100, 2)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        DATA[:3],
+        [["ward", "beds"], *([f"W{n}", n] for n in range(8))],
+        [["id", "sex"], *([f"P{n}", "MF"[n % 2]] for n in range(30))],
+    ],
+    ids=["same headings", "numbers", "people"],
+)
+def test_a_smaller_table_is_not_passed_over(saved, other):
+    with pytest.raises(InputError, match="--sheet"):
+        tabletwin.read(saved(Other=other, Data=DATA))
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Decimal(20, 0)])
+def test_long_keys_stay_apart(written, dtype):
+    keys = [10**18 + n for n in range(40)]
+    frame = pl.DataFrame({"id": pl.Series(keys).cast(dtype)})
+    table = load_table(frame, schema={"columns": {"id": {"kind": "identifier"}}})
+    cells = openpyxl.load_workbook(written(table, ".xlsx")).active["A"][1:]
+    assert [cell.value for cell in cells] == list(map(str, keys))
