@@ -55,6 +55,16 @@ def test_the_last_line_may_bring_a_key_or_a_fraction(tmp_path, monkeypatch):
     assert tabletwin.read(tmp_path / "t.jsonl").rows() == [*[(1, None)] * 200, (1.5, "x")]
 
 
+def test_pythons_nan_is_missing_and_text_is_normalised(tmp_path):
+    rows = [{"a": float("nan"), "b": '": NaN'}, {"a": 1.5, "b": " u\u0308"}, {"a": -1e999, "b": ""}]
+    (tmp_path / "t.jsonl").write_text(save(rows).replace("\n", "\r"))
+    assert tabletwin.read(tmp_path / "t.jsonl").rows() == [
+        (None, '": NaN'),
+        (1.5, "\u00fc"),
+        (None, ""),
+    ]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -60,6 +60,7 @@ SAME = {
     "utf-16, big end first": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "cp1252": CLEAN.encode("cp1252"),
     "zipped on a Mac": zipped({"t.csv": CLEAN, "__MACOSX/._t.csv": "\0"}),
+    "NULs after cells": save(delimiter=";").replace("Paulo", "Paulo\0"),
     "no last line end": CLEAN.rstrip(),
     "spaces after commas": save(delimiter="|", quoting=csv.QUOTE_ALL).replace("|", ", "),
     "padded cells": save([[f" {cell} " for cell in row] for row in (HEADER, *ROWS)]),
@@ -326,6 +327,7 @@ def test_skip_rows_counts_the_rows_of_a_sheet(tmp_path):
         (CLEAN + "2024-04-01,Bern,1,234.50,7\n", "row 32 has 5 cells"),
         (CLEAN.replace("2024-03-01,", '"2024-03-01,'), "quote"),
         ("a,b,c\n" + "1,2,x\n" * 30 + '1,2,"x\n' + "1,2,x\n" * 5, "quote"),
+        (gzip.compress(b"a" * 17_000_000, 1), "a line is longer"),
         (gzip.compress(CLEAN.encode())[:-30], "damaged"),
         (",".join(f"c{n}" for n in range(MAX_COLUMNS + 1)) + "\n", "limit"),
         (CLEAN + f"2024-04-01,{'x' * (MAX_CELL_BYTES + 1)},1,1\n", "limit"),
@@ -369,6 +371,20 @@ def test_any_text_gives_a_table_or_a_clean_error(tmp_path_factory, pieces):
         assert load_table(path).rows > 0
     except InputError as error:
         assert "any.csv" in str(error)
+
+
+@given(st.integers(0, 400), st.binary(min_size=1, max_size=2), st.booleans())
+def test_a_damaged_archive_gives_a_table_or_a_clean_error(tmp_path_factory, index, damage, is_zip):
+    content = bytearray(
+        zipped({"t.csv": CLEAN[:200]}) if is_zip else gzip.compress(CLEAN.encode(), mtime=0)
+    )
+    content[index : index + len(damage)] = damage
+    path = tmp_path_factory.mktemp("any") / "any.zip"
+    path.write_bytes(content)
+    try:
+        assert load_table(path).rows > 0
+    except InputError as error:
+        assert "any.zip" in str(error)
 
 
 def test_reading_a_file_does_not_import_pandas(tmp_path):

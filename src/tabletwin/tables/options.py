@@ -6,6 +6,7 @@ from tabletwin.errors import InputError
 
 MAX_COLUMNS = 25_000
 MAX_SKIPPED_ROWS = 10_000
+MAX_LINE_CHARACTERS = 16_000_000
 MAX_CELL_BYTES = 1_000_000
 MAX_WORKBOOK_BYTES = 2 * 2**30  # unpacked
 

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
 
 import polars as pl
 
@@ -28,14 +27,13 @@ _SHORT_ROWS = "Some rows end early. Their last cells were read as missing."
 
 def open_delimited(file: TextFile, encoding: str, options: ReadOptions) -> RawTable:
     name, skipped = file.name, options.skip_rows or 0
-    with file.open(encoding) as text:
-        start = _read_block(text)
-        if "\0" in start[:8]:
-            raise InputError(f"{name}: this is not text. Save it as CSV, or give --encoding.")
-        lines = list(islice(io.StringIO(start, newline=""), skipped + 20 * HEAD_ROWS))
-        separator = options.separator or _detect_separator(lines[skipped:], name)
-        csv.field_size_limit(2**31 - 1)
-        head = list(islice(_split(lines, separator), skipped + HEAD_ROWS))
+    start = next(file.blocks(encoding, _BLOCK_BYTES), "")
+    if "\0" in start[:8]:
+        raise InputError(f"{name}: this is not text. Save it as CSV, or give --encoding.")
+    lines = list(islice(io.StringIO(start, newline=""), skipped + 20 * HEAD_ROWS))
+    csv.field_size_limit(2**31 - 1)
+    separator = options.separator or _detect_separator(lines[skipped:], name)
+    head = list(islice(_split(lines, separator), skipped + HEAD_ROWS))
     layout = find_layout(head, options.header, name, options.skip_rows)
     first = lines[min(layout.start, len(lines) - 1)]
     dialect = Dialect(
@@ -102,11 +100,10 @@ class _Body:
     def grid(self) -> Iterator[pl.DataFrame]:
         """Give the rows under the header as trimmed text, with null for an empty cell."""
         size = chunk_rows(self.layout.width)
-        with self.file.open(self.dialect.encoding) as text:
-            # The last chunk must be long enough to tell a footer from the rows above it.
-            yield from map(self._trimmed, regrouped(self._blocks(text), size, least=HEAD_ROWS))
+        # The last chunk must be long enough to tell a footer from the rows above it.
+        return map(self._trimmed, regrouped(self._blocks(), size, least=HEAD_ROWS))
 
-    def _blocks(self, text: IO[str]) -> Iterator[pl.DataFrame]:
+    def _blocks(self) -> Iterator[pl.DataFrame]:
         """Arrow's own streaming would read Python's file in a thread, and abort Python's exit."""
         mark, done, rest = re.escape(self.dialect.separator), self.layout.start, ""
         # A quote opens a cell only at its start. Elsewhere it is a letter, as in 5" disk.
@@ -114,7 +111,7 @@ class _Body:
         quoted = rf'(?:"[^"]*+"{mark})++|(?:"[^"]*+")++(?!")'
         row = rf'(?:(?:[^"\r\n]++|(?:{opens})(?:{quoted})|(?!{opens})")*+(?:\r\n?|\n))'
         above = f"{row}{{0,{done}}}"
-        while block := _read_block(text):
+        for block in self.file.blocks(self.dialect.encoding, _BLOCK_BYTES):
             block, above = re.sub(f"^{above}", "", rest + block, count=1), ""
             whole = re.match(f"{row}*+" if '"' in block else "(?s).*", block)
             assert whole
@@ -188,15 +185,11 @@ class _Body:
             )
 
 
-def _read_block(text: IO[str]) -> str:
-    """Read on to the end of a line. The last line of a file is given an end too."""
-    block = text.read(_BLOCK_BYTES) + text.readline()
-    return block + "\n" if block and not block.endswith(("\n", "\r")) else block
-
-
 def _detect_separator(lines: list[str], name: str) -> str:
     longest = max(map(len, lines[:HEAD_ROWS]), default=1)
-    sample = "".join(lines[: min(HEAD_ROWS, max(10, 16_000 // longest))])[:100_000]
+    sample = "".join(lines[: min(HEAD_ROWS, max(10, 16_000 // longest))])[:100_000].replace(
+        "\0", ""
+    )
     present = [separator for separator in _SEPARATORS if separator in sample]
     if len(present) == 1 or not (present or " " in sample.partition("\n")[0].strip()):
         return present[0] if present else ","

@@ -1,5 +1,6 @@
 """JSON lines: one flat object on each line."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -7,12 +8,15 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.tables.formats.frames import from_polars
+from tabletwin.tables.formats.layout import trimmed
 from tabletwin.tables.formats.text import JSON_LINES, TextFile, write_text
 from tabletwin.tables.origin import Container, Origin
 from tabletwin.tables.raw_table import RawTable, chunk_rows, regrouped
 from tabletwin.tables.values.cells import plain_text
 
 _BLOCK_CHARACTERS = 2**22
+# Python writes NaN and Infinity, which JSON lacks.
+_STRING_OR_NOT_FINITE = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
 
 
 def open_json_lines(file: TextFile, encoding: str) -> RawTable:
@@ -25,7 +29,9 @@ def open_json_lines(file: TextFile, encoding: str) -> RawTable:
     def chunks() -> Iterator[pl.DataFrame]:
         blocks = (_joined(empty, block, file.name) for block in _blocks(file, encoding))
         for chunk in regrouped(blocks, chunk_rows(len(forms))):
-            yield from_polars(chunk, file.name)[0]
+            plain, _ = from_polars(chunk, file.name)
+            texts = (column for column in plain if column.dtype == pl.String)
+            yield plain.with_columns(trimmed(text).fill_null(text) for text in texts)
 
     suffix = file.suffix if file.suffix in JSON_LINES else JSON_LINES[0]
     origin = Origin(Container.TYPED, suffix + file.packing, forms)
@@ -47,13 +53,15 @@ def write_json_lines(
 
 
 def _blocks(file: TextFile, encoding: str) -> Iterator[pl.DataFrame]:
-    with file.open(encoding) as text:
-        while lines := text.readlines(_BLOCK_CHARACTERS):
-            if block := "".join(filter(str.strip, lines)):
-                try:
-                    yield pl.read_ndjson(block.encode(), infer_schema_length=None)
-                except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-                    raise _not_flat(file.name) from None
+    for text in file.blocks(encoding, _BLOCK_CHARACTERS):
+        block = "\n".join(filter(str.strip, text.replace("\r", "\n").split("\n")))
+        if "NaN" in block or "Infinity" in block:
+            block = _STRING_OR_NOT_FINITE.sub(lambda found: found[1] or "null", block)
+        if block:
+            try:
+                yield pl.read_ndjson(block.encode(), infer_schema_length=None)
+            except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+                raise _not_flat(file.name) from None
 
 
 def _joined(empty: pl.DataFrame, block: pl.DataFrame, name: str) -> pl.DataFrame:

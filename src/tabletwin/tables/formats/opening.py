@@ -99,8 +99,7 @@ def _open_file(path: Path, name: str | None, options: ReadOptions) -> RawTable:
 
 def _open_text(file: TextFile, options: ReadOptions) -> RawTable:
     encoding = options.encoding or file.detect_encoding()
-    with file.open(encoding) as text:
-        is_json = re.match(r'\s*\{\s*"[^"]*"\s*:', text.read(1024))
+    is_json = re.match(r'\s*\{\s*"[^"]*"\s*:', next(file.blocks(encoding, 1024), ""))
     if is_json or file.suffix in (*JSON_LINES, ".json"):
         return open_json_lines(file, encoding)
     return delimited.open_delimited(file, encoding, options)

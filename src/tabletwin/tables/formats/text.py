@@ -1,7 +1,6 @@
 """Text files, plain, gzipped or zipped: their bytes and their encoding."""
 
 import codecs
-import csv
 import gzip
 import io
 import zipfile
@@ -13,6 +12,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any, Self
 
 from tabletwin.errors import InputError
+from tabletwin.tables.options import MAX_LINE_CHARACTERS
 
 DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".psv")
 JSON_LINES = (".jsonl", ".ndjson")
@@ -51,12 +51,17 @@ class TextFile:
         """The suffix of the text itself."""
         return unpacked_suffix(self.member or self.path.name)
 
-    @contextmanager
-    def open(self, encoding: str) -> Iterator[IO[str]]:
-        """Give the text with its own line ends, and without a byte-order mark."""
+    def blocks(self, encoding: str, size: int) -> Iterator[str]:
+        """Give whole lines, `size` characters or so at a time. The last is given an end too."""
         is_utf8 = codecs.lookup(encoding).name == "utf-8"
         with self._unpacked() as file:
-            yield io.TextIOWrapper(file, "utf-8-sig" if is_utf8 else encoding, newline="")
+            text = io.TextIOWrapper(file, "utf-8-sig" if is_utf8 else encoding, newline="")
+            while block := text.read(size):
+                if len(rest := text.readline(MAX_LINE_CHARACTERS)) == MAX_LINE_CHARACTERS:
+                    limit = f"{MAX_LINE_CHARACTERS:,} characters"
+                    raise InputError(f"{self.name}: a line is longer than the limit of {limit}.")
+                block += rest
+                yield block if block.endswith(("\n", "\r")) else block + "\n"
 
     @contextmanager
     def _unpacked(self) -> Iterator[Any]:
@@ -89,7 +94,7 @@ def holds_workbook(path: Path) -> bool:
     """Whether a zip archive is Excel's or OpenDocument's. A damaged one is taken at its name."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
+            return any(name.startswith(("xl/", "content.xml")) for name in archive.namelist())
     except (zipfile.BadZipFile, ValueError, OSError, NotImplementedError):
         return path.suffix.lower() != ".zip"
 
@@ -126,7 +131,7 @@ def _explained(name: str) -> Iterator[None]:
             f"{name}: the text is not in one encoding throughout, or not in the one given. "
             "Give --encoding, or save it as UTF-8."
         ) from None
-    except (ValueError, OSError, EOFError, zlib.error, zipfile.BadZipFile, csv.Error):
+    except (ValueError, OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError):
         raise InputError(f"{name}: the file is damaged or cut short. Save it again.") from None
 
 
