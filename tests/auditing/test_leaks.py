@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from auditing.audit_tables import audited, found
 
+from tabletwin.errors import InputError
 from tabletwin.stats.collisions import Collisions, colliding_sets
 
 
@@ -136,6 +137,32 @@ def test_a_grid_with_fresh_values_is_no_partial_copy_but_one_with_real_values_is
     assert privacy(panel(2), real, None)["findings"] == []
     table = privacy(panel(2).with_columns(real["x"]), real, None, "partial")
     assert table["findings"][0]["columns"] == ["region", "year", "x"]
+
+
+def test_the_officer_asks_whether_known_columns_give_away_a_sensitive_one():
+    def attacked(known, sensitive):
+        synthetic = FRESH.with_columns(REAL["joined", "debt", "town"])
+        return audited(synthetic, "attacks", REAL, HOLDOUT, known=known, sensitive=sensitive)
+
+    (finding,) = found(attacked(["joined", "debt"], ["town", "calls"]), "inference")
+    assert (finding["severity"], finding["columns"]) == ("fail", ["town"])
+    assert "joined and debt infers town" in finding["text"]
+    table = attacked(["age", "height"], "town")
+    assert not found(table, "inference")
+    assert "infer town from a person's age and height" in table["checks"]["attacks"]["notes"][-1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"known": "agee"}, "agee"),
+        ({"known": ["age", "town"], "sensitive": "town"}, "both known and sensitive"),
+        ({"known": REAL.columns}, "nothing to learn"),
+    ],
+)
+def test_a_question_that_cannot_be_tried_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        audited(FRESH, "attacks", REAL, HOLDOUT, **options)
 
 
 def test_the_search_scores_a_set_as_counting_its_pairs_one_by_one_does():

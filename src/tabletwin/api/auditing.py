@@ -13,6 +13,7 @@ from tabletwin import progress, threads
 from tabletwin.api.results import BaseResult
 from tabletwin.auditing import registry
 from tabletwin.auditing.cleaning import Cleaner
+from tabletwin.auditing.evidence.attacker import Attacker
 from tabletwin.auditing.run import FORMAT, gather_evidence, run_audit
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike, refuse_overwriting
@@ -131,6 +132,8 @@ def audit(
     target: object = None,
     *,
     analysis: str | Iterable[str] | None = None,
+    known: str | list[str] | None = None,
+    sensitive: str | list[str] | None = None,
     only: str | Iterable[str] | None = None,
     schema: SchemaLike | None = None,
     entity: str | None = None,
@@ -151,6 +154,10 @@ def audit(
         The column that the table will be used to predict.
     analysis : str or list of str, optional
         Formulas whose conclusions must hold, such as "Surv(days, died) ~ arm + age".
+    known : str or list of str, optional
+        The columns that an attacker knows of a person. By default, all but the one to infer.
+    sensitive : str or list of str, optional
+        The columns that the attacker tries to infer. By default, the targets and a few others.
     only : str or list of str, optional
         The checks or areas to run, or "all", which adds t-SNE.
     schema : path or dict, optional
@@ -184,6 +191,7 @@ def audit(
         only=checks,
         seed=seed,
         analyses=formulas(analysis),
+        attacker=Attacker.of(real, known, sensitive),
     )
     return AuditResult(result.to_dict())
 

@@ -11,6 +11,7 @@ import polars as pl
 from tabletwin.api import output_folder
 from tabletwin.api.auditing import AuditResult
 from tabletwin.api.choosing import choose
+from tabletwin.auditing.evidence.attacker import Attacker
 from tabletwin.auditing.run import run_audit
 from tabletwin.errors import InputError
 from tabletwin.synthesis.generators.registry import make_options, option_names
@@ -41,6 +42,8 @@ def synthesize(
     generators: Sequence[str] = ("trees",),
     rows: int | None = None,
     target: str | None = None,
+    known: list[str] | None = None,
+    sensitive: list[str] | None = None,
     seed: int = 0,
     options: Mapping[str, object] | None = None,
 ) -> Twin:
@@ -54,6 +57,7 @@ def synthesize(
             f"{real.name}: the target {target!r} is read as {kind}, which is replaced and not "
             "learned. Choose another, or change its kind in a schema file."
         )
+    attacker = Attacker.of(real, known, sensitive)
     real.refuse_doubt()
     refuse_small(real, round(MIN_PEOPLE / (1 - HELD_OUT)))
     kept, holdout = real.split(HELD_OUT, seed)
@@ -69,7 +73,9 @@ def synthesize(
         }
         drawn = {name: _spill(one, rows, seed, folder / name) for name, one in models.items()}
         tables = [drawn[name].table(name, real) for name in models]
-        data = run_audit(training, tables, holdout, target=target, seed=seed).to_dict()
+        data = run_audit(
+            training, tables, holdout, target=target, seed=seed, attacker=attacker
+        ).to_dict()
         delivered, why = choose(data["tables"])
         split = f"Learned from {training.rows:,} rows; {holdout.rows:,} others test the twin."
         notes = [*why, split, *models[delivered].notes, *data["notes"]]

@@ -10,6 +10,7 @@ import numpy as np
 from tabletwin import progress, threads
 from tabletwin.auditing import registry
 from tabletwin.auditing.evidence import Evidence, Reference
+from tabletwin.auditing.evidence.attacker import Attacker
 from tabletwin.auditing.evidence.chunks import subsample
 from tabletwin.auditing.evidence.intake import (
     FEWEST_ROWS,
@@ -73,6 +74,7 @@ def run_audit(
     only: Iterable[str] | None = None,
     seed: int = 0,
     analyses: Sequence[str] = (),
+    attacker: Attacker | None = None,
 ) -> Audit:
     chosen = registry.choose(only)
     if chosen == {_ANALYSES} and not analyses:
@@ -80,7 +82,9 @@ def run_audit(
     with threads.one_blas_thread():
         audited = tuple(
             (evidence.synthetic.table, _run_checks(evidence, chosen))
-            for evidence in gather_evidence(real, synthetic, holdout, target, seed, analyses)
+            for evidence in gather_evidence(
+                real, synthetic, holdout, target, seed, analyses, attacker
+            )
         )
     return Audit(real, holdout, target, audited)
 
@@ -92,6 +96,7 @@ def gather_evidence(
     target: str | None,
     seed: int,
     formulas: Sequence[str] = (),
+    attacker: Attacker | None = None,
 ) -> Iterator[Evidence]:
     """Tables with the same columns share the work on the real table."""
     check_tables(real, synthetic, holdout, target, seed)
@@ -104,7 +109,7 @@ def gather_evidence(
         if absent not in references:
             held_out = shared_part(holdout, absent) if holdout else None
             references[absent] = Reference(
-                shared_part(real, absent), held_out, target, seed, analyses
+                shared_part(real, absent), held_out, target, seed, analyses, attacker or Attacker()
             )
         sampled = subsample(table, np.random.default_rng([seed, 1]))
         yield Evidence(references[absent], sampled, tuple(map(real.column, absent)))

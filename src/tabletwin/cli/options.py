@@ -27,6 +27,12 @@ Analyses = Annotated[
         help='A regression whose conclusions must hold, as "died ~ arm + age". May be repeated.',
     ),
 ]
+Known = Annotated[
+    list[str] | None, Option(metavar="COLUMN,...", help="What an attacker knows of a person.")
+]
+Sensitive = Annotated[
+    list[str] | None, Option(metavar="COLUMN,...", help="What the attacker must not learn.")
+]
 GeneratorOptions = Annotated[
     list[str] | None,
     Option("--option", metavar="NAME=VALUE", help="An option of the generator. May be repeated."),

@@ -19,7 +19,7 @@ def check_tables(
     checked_seed(seed)
     if not synthetic:
         raise InputError("There is no synthetic table to audit. Give at least one.")
-    modelled = _modelled(real)
+    modelled = modelled_names(real)
     if target is not None and real.column(target).name not in modelled:
         raise InputError(
             f"{real.name}: the target {target!r} is an identifier or free text, which cannot be "
@@ -71,6 +71,6 @@ def shared_part(table: Table, absent: tuple[str, ...]) -> Table:
     return replace(table, schema=replace(schema, columns=columns, rules=rules))
 
 
-def _modelled(table: Table) -> list[str]:
+def modelled_names(table: Table) -> list[str]:
     columns = (column for column in table.schema.columns if column.kind.is_modelled)
     return [column.name for column in columns if column.name != table.schema.entity]

@@ -10,6 +10,7 @@ import numpy as np
 
 from tabletwin import progress
 from tabletwin.analysis.formula import Analysis
+from tabletwin.auditing.evidence.attacker import Attacker
 from tabletwin.auditing.evidence.chunks import each_chunk
 from tabletwin.auditing.evidence.counters import (
     ColumnCounter,
@@ -142,6 +143,7 @@ class Reference:
     target: str | None = None
     seed: int = 0
     analyses: tuple[Analysis, ...] = ()
+    attacker: Attacker = field(default_factory=Attacker)
     cache: dict[Hashable, Any] = field(default_factory=dict)
 
     def rng(self, purpose: str) -> np.random.Generator:

@@ -14,6 +14,7 @@ from tabletwin.auditing.wording import percent
 from tabletwin.stats.neighbours import Index
 from tabletwin.stats.significance import Z95, binomial_above, normal_above
 from tabletwin.stats.sorted_keys import is_among, is_repeated
+from tabletwin.wording import listed
 
 TITLE = "Singling out, linking and inference"
 ABOUT = "Tries three kinds of attack on training rows, and on held-out rows as a control."
@@ -61,7 +62,15 @@ def run(evidence: Evidence) -> Output:
     if len(evidence.names) > 1:
         points = released(evidence)
         kinds[LINKING] = [_linking(evidence, targets, points)]
-        kinds[INFERENCE] = list(_inference(evidence, targets, points))
+        if secrets := _secrets(evidence):
+            kinds[INFERENCE] = list(_inference(evidence, targets, points))
+            known = _knowledge(evidence, next(iter(secrets.values())))
+            yield (
+                f"Tried to infer {listed(secrets, most=12)} from a person's {known}; --known and "
+                "--sensitive choose the columns."
+            )
+        else:
+            yield "Inference was not tried: the synthetic table lacks the columns for it."
     tried = {attack.name: attack.outcome for alike in kinds.values() for attack in alike}
     for threshold, alike in kinds.items():
         yield from _worst(evidence, threshold, alike, len(tried))
@@ -139,15 +148,31 @@ def _linking(evidence: Evidence, targets: AttackTargets, points: np.ndarray) -> 
     return _Attack("linking", evidence.names, deed, _outcome(targets, is_linked))
 
 
-def _inference(evidence: Evidence, targets: AttackTargets, points: np.ndarray) -> Iterator[_Attack]:
-    """Guess a secret column from the synthetic row that is nearest in all the others."""
-    names = evidence.names
+def _secrets(evidence: Evidence) -> dict[str, list[str]]:
+    """Return the columns to infer, each with those that the attacker knows."""
+    names, attacker = evidence.names, evidence.reference.attacker
     others = (names[j] for j in evidence.rng("secrets").permutation(len(names)))
-    for name in list(dict.fromkeys([*evidence.targets, *others]))[:_SECRETS]:
-        j = names.index(name)
-        near = Index(np.delete(points, j, 1)).search(np.delete(targets.points, j, 1), 1)
+    likely = [
+        one for one in dict.fromkeys([*evidence.targets, *others]) if one not in attacker.known
+    ]
+    secrets = {
+        secret: [name for name in attacker.known or names if name in names and name != secret]
+        for secret in attacker.sensitive or likely[:_SECRETS]
+    }
+    return {secret: known for secret, known in secrets.items() if secret in names and known}
+
+
+def _knowledge(evidence: Evidence, known: list[str]) -> str:
+    return listed(known, most=12) if evidence.reference.attacker.known else "other columns"
+
+
+def _inference(evidence: Evidence, targets: AttackTargets, points: np.ndarray) -> Iterator[_Attack]:
+    """Guess a secret column from the synthetic row that is nearest in the known ones."""
+    for name, known in _secrets(evidence).items():
+        j, columns = evidence.names.index(name), [evidence.names.index(one) for one in known]
+        near = Index(points[:, columns]).search(targets.points[:, columns], 1)
         is_right = np.abs(points[near.rows[:, 0], j] - targets.points[:, j]) <= _CLOSE_ENOUGH
-        deed = f"who knows a person's other columns infers {name}"
+        deed = f"who knows a person's {_knowledge(evidence, known)} infers {name}"
         yield _Attack(f"inferring {name}", [name], deed, _outcome(targets, is_right))
 
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence
-from tabletwin.auditing.privacy.subgroups import Subgroup, outliers, subgroups
+from tabletwin.auditing.privacy.subgroups import Subgroup, outliers, tested_subgroups
 from tabletwin.auditing.results import Area, Finding, NotApplicable, Output, Severity
 from tabletwin.auditing.thresholds import EXPOSED_OUTLIERS, EXPOSED_SUBGROUP, FEWEST_EXPOSED
 from tabletwin.privacy.holders import are_enough, one_row_each
@@ -34,7 +34,7 @@ class _Suspects:
     @classmethod
     def draw(cls, evidence: Evidence) -> Self:
         real, rng = evidence.real, evidence.rng("exposure")
-        groups = [*outliers(evidence), *subgroups(evidence)]
+        groups = [*outliers(evidence), *tested_subgroups(evidence)]
         parts = [one.rows[one_row_each(real.people[one.rows])] for one in groups]
         parts = [rng.permutation(part)[:_FROM_EACH] for part in parts]
         others = evidence.row_budget(_OTHERS, _CELLS, 300)
@@ -60,7 +60,7 @@ def run(evidence: Evidence) -> Output:
         rest = np.setdiff1d(others, members)
         # What holds for everybody is for the other checks to say.
         common = np.maximum(odds * is_usual[rest].sum(0), is_exposed[rest].sum(0))
-        threshold = EXPOSED_OUTLIERS if group.cell is None else EXPOSED_SUBGROUP
+        threshold = EXPOSED_SUBGROUP if group.cells else EXPOSED_OUTLIERS
         for i, exposed in enumerate(is_exposed[members].T):
             rate, usual = Rate(exposed.sum(), len(members)), odds * is_usual[members, i].sum()
             if rate.hits < max(FEWEST_EXPOSED, threshold.times * usual):
@@ -89,7 +89,7 @@ def _finding(
         "nearly one, far more than chance gives; do not share this table until those rows are "
         "drawn afresh or dropped."
     )
-    threshold = EXPOSED_OUTLIERS if group.cell is None else EXPOSED_SUBGROUP
+    threshold = EXPOSED_SUBGROUP if group.cells else EXPOSED_OUTLIERS
     return threshold.finding(
         severity, [evidence.names[group.column]], share * len(group.rows), text
     )

@@ -229,7 +229,9 @@ def _follow(values: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def copied_columns(evidence: Evidence, real: TableView, suspect: TableView) -> Match | None:
     def search() -> Match | None:
-        return Matcher.of(evidence, real, suspect).search()
+        # What concerns the holdout shows in a narrow search, if it is large enough to matter.
+        is_main = real is evidence.real and suspect is evidence.synthetic
+        return Matcher.of(evidence, real, suspect).search(width=_BEAM if is_main else 1)
 
     remember = evidence.once if suspect is evidence.synthetic else evidence.shared
     return remember(("copied columns", id(real), id(suspect)), search)

@@ -5,7 +5,7 @@ import numpy as np
 from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.privacy.copies import Copies
 from tabletwin.auditing.privacy.matching import Match, Matcher, copied_columns
-from tabletwin.auditing.privacy.subgroups import Subgroup, subgroups
+from tabletwin.auditing.privacy.subgroups import Subgroup, subgroups, tested_subgroups
 from tabletwin.auditing.results import Area, Finding, NotApplicable, Output, Percentage, Severity
 from tabletwin.auditing.thresholds import COPIED_HOLDOUT, EXPOSED_SUBGROUP, PARTIAL_COPIES
 from tabletwin.auditing.wording import percent
@@ -24,7 +24,7 @@ _REMEDY = "do not share this table until those columns are drawn afresh or dropp
 def run(evidence: Evidence) -> Output:
     if len(evidence.names) < 2:
         raise NotApplicable("One column has no parts.")
-    real, synthetic, groups = evidence.real, evidence.synthetic, subgroups(evidence)
+    real, synthetic, groups = evidence.real, evidence.synthetic, tested_subgroups(evidence)
     yield (
         f"Searched {len(real):,} real and {len(synthetic):,} synthetic rows, as a whole and in "
         f"{len(groups):,} subgroups."
@@ -33,7 +33,7 @@ def run(evidence: Evidence) -> Output:
     name, meaning = "People with copied columns", "matches beyond chance"
     yield Percentage("partial-copies", name, match.share if match else 0.0, 0.0, meaning)
     if match := match or _search_subgroups(evidence, groups):
-        group = next((one for one in groups if _lies_in(match, one)), None)
+        group = next((one for one in subgroups(evidence) if _lies_in(match, one)), None)
         is_whole = len(match.columns) == len(evidence.names)
         if group:
             yield _subgroup_finding(evidence, match, group)
@@ -55,9 +55,7 @@ def run(evidence: Evidence) -> Output:
 def _search_subgroups(evidence: Evidence, groups: list[Subgroup]) -> Match | None:
     matcher = Matcher.of(evidence, evidence.real, evidence.synthetic)
     for group in groups:
-        rows = np.flatnonzero(
-            np.append(group.holds(evidence.real), group.holds(evidence.synthetic))
-        )
+        rows = np.append(group.rows, len(evidence.real) + group.rows_in(evidence.synthetic))
         if match := matcher.among(rows).search(len(groups), width=1):
             return match
     return None

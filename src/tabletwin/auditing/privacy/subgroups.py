@@ -1,5 +1,6 @@
 """The small groups of real people that are tested on their own, since averages hide them."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from tabletwin.auditing.evidence import Evidence, TableView
 from tabletwin.auditing.wording import condition
 from tabletwin.privacy.holders import count_holders, is_shared
+from tabletwin.tables.bins import Cells
 
-_LARGEST_SHARE, _MOST_GROUPS = 0.2, 120
+_LARGEST_SHARE, _MOST_GROUPS, _MOST_CATEGORIES = 0.2, 120, 1000
 _OUTLIERS = 10
 
 
@@ -18,32 +20,42 @@ class Subgroup:
     # Who they are, to follow "real people with". It fits enough people to be shown.
     words: str
     rows: np.ndarray
-    # Their cell in the column's coarse grid. Outliers have none.
-    cell: int | None = None
+    # How the column is cut, and their cell. Outliers have none.
+    cells: Cells | None = None
+    cell: int = 0
 
-    def holds(self, view: TableView) -> np.ndarray:
-        return view.cells[:, self.column] == self.cell
+    def rows_in(self, view: TableView) -> np.ndarray:
+        assert self.cells
+        return np.flatnonzero(self.cells.of(view.encoded.values[:, self.column]) == self.cell)
 
 
 def subgroups(evidence: Evidence) -> list[Subgroup]:
     """Return the rare categories, the missing values and the ends of numbers, smallest first."""
 
     def find() -> list[Subgroup]:
-        real, encoding, found = evidence.real, evidence.encoding, []
-        for j, cells in enumerate(encoding.coarse.cells):
-            holders = count_holders(real.cells[:, j], cells.size, real.people)
+        real, found = evidence.real, []
+        for j, feature in enumerate(evidence.encoding.features):
+            cells = evidence.encoding.coarse.cells[j]
+            if feature.is_categorical:
+                cells = Cells(min(feature.other, _MOST_CATEGORIES) + 2)
+            which = cells.of(real.encoded.values[:, j])
+            holders = count_holders(which, cells.size, real.people)
             is_rare = is_shared(holders) & (holders <= _LARGEST_SHARE * holders.sum())
-            if cells.cuts is not None:
+            if not feature.is_categorical:
                 is_rare[1:-2] = False
             for cell in np.flatnonzero(is_rare).tolist():
-                words = condition(encoding.features[j], cells, cell, cell)
-                found.append(Subgroup(j, words, np.flatnonzero(real.cells[:, j] == cell), cell))
-        # Where there are too many, a column of many categories does not crowd out the others.
-        turns = np.bincount([one.column for one in found], minlength=1)
-        kept = sorted(found, key=lambda one: (turns[one.column], len(one.rows)))[:_MOST_GROUPS]
-        return sorted(kept, key=lambda one: len(one.rows))
+                words = condition(feature, cells, cell, cell)
+                found.append(Subgroup(j, words, np.flatnonzero(which == cell), cells, cell))
+        return sorted(found, key=lambda one: len(one.rows))
 
     return evidence.shared("subgroups", find)
+
+
+def tested_subgroups(evidence: Evidence) -> list[Subgroup]:
+    """Where there are too many to test, a column of many does not crowd out the others."""
+    groups = subgroups(evidence)
+    alike = Counter(one.column for one in groups)
+    return sorted(groups, key=lambda one: alike[one.column])[:_MOST_GROUPS]
 
 
 def outliers(evidence: Evidence) -> list[Subgroup]:

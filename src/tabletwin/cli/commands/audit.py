@@ -26,6 +26,8 @@ def audit(
     ] = None,
     target: options.Target = None,
     analysis: options.Analyses = None,
+    known: options.Known = None,
+    sensitive: options.Sensitive = None,
     only: Annotated[
         list[str] | None,
         Option(metavar="CHECK,...", help="Run only these checks or areas. `all` adds t-SNE."),
@@ -48,7 +50,16 @@ def audit(
 
         keywords = reading.keywords()
         result = auditing.audit(
-            real, synthetic, holdout, target, analysis=analysis, only=checks, seed=seed, **keywords
+            real,
+            synthetic,
+            holdout,
+            target,
+            analysis=analysis,
+            known=options.split_names(known),
+            sensitive=options.split_names(sensitive),
+            only=checks,
+            seed=seed,
+            **keywords,
         )
         if out:
             result.to_html(out)

@@ -25,6 +25,8 @@ def synth(
     ] = None,
     rows: options.Rows = None,
     target: options.Target = None,
+    known: options.Known = None,
+    sensitive: options.Sensitive = None,
     option: options.GeneratorOptions = None,
     seed: options.Seed = 0,
     reading: TableOptions,
@@ -50,6 +52,8 @@ def synth(
             generators=options.split_names(generator) or ("trees",),
             rows=rows,
             target=target,
+            known=options.split_names(known),
+            sensitive=options.split_names(sensitive),
             seed=seed,
             options=settings,
         )
