@@ -81,13 +81,27 @@ def test_the_latest_fifth_as_a_holdout_is_named_and_not_blamed_on_the_generator(
 
 
 @pytest.mark.parametrize(
-    "columns", [("joined", "debt", "record"), ("age", "town", "calls", "height")]
+    "columns",
+    [("joined", "debt", "record"), ("debt", "record"), ("age", "town", "calls", "height")],
 )
 @pytest.mark.parametrize("holdout", [HOLDOUT, None])
 def test_copied_columns_are_named(columns, holdout):
     table = privacy(FRESH.with_columns(REAL.select(columns)), holdout=holdout, only="partial")
     (finding,) = table["findings"]
     assert (finding["severity"], finding["columns"]) == ("fail", list(columns))
+
+
+def test_people_whose_rows_were_not_known_to_be_theirs_are_found_by_a_holdout_of_others():
+    def visits(people, seed):
+        profiles = people["joined", "age", "town"].sample(
+            10 * people.height, with_replacement=True, seed=seed
+        )
+        return clients(profiles.height, seed).with_columns(profiles)
+
+    real, holdout = visits(REAL.head(150), 5), visits(HOLDOUT.head(40), 6)
+    (finding,) = privacy(visits(REAL.head(150), 7), real, holdout, "partial")["findings"]
+    assert (finding["severity"], finding["columns"]) == ("fail", ["joined", "age", "town"])
+    assert privacy(visits(FRESH.head(150), 8), real, holdout, "partial")["findings"] == []
 
 
 def test_a_fifth_of_the_rows_with_three_columns_redrawn_fails():

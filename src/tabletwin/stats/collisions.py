@@ -56,10 +56,13 @@ class Candidate(NamedTuple):
     score: float
 
 
-def colliding_sets(codes: np.ndarray, is_second: np.ndarray, width: int) -> list[Candidate]:
+def colliding_sets(
+    codes: np.ndarray, is_second: np.ndarray, width: int, sign: int = 1
+) -> list[Candidate]:
     """Grow sets of columns by beam search, and return the `width` best of each size.
 
-    `codes` is [row, column], of whole numbers from 0.
+    `codes` is [row, column], of whole numbers from 0. With a `sign` of -1, the best are those in
+    which the samples agree less than chance allows.
     """
     odds, size = is_second.sum() / (~is_second).sum(), int(codes.max()) + 1
     rows = np.arange(len(codes))
@@ -70,11 +73,11 @@ def colliding_sets(codes: np.ndarray, is_second: np.ndarray, width: int) -> list
         counts = np.array([_count_pairs(codes, is_second, *beam[one], size) for one in parents])
         first, across, second = counts.T
         variance = across + first * odds**2 + second / odds**2 + 1
-        scores = ((across - 2 * np.sqrt(first * second)) / np.sqrt(variance)).T
+        scores = sign * ((across - 2 * np.sqrt(first * second)) / np.sqrt(variance)).T
         # A column that parts no rows adds nothing, and would use up the depth.
         pairs = counts.sum(2)
         before = np.array([pairs[i, one[0]] if one else np.inf for i, one in enumerate(parents)])
-        scores[(across.T == 0) | (pairs >= before[:, None])] = -np.inf
+        scores[((across if sign > 0 else first).T == 0) | (pairs >= before[:, None])] = -np.inf
         grown: _Beam = {}
         for best in np.argsort(-scores, axis=None, kind="stable")[: 2 * width]:
             i, j = divmod(int(best), codes.shape[1])

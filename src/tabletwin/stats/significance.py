@@ -38,6 +38,13 @@ class Rate(NamedTuple):
         hits, other_hits = self.hits / self.design_effect, other.hits / other.design_effect
         return binomial_above(hits, other_hits, rows / (rows + other_rows))
 
+    def exceeds(self, chance: "Rate") -> float:
+        """Like `above`, but where chance gives most rows, the others are the rare events."""
+        if chance.share < 0.5:
+            return self.above(chance)
+        misses, usual = (one._replace(hits=one.rows - one.hits) for one in (self, chance))
+        return usual.above(misses)
+
     def beyond(self, chance: "Rate") -> float:
         """The excess as a share of what chance leaves, so that all rows are always 100%."""
         return (self.share - chance.share) / (1 - chance.share) if chance.share < 1 else 0.0

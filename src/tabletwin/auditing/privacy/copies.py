@@ -59,7 +59,7 @@ class Copies:
         share, severity = max(matches.beyond(chance), 0.0), None
         if matches.share >= EXACT_COPIES.times * chance.share or share >= COPIES_OF_THE_REST:
             alpha = ALPHA if chance.hits else NEVER_ALPHA if only_unusual else UNMATCHED_ALPHA
-            severity = EXACT_COPIES.severity(share, _p(matches, chance), alpha=alpha)
+            severity = EXACT_COPIES.severity(share, matches.exceeds(chance), alpha=alpha)
         if severity and holdout:
             # Rows that several people share say little about any of them, so compare the lone ones.
             held = _unusual(holdout) if only_unusual else holdout.fingerprints
@@ -88,14 +88,6 @@ def run(evidence: Evidence) -> Output:
 
 def _unusual(view: TableView) -> np.ndarray:
     return view.fingerprints[view.fingerprints & 1 == 1]
-
-
-def _p(matches: Rate, chance: Rate) -> float:
-    """Where most rows match by chance, the rows that do not are the rare events."""
-    if chance.share < 0.5:
-        return matches.above(chance)
-    misses, usual = (one._replace(hits=one.rows - one.hits) for one in (matches, chance))
-    return usual.above(misses)
 
 
 def _chance(evidence: Evidence, sought: np.ndarray) -> Rate:

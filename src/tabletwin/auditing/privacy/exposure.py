@@ -57,6 +57,8 @@ def run(evidence: Evidence) -> Output:
     odds, others = max(len(synthetic) / len(real), 1), suspects.members[-1]
     found = []
     for group, members in zip(groups, suspects.members, strict=False):
+        if is_exposed[members, -1].sum() < FEWEST_EXPOSED:
+            continue
         rest = np.setdiff1d(others, members)
         # What holds for everybody is for the other checks to say.
         common = np.maximum(odds * is_usual[rest].sum(0), is_exposed[rest].sum(0))

@@ -3,7 +3,7 @@
 No holdout is needed, so none can cancel what is found.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,11 +15,11 @@ from tabletwin.auditing.thresholds import ALPHA, EXCUSING_ALPHA, PARTIAL_COPIES
 from tabletwin.privacy.holders import count_holders, one_row_each
 from tabletwin.stats.collisions import Collisions, colliding_sets
 from tabletwin.stats.significance import Rate
-from tabletwin.stats.sorted_keys import is_among
+from tabletwin.stats.sorted_keys import is_among, is_repeated
 
 # The score from which a set of columns is worth testing, and how many are tested.
 _PROMISING, _MOST_TESTED = 2.4, 8
-_BEAM = 4
+_BEAM, _CLEAR = 4, 8
 # A column is copied too if it agrees in this share of the matches that chance leaves.
 _COPIED = 0.8
 # A column follows from another if neighbours in that one differ by this share of the usual.
@@ -61,9 +61,8 @@ class Matcher:
             codes = np.asfortranarray(ranks.to_numpy(), dtype=np.int32)
             people = np.append(real.people, real.people.max() + 1 + suspect.people)
             is_suspect = np.arange(len(people)) >= len(real)
-            is_chosen = np.bincount(one_row_each(people), minlength=len(people)) > 0
             rows = np.append(np.arange(len(real)), np.arange(len(suspect)))
-            return cls(codes, points, people, is_suspect, is_chosen, rows)
+            return cls(codes, points, people, is_suspect, _chosen(people), rows)
 
         return evidence.once(("matcher", id(real), id(suspect)), build)
 
@@ -92,6 +91,23 @@ class Matcher:
                 return match
             tested.add(columns)
         return None
+
+    def separating_columns(self) -> tuple[int, ...]:
+        """Return columns whose values most real rows share with others, but few suspects do."""
+        candidates = colliding_sets(self.codes, self.is_suspect, 1, sign=-1)
+        best = max(candidates, key=lambda one: one.score, default=None)
+        if not best or best.score < _CLEAR:
+            return ()
+        keys = self._keys(best.columns)
+        ours = np.sort(keys[~self.is_suspect])
+        repeated = is_repeated(ours).mean()
+        is_apart = is_among(keys[self.is_suspect], ours).mean() < repeated / 4
+        return best.columns if is_apart and repeated > 0.5 else ()
+
+    def grouped_by(self, columns: tuple[int, ...]) -> Self:
+        """Take the rows of a table that agree in these columns for one person's."""
+        people = 2 * np.unique(self._keys(columns), return_inverse=True)[1] + self.is_suspect
+        return replace(self, people=people, is_chosen=_chosen(people))
 
     def _keys(self, columns: tuple[int, ...]) -> np.ndarray:
         return column_keys(self.codes[:, columns]).sum(1)
@@ -196,7 +212,9 @@ class Matcher:
         moved = Rate(hits.max(), len(lone))
         is_more = matched.hits > PARTIAL_COPIES.times * moved.hits
         is_more = is_more or matched.beyond(moved) >= _COPIED
-        return None if is_more and matched.above(moved) < EXCUSING_ALPHA else columns[hits.argmax()]
+        return (
+            None if is_more and matched.exceeds(moved) < EXCUSING_ALPHA else columns[hits.argmax()]
+        )
 
     def _trimmed(self, columns: tuple[int, ...]) -> tuple[int, ...]:
         """Leave out the columns without which more people are matched beyond chance."""
@@ -211,6 +229,10 @@ class Matcher:
             if len(rest) > 1 and (more := excess(rest)) > most and self._idle_column(rest) is None:
                 columns, most = rest, more
         return columns
+
+
+def _chosen(people: np.ndarray) -> np.ndarray:
+    return np.bincount(one_row_each(people), minlength=len(people)) > 0
 
 
 def _follow(values: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -32,14 +32,14 @@ def run(evidence: Evidence) -> Output:
     match = copied_columns(evidence, real, synthetic)
     name, meaning = "People with copied columns", "matches beyond chance"
     yield Percentage("partial-copies", name, match.share if match else 0.0, 0.0, meaning)
-    if match := match or _search_subgroups(evidence, groups):
+    if match := match or _search_hidden_people(evidence) or _search_subgroups(evidence, groups):
         group = next((one for one in subgroups(evidence) if _lies_in(match, one)), None)
         is_whole = len(match.columns) == len(evidence.names)
         if group:
             yield _subgroup_finding(evidence, match, group)
         # Whole rows have a check of their own.
         elif not (is_whole and Copies.of(evidence).severity):
-            severity = PARTIAL_COPIES.severity(len(match.rows) / real.effective_rows)
+            severity = PARTIAL_COPIES.severity(match.share)
             text = f"{_matched(evidence, match, 'real people')}; {_REMEDY}."
             names = _names(evidence, match)
             yield PARTIAL_COPIES.finding(severity or Severity.WARN, names, len(match.rows), text)
@@ -50,6 +50,21 @@ def run(evidence: Evidence) -> Output:
         )
         severity = COPIED_HOLDOUT.severity(match.share) or Severity.WARN
         yield COPIED_HOLDOUT.finding(severity, _names(evidence, match), len(match.rows), text)
+
+
+def _search_hidden_people(evidence: Evidence) -> Match | None:
+    """A person whose rows were taken for many people's is never alone with their values.
+
+    A holdout of other people shows whose the rows are: they agree in what no held-out row does.
+    """
+    real, holdout = evidence.real, evidence.holdout
+    if not holdout:
+        return None
+    columns = evidence.shared(
+        "hidden people", lambda: Matcher.of(evidence, real, holdout).separating_columns()
+    )
+    matcher = Matcher.of(evidence, real, evidence.synthetic)
+    return matcher.grouped_by(columns).search() if columns else None
 
 
 def _search_subgroups(evidence: Evidence, groups: list[Subgroup]) -> Match | None:
