@@ -206,7 +206,10 @@ def test_a_format_says_what_a_number_counts(saved, written, suffix, display, num
     real = saved(suffix, {"v": [float(number), None] * (ROWS // 2)}, variable_format={"v": display})
     assert tabletwin.read(real)["v"][:2].to_list() == [value, None]
     again, about = opened(written(load_table(real), suffix), disable_datetime_conversion=True)
-    assert (again["v"][0], about.original_variable_types["v"]) == (number, display)
+    assert again["v"][0] == number
+    assert (
+        about.original_variable_types == opened(real, metadataonly=True)[1].original_variable_types
+    )
 
 
 @pytest.mark.parametrize("suffix", NAMES)

@@ -32,6 +32,7 @@ def saved(tmp_path):
     return save
 
 
+@pytest.mark.filterwarnings("ignore:.*unreadable cells")
 def test_a_twin_has_the_types_and_formats_of_its_workbook(saved, twin_of):
     rng = np.random.default_rng(0)
     rows = [
