@@ -106,6 +106,14 @@ FAULTS = {
     "changed-structure": (people(6000, 4).filter(pl.col("sex") == "male"), "structure", {"sex"}),
     "worse-predictions": (FRESH.with_columns(pl.col("ill").shuffle(0)), "utility", {"ill"}),
     "changed-effect": (FRESH.with_columns(age=107 - pl.col("age")), "coefficients", {"ill", "age"}),
+    "lost-conclusion": (FRESH.with_columns(pl.col("age").shuffle(0)), "analyses", {"ill", "age"}),
+    "flipped-conclusion": (FRESH.with_columns(age=107 - pl.col("age")), "analyses", {"ill", "age"}),
+    "resized-effect": (FRESH.with_columns(pl.col("age") // 2), "analyses", {"ill", "age"}),
+    "invented-conclusion": (
+        changed(FRESH, 400, region=pl.lit("south"), ill=pl.lit("yes")),
+        "analyses",
+        {"ill", "region"},
+    ),
     "exact-copies": (pl.concat([REAL.head(15), FRESH[15:]]), "copies", set()),
     "near-copies": (pl.concat([jittered(REAL.head(60)), FRESH[60:]]), "nearest", set()),
     "partial-copies": (FRESH.with_columns(REAL["base", "height"]), "partial", {"base", "height"}),
@@ -132,7 +140,8 @@ def test_a_planted_fault_is_named_with_its_columns(code, holdout):
     synthetic, only, columns = FAULTS[code]
     real = REALS.get(code, REAL)
     holdout = holdout if real.columns == holdout.columns else None
-    table = audited(synthetic, only, real, holdout, target="ill")
+    formula = "ill ~ age + sex + region" if only == "analyses" else None
+    table = audited(synthetic, only, real, holdout, target="ill", analysis=formula)
     named = [finding for finding in found(table, code) if columns <= set(finding["columns"])]
     assert named, table["findings"]
     assert table["verdicts"][named[0]["area"]] in ("warn", "fail")
