@@ -9,6 +9,7 @@ import polars as pl
 
 from tabletwin.records import from_data, stored_as, stored_keys, to_data
 from tabletwin.rules.enforcement import Enforcer
+from tabletwin.synthesis.effects.calibration import Calibration
 from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.origin import Origin
@@ -29,6 +30,7 @@ class Decoder:
     reduced: tuple[Feature, ...]
     constants: dict[str, float | None]
     surrogates: tuple[Surrogate, ...] = stored_as("standins")
+    calibration: Calibration | None = None
 
     @cached_property
     def varying(self) -> tuple[Feature, ...]:

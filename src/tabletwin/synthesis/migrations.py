@@ -62,6 +62,7 @@ def _from_format_1(data: Data) -> Data:
     rules, data = data["rules"], _filled("Model", data)
     del data["schema"]["format"]
     return data | {
+        "calibration": None,
         "rules": rules
         | {key: [_tagged(*entry) for entry in rules[key]] for key in ("rules", "steps")}
         | {"exceptions": _filled("Exceptions", rules["exceptions"])},

@@ -15,6 +15,7 @@ from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
 from tabletwin.rules.kinds.declared import declared
 from tabletwin.synthesis.decoder import Decoder
+from tabletwin.synthesis.effects.learning import learn_calibration
 from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.synthesis.surrogates.learning import learn_surrogates
 from tabletwin.tables.encoded import Encoded, Feature, encode, matches
@@ -69,7 +70,8 @@ class Pipeline:
             training, target if target in training.names else None, options, self.rng
         )
         self.notes += generator.notes
-        return self.forbid_empty_regions(decoder, generator, real), generator
+        decoder = self.forbid_empty_regions(decoder, generator, real)
+        return self.keep_effects(decoder, generator, real, target), generator
 
     def choose_rows(self) -> Table:
         sample = subsample(self.table, self.rng)
@@ -124,6 +126,16 @@ class Pipeline:
             return replace(
                 decoder, enforcer=decoder.enforcer.avoiding(real, decoder.complete(drawn))
             )
+
+    def keep_effects(
+        self, decoder: Decoder, generator: "Generator", real: Encoded, target: str | None
+    ) -> Decoder:
+        """A generator shrinks modest effects. Learn which rows to keep so that they stand."""
+        with progress.task("Keeping the effects"):
+            calibration = learn_calibration(
+                real, target, lambda rows: decoder.complete(generator.sample(rows, self.rng))
+            )
+        return replace(decoder, calibration=calibration)
 
 
 def refuse_small(table: Table, least: int) -> None:

@@ -32,6 +32,11 @@ class Sampler:
 
     @property
     def chunk_rows(self) -> int:
+        calibration = self.decoder.calibration
+        return max(int(self._batch_rows * (calibration.rate if calibration else 1)), 1)
+
+    @property
+    def _batch_rows(self) -> int:
         return min(_CHUNK_ROWS, _CHUNK_CELLS // len(self.decoder.schema.columns))
 
     @property
@@ -53,7 +58,7 @@ class Sampler:
         count = min(self.chunk_rows, self.rows - first)
         rng = np.random.default_rng([self.seed, number])
         turns = np.bincount(np.arange(first, first + count) % len(self.conditions))
-        parts = [self._meeting(c, due, rng) for c, due in zip(self.conditions, turns, strict=False)]
+        parts = [self._chosen(c, due, rng) for c, due in zip(self.conditions, turns, strict=False)]
         values = np.vstack([np.empty((0, len(self.decoder.features))), *parts])
         rows = Encoded(self.decoder.features, values).take(rng.permutation(count))
         return self.decoder.decode(rows, first, self.seed)
@@ -63,6 +68,15 @@ class Sampler:
         rows = self.decoder.complete(self._propose(16, {}, np.random.default_rng(self.seed)))
         restore(self.decoder.decode(rows, 0, self.seed), self.decoder.schema, self.decoder.origin)
 
+    def _chosen(self, condition: Condition, due: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw more rows than are due, and keep those among which the real effects hold."""
+        calibration = self.decoder.calibration
+        if calibration is None or not due:
+            return self._meeting(condition, due, rng)
+        values = self._meeting(condition, calibration.pool_size(due), rng)
+        pool = Encoded(self.decoder.features, np.asfortranarray(values))
+        return values[calibration.choose(pool, due, rng, is_whole=not condition)]
+
     def _meeting(self, condition: Condition, due: int, rng: np.random.Generator) -> np.ndarray:
         """Draw until `due` rows meet the condition and every rule."""
         parts, found, tried = [np.empty((0, len(self.decoder.features)))], 0, 0
@@ -71,7 +85,7 @@ class Sampler:
                 self._refuse_hopeless(condition, found, tried)
             share = (found + 1) / (tried + 1)
             wanted = int((due - found) / share * (1.2 if tried else 1))
-            batch = min(max(wanted, 2_000 if condition else 64 if tried else 1), self.chunk_rows)
+            batch = min(max(wanted, 2_000 if condition else 64 if tried else 1), self._batch_rows)
             rows = self.decoder.complete(self._propose(batch, condition, rng))
             is_met = np.ones(len(rows), dtype=bool)
             for name, value in condition.items():

@@ -1,0 +1,62 @@
+"""Survival outcomes: an event, and the time that each person was followed until it or censoring."""
+
+import re
+
+import numpy as np
+
+from tabletwin.analysis.terms import Term
+from tabletwin.privacy.numbers import RealNumbers
+from tabletwin.tables.encoded import Encoded
+from tabletwin.tables.schema.columns import Kind
+
+_MOST_STATES, _FEWEST_TIMES, _HAZARD_KNOTS = 3, 10, 24
+_TIME_WORDS = re.compile(
+    r"time|days?\b|weeks?\b|months?\b|years?\b|follow|surv|duration|tenure|^(os|pfs|dfs|rfs|aval|t)$"
+)
+# The rank correlation of a time with its event: the least, and the least where no heading helps.
+_LEAST_IF_NAMED, _LEAST_IF_NOT = 0.1, 0.2
+
+
+def follow_up_times(real: Encoded, event: str) -> list[str]:
+    """Name the columns that may be the follow-up time of `event`, the likeliest first.
+
+    Follow-up ends at the event, so it is shorter with one, and it reaches down to about zero.
+    """
+    states = real[event]
+    if not real.feature(event).is_categorical or not 2 <= real.feature(event).other <= _MOST_STATES:
+        return []
+    found = []
+    for feature in real.features:
+        times = real[feature.name]
+        if feature.kind is not Kind.NUMBER or np.isnan(times).mean() > 0.05:
+            continue
+        low, middle = np.nanquantile(times, [0.02, 0.5])
+        if np.nanmin(times) < 0 or low > middle / 3 or len(np.unique(times)) < _FEWEST_TIMES:
+            continue
+        is_named = bool(_TIME_WORDS.search(re.sub(r"[\W_]+", " ", feature.name.casefold())))
+        ranks = np.argsort(np.argsort(times, kind="stable"))
+        happened = states == event_code(real, feature.name, event)
+        strength = abs(np.corrcoef(ranks, happened)[0, 1])
+        if strength >= (_LEAST_IF_NAMED if is_named else _LEAST_IF_NOT):
+            found.append((is_named, strength, feature.name))
+    return [name for *_, name in sorted(found, reverse=True)]
+
+
+def event_code(real: Encoded, time: str, event: str) -> float:
+    """Return the state that ends follow-up soonest. Those who are censored are followed longer."""
+    states, times = real[event], real[time]
+    shortfalls = np.nan_to_num(times - np.nanmean(times))
+    return float(
+        np.argmin([shortfalls[states == code].sum() for code in range(real.feature(event).other)])
+    )
+
+
+def cumulative_hazard(real: Encoded, time: str, event: str) -> Term:
+    """Return the Nelson-Aalen estimate as a term: a group's events over its sum is a hazard."""
+    numbers = RealNumbers.in_table(real, time)
+    knots = np.unique([*numbers.bounds, *numbers.cut_points(_HAZARD_KNOTS)])
+    times = real[time]
+    ends = np.sort(times[(real[event] == event_code(real, time, event)) & ~np.isnan(times)])
+    at_risk = len(numbers.values) - np.searchsorted(numbers.values, ends)
+    hazard = np.append(0, np.cumsum(1 / at_risk))[np.searchsorted(ends, knots, side="right")]
+    return Term(time, None, tuple(knots.tolist()), tuple(hazard.round(3).tolist()))

@@ -1,0 +1,112 @@
+"""Which of the real table's moments are kept, and how rows must be weighted to keep them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from tabletwin.analysis.survival import cumulative_hazard, follow_up_times
+from tabletwin.analysis.terms import Term, learn_terms
+from tabletwin.privacy.moments import joint_share
+from tabletwin.stats.calibration import tilt
+from tabletwin.synthesis.effects.calibration import Basis, Calibration, Moment
+from tabletwin.tables.encoded import Encoded
+
+# In standard errors: an adjusted effect is clear, a marginal one is, and either is overwhelming.
+_CLEAR, _CLEAR_MARGINAL, _OVERWHELMING = 2.0, 2.5, 8.0
+_MOST_CATEGORIES, _MOST_TERMS, _PEOPLE_A_TERM = 12, 120, 4
+# Every moment that is kept says a little about every person, so few people get few.
+_MOST_MOMENTS, _PEOPLE_A_MOMENT = 400, 3.0
+_TARGET_WEIGHT, _MOST_TIMES = 3.0, 2
+_RIDGE = 0.01
+_POOL_ROWS = (8_000, 30_000)
+# A long table's generator is nearly right, so it keeps more of its rows.
+_RATES, _PEOPLE_FOR_ALL = (0.05, 0.7), 20_000
+
+
+def learn_calibration(
+    real: Encoded, target: str | None, draw: Callable[[int], Encoded]
+) -> Calibration | None:
+    """`draw` gives about so many of the generator's rows. None means that nothing is to keep."""
+    people = len(np.unique(real.people))
+    terms = _distinct(real, _terms(real, target))[: min(_MOST_TERMS, people // _PEOPLE_A_TERM)]
+    if len({term.column for term in terms}) < 2:
+        return None
+    times = follow_up_times(real, target)[:_MOST_TIMES] if target in real.names else []
+    hazards = _distinct(real, [cumulative_hazard(real, time, str(target)) for time in times])
+    basis = _basis(real, terms, hazards)
+    bare = Calibration(basis, tuple(_moments(real, basis, target, people)))
+
+    pool = draw(int(np.clip(25 * len(real), *_POOL_ROWS)))
+    if len(pool) < 2 * len(bare.moments):
+        return None
+    rate = float(np.clip(people / _PEOPLE_FOR_ALL, *_RATES))
+    slopes = tilt(bare.misses(pool), rate, 0.5 / people**0.5).tolist()
+    moments = (replace(one, slope=slope) for one, slope in zip(bare.moments, slopes, strict=True))
+    return Calibration(basis, tuple(moments), rate)
+
+
+def _terms(real: Encoded, target: str | None) -> list[Term]:
+    """The target's terms come first, and then every column's first before any column's second."""
+    ranked = [
+        (feature.name != target, turn, term)
+        for feature in real.features
+        for turn, term in enumerate(learn_terms(real, feature, _MOST_CATEGORIES))
+    ]
+    return [term for *_, term in sorted(ranked, key=lambda entry: entry[:2])]
+
+
+def _distinct(real: Encoded, terms: list[Term]) -> list[Term]:
+    """Leave out constant terms, and the same flag of columns that are missing together."""
+    found: dict[int, Term] = {}
+    for term in terms:
+        if np.ptp(values := term.of(real).astype(float)):
+            found.setdefault(hash(values.tobytes()), term)
+    return list(found.values())
+
+
+def _basis(real: Encoded, terms: list[Term], hazards: list[Term]) -> Basis:
+    design = np.array([term.of(real) for term in (*terms, *hazards)], float)
+    precision = np.linalg.inv(np.corrcoef(design[: len(terms)]) + _RIDGE * np.eye(len(terms)))
+    residuals = (precision / np.sqrt(precision.diagonal())[:, None]).round(4)
+    centres, spreads = (tuple(part.tolist()) for part in (design.mean(1), design.std(1)))
+    return Basis((*terms, *hazards), centres, spreads, tuple(map(tuple, residuals.tolist())))
+
+
+def _moments(real: Encoded, basis: Basis, target: str | None, people: int) -> list[Moment]:
+    """Keep each term's mean and spread, every effect on the target, and then the clear effects."""
+    variables, terms = basis.of(real), basis.terms
+    count, adjusted = len(terms), len(basis.residuals)
+    products = variables @ variables.T / len(real)
+    z = np.abs(products) / np.sqrt(np.outer(*[products.diagonal()] * 2)) * np.sqrt(people - count)
+    # A generator keeps overwhelming effects nearly whole by itself.
+    merits = np.where(z > _OVERWHELMING, _CLEAR_MARGINAL + _OVERWHELMING / np.maximum(z, 1), z)
+
+    def moment(i: int, j: int, weight: float) -> Moment:
+        mean = float(products[i, j])
+        if i < j < count and not terms[i].knots and not terms[j].knots:
+            both = joint_share(terms[i].of(real), terms[j].of(real), real.people)
+            mean = (
+                (both - basis.centres[i] * basis.centres[j]) / basis.spreads[i] / basis.spreads[j]
+            )
+        return Moment(i, j, mean, weight / max(float(np.std(variables[i] ** 2)) * (i == j), 1))
+
+    squared = [j for j, term in enumerate(terms) if term.knots] + [*range(count, count + adjusted)]
+    found = [
+        moment(j, -1, _TARGET_WEIGHT if terms[j].column == target else 1.0) for j in range(count)
+    ]
+    found += [moment(j, j, 1.0) for j in squared]
+    offers = []
+    for i, j in zip(*map(np.ndarray.tolist, np.triu_indices(count, 1)), strict=True):
+        if terms[i].column == terms[j].column:
+            continue
+        given_others = [(count + i, count + j)] * (j < adjusted)
+        if j >= adjusted or target in (terms[i].column, terms[j].column):
+            found += [moment(*pair, _TARGET_WEIGHT) for pair in ((i, j), *given_others)]
+            continue
+        offers += [(merits[pair] + _CLEAR, pair) for pair in given_others if z[pair] >= _CLEAR]
+        if z[i, j] >= _CLEAR_MARGINAL:
+            offers.append((max(merits[given_others[0]], _CLEAR), (i, j)))
+    room = int(min(_MOST_MOMENTS, people / _PEOPLE_A_MOMENT)) - len(found)
+    found += [moment(*pair, 1.0) for _, pair in sorted(offers, reverse=True)[: max(room, 0)]]
+    return [one for one in found if not np.isnan(one.mean)]
