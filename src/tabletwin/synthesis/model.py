@@ -1,6 +1,6 @@
 """A fitted model: a generator, and the decoder of its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from numbers import Integral
@@ -151,6 +151,7 @@ def fit_model(
     seed: int,
     *,
     whole: Table,
+    analyses: Sequence[str] = (),
 ) -> Model:
     """Learn from `table`, which is all or part of the rows of `whole`."""
     whole.refuse_doubt()
@@ -158,7 +159,7 @@ def fit_model(
     if target is not None:
         table.column(target)
     pipeline = kind.pipeline(table, whole, np.random.default_rng(seed))
-    decoder, fitted = pipeline.run(kind, settings, target)
+    decoder, fitted = pipeline.run(kind, settings, target, analyses)
     return Model(generator, whole.rows, tuple(pipeline.notes), decoder, fitted)
 
 

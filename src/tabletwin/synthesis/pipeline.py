@@ -1,11 +1,13 @@
 """The stages that lie between a real table and a generator."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tabletwin import progress
+from tabletwin.analysis.formula import Analysis
 from tabletwin.errors import InputError
 from tabletwin.privacy.features import at_shared_precision, learn_features
 from tabletwin.privacy.holders import capped_rows, has_repeats
@@ -15,6 +17,7 @@ from tabletwin.rules.discovery import discover
 from tabletwin.rules.enforcement import Enforcer
 from tabletwin.rules.kinds.declared import declared
 from tabletwin.synthesis.decoder import Decoder
+from tabletwin.synthesis.effects.estimates import KeptEstimates
 from tabletwin.synthesis.effects.learning import learn_calibration
 from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.synthesis.surrogates.learning import learn_surrogates
@@ -45,11 +48,16 @@ class Pipeline:
     notes: list[str] = field(default_factory=list)
 
     def run(
-        self, kind: "type[Generator]", options: "GeneratorOptions", target: str | None
+        self,
+        kind: "type[Generator]",
+        options: "GeneratorOptions",
+        target: str | None,
+        formulas: Sequence[str] = (),
     ) -> "tuple[Decoder, Generator | None]":
         """There is no generator where no column varies."""
         rows, surrogates = self.choose_rows(), self.learn_surrogates()
         real = self.encode(rows, surrogates)
+        estimates = self.estimate(real, formulas)
         enforcer = self.plan_rules(real)
         protected = self.protect(real, enforcer.reduce(real))
         decoder = Decoder(
@@ -71,7 +79,9 @@ class Pipeline:
         )
         self.notes += generator.notes
         decoder = self.forbid_empty_regions(decoder, generator, real)
-        return self.keep_effects(decoder, generator, real, target), generator
+        if kind.keeps_effects or estimates:
+            decoder = self.keep_effects(decoder, generator, real, target, estimates)
+        return decoder, generator
 
     def choose_rows(self) -> Table:
         sample = subsample(self.table, self.rng)
@@ -96,6 +106,15 @@ class Pipeline:
             rows.frame[n].str.replace(r"(?s)^.*$", _PRESENT) for n in names
         )
         return at_shared_precision(encode(frame, learn_features(rows) + flags, rows.people()))
+
+    def estimate(self, real: Encoded, formulas: Sequence[str]) -> tuple[KeptEstimates, ...]:
+        found = {
+            formula: KeptEstimates.learn(Analysis.parse(formula, real.features, real), real)
+            for formula in formulas
+        }
+        lost = (formula for formula, estimates in found.items() if not estimates)
+        self.notes += note_on(lost, "The real rows give no estimate to keep for {}.")
+        return tuple(filter(None, found.values()))
 
     def plan_rules(self, real: Encoded) -> Enforcer:
         rules = (*declared(self.table.schema.rules, real.features), *discover(real, pairings=True))
@@ -128,12 +147,20 @@ class Pipeline:
             )
 
     def keep_effects(
-        self, decoder: Decoder, generator: "Generator", real: Encoded, target: str | None
+        self,
+        decoder: Decoder,
+        generator: "Generator",
+        real: Encoded,
+        target: str | None,
+        estimates: tuple[KeptEstimates, ...],
     ) -> Decoder:
         """A generator shrinks modest effects. Learn which rows to keep so that they stand."""
         with progress.task("Keeping the effects"):
             calibration = learn_calibration(
-                real, target, lambda rows: decoder.complete(generator.sample(rows, self.rng))
+                real,
+                target,
+                estimates,
+                lambda rows: decoder.complete(generator.sample(rows, self.rng)),
             )
         return replace(decoder, calibration=calibration)
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from tabletwin.analysis.terms import Term
 from tabletwin.stats.calibration import draw, rebalanced
+from tabletwin.synthesis.effects.estimates import KeptEstimates
 from tabletwin.tables.encoded import Encoded
 
 # With fewer rows than this for each moment, matching them would leave only average rows.
 _ROWS_A_MOMENT = 1.5
 _LEAST_POOL = 64
+_CORRECTIONS = 2
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,17 @@ class Moment:
     first: int
     second: int
     mean: float
-    # How much a miss counts, and how much the product raises a row's logit of being kept.
+    # How much a miss counts.
     weight: float
-    slope: float = 0.0
 
 
 @dataclass(frozen=True)
 class Calibration:
     basis: Basis
     moments: tuple[Moment, ...]
+    estimates: tuple[KeptEstimates, ...]
+    # How much each column of `misses` raises a row's logit of being kept.
+    slopes: tuple[float, ...] = ()
     # The share of the drawn rows that is kept.
     rate: float = 1.0
 
@@ -60,20 +64,25 @@ class Calibration:
         return max(round(rows / self.rate), _LEAST_POOL)
 
     def misses(self, table: Encoded) -> np.ndarray:
-        """Return how far each row is from each moment, indexed [row, moment]."""
+        """Return how far each row is from each moment and estimate, indexed [row, condition]."""
         variables = self.basis.of(table)
         found = np.empty((len(self.moments), len(table)), np.float32)
         for row, one in zip(found, self.moments, strict=True):
             row[:] = (variables[one.first] * variables[one.second] - one.mean) * one.weight
-        return found.T
+        return np.hstack([found.T, *(one.misses(table) for one in self.estimates)])
 
     def choose(
         self, pool: Encoded, rows: int, rng: np.random.Generator, *, is_whole: bool
     ) -> np.ndarray:
         """Return rows of the pool. One that is not whole meets a condition, so its means differ."""
         misses = self.misses(pool)
-        logits = misses @ np.array([moment.slope for moment in self.moments], np.float32)
+        logits = misses @ np.array(self.slopes, np.float32)
         is_kept = draw(logits, rows, rng)
-        if is_whole and rows >= _ROWS_A_MOMENT * len(self.moments):
-            return rebalanced(misses, is_kept, logits, rng)
-        return np.flatnonzero(is_kept)
+        if not is_whole or rows < _ROWS_A_MOMENT * len(self.moments):
+            return np.flatnonzero(is_kept)
+        kept = rebalanced(misses, is_kept, logits, rng)
+        # A Cox model's scores depend on who else is at risk, so the pool's are a little off.
+        for _ in range(_CORRECTIONS * any(one.analysis.time for one in self.estimates)):
+            misses += self.misses(pool.take(kept)).mean(0) - misses[kept].mean(0)
+            kept = rebalanced(misses, np.isin(np.arange(len(pool)), kept), logits, rng)
+        return kept

@@ -10,11 +10,12 @@ from tabletwin.analysis.terms import Term, learn_terms
 from tabletwin.privacy.moments import joint_share
 from tabletwin.stats.calibration import tilt
 from tabletwin.synthesis.effects.calibration import Basis, Calibration, Moment
+from tabletwin.synthesis.effects.estimates import KeptEstimates
 from tabletwin.tables.encoded import Encoded
 
 # In standard errors: an adjusted effect is clear, a marginal one is, and either is overwhelming.
 _CLEAR, _CLEAR_MARGINAL, _OVERWHELMING = 2.0, 2.5, 8.0
-_MOST_CATEGORIES, _MOST_TERMS, _PEOPLE_A_TERM = 12, 120, 4
+_MOST_CATEGORIES, _MOST_TERMS, _PEOPLE_A_TERM = 12, 120, 7
 # Every moment that is kept says a little about every person, so few people get few.
 _MOST_MOMENTS, _PEOPLE_A_MOMENT = 400, 3.0
 _TARGET_WEIGHT, _MOST_TIMES = 3.0, 2
@@ -25,35 +26,42 @@ _RATES, _PEOPLE_FOR_ALL = (0.05, 0.7), 20_000
 
 
 def learn_calibration(
-    real: Encoded, target: str | None, draw: Callable[[int], Encoded]
+    real: Encoded,
+    target: str | None,
+    estimates: tuple[KeptEstimates, ...],
+    draw: Callable[[int], Encoded],
 ) -> Calibration | None:
     """`draw` gives about so many of the generator's rows. None means that nothing is to keep."""
     people = len(np.unique(real.people))
-    terms = _distinct(real, _terms(real, target))[: min(_MOST_TERMS, people // _PEOPLE_A_TERM)]
+    terms = _terms(real, target, min(_MOST_TERMS, max(people // _PEOPLE_A_TERM, 2)))
     if len({term.column for term in terms}) < 2:
         return None
     times = follow_up_times(real, target)[:_MOST_TIMES] if target in real.names else []
     hazards = _distinct(real, [cumulative_hazard(real, time, str(target)) for time in times])
     basis = _basis(real, terms, hazards)
-    bare = Calibration(basis, tuple(_moments(real, basis, target, people)))
+    bare = Calibration(basis, tuple(_moments(real, basis, target, people)), estimates)
 
     pool = draw(int(np.clip(25 * len(real), *_POOL_ROWS)))
     if len(pool) < 2 * len(bare.moments):
         return None
     rate = float(np.clip(people / _PEOPLE_FOR_ALL, *_RATES))
-    slopes = tilt(bare.misses(pool), rate, 0.5 / people**0.5).tolist()
-    moments = (replace(one, slope=slope) for one, slope in zip(bare.moments, slopes, strict=True))
-    return Calibration(basis, tuple(moments), rate)
+    slopes = tilt(bare.misses(pool), rate, 0.5 / people**0.5)
+    return replace(bare, slopes=tuple(slopes.tolist()), rate=rate)
 
 
-def _terms(real: Encoded, target: str | None) -> list[Term]:
+def _terms(real: Encoded, target: str | None, most: int) -> list[Term]:
     """The target's terms come first, and then every column's first before any column's second."""
-    ranked = [
-        (feature.name != target, turn, term)
+    ranks = {
+        term: (feature.name != target, turn)
         for feature in real.features
         for turn, term in enumerate(learn_terms(real, feature, _MOST_CATEGORIES))
-    ]
-    return [term for *_, term in sorted(ranked, key=lambda entry: entry[:2])]
+    }
+    terms = _distinct(real, sorted(ranks, key=ranks.__getitem__))
+    if len(terms) > most and terms[0].column == target:
+        # Where not all have room, those that go most with the target do.
+        outcome = terms[0].of(real)
+        terms.sort(key=lambda t: (t.column != target, -abs(np.corrcoef(t.of(real), outcome)[0, 1])))
+    return terms[:most]
 
 
 def _distinct(real: Encoded, terms: list[Term]) -> list[Term]:

@@ -34,6 +34,8 @@ class Generator(ABC):
     pipeline: ClassVar[type[Pipeline]] = Pipeline
     # Whether `sample` keeps to one core, so that chunks are best drawn side by side.
     draws_in_one_thread: ClassVar[bool] = False
+    # Whether its samples are calibrated even where no analysis is named. That needs quick draws.
+    keeps_effects: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod

@@ -24,6 +24,7 @@ class Trees(Generator):
     """It has no options: it measures what it would otherwise have to be told."""
 
     draws_in_one_thread = True
+    keeps_effects = True
 
     # The number of the feature that each of `columns` models.
     order: list[int]
