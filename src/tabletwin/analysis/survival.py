@@ -1,15 +1,20 @@
 """Survival outcomes: an event, and the time that each person was followed until it or censoring."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
+from tabletwin.analysis.factors import Factor
+from tabletwin.analysis.formula import Analysis, Regressor
+from tabletwin.analysis.models import Family
 from tabletwin.analysis.terms import Term
 from tabletwin.privacy.numbers import RealNumbers
-from tabletwin.tables.encoded import Encoded
+from tabletwin.tables.encoded import OTHER, Encoded
 from tabletwin.tables.schema.columns import Kind
 
 _MOST_STATES, _FEWEST_TIMES, _HAZARD_KNOTS = 3, 10, 24
+_MOST_COVARIATES = 12
 _TIME_WORDS = re.compile(
     r"time|days?\b|weeks?\b|months?\b|years?\b|follow|surv|duration|tenure|^(os|pfs|dfs|rfs|aval|t)$"
 )
@@ -28,7 +33,7 @@ def follow_up_times(real: Encoded, event: str) -> list[str]:
     found = []
     for feature in real.features:
         times = real[feature.name]
-        if feature.kind is not Kind.NUMBER or np.isnan(times).mean() > 0.05:
+        if feature.kind is not Kind.NUMBER or not _is_nearly_complete(times):
             continue
         low, middle = np.nanquantile(times, [0.02, 0.5])
         if np.nanmin(times) < 0 or low > middle / 3 or len(np.unique(times)) < _FEWEST_TIMES:
@@ -60,3 +65,23 @@ def cumulative_hazard(real: Encoded, time: str, event: str) -> Term:
     at_risk = len(numbers.values) - np.searchsorted(numbers.values, ends)
     hazard = np.append(0, np.cumsum(1 / at_risk))[np.searchsorted(ends, knots, side="right")]
     return Term(time, None, tuple(knots.tolist()), tuple(hazard.round(3).tolist()))
+
+
+def cox_model(real: Encoded, time: str, event: str, terms: list[Term]) -> Analysis:
+    """Return the model that a study would fit, adjusted for those terms that most rows have."""
+
+    def factor(name: str) -> Factor:
+        feature = real.feature(name)
+        return Factor(name, name, (*feature.categories, OTHER) * feature.is_categorical)
+
+    regressors = [
+        Regressor((factor(term.column),), (None if term.code is None else int(term.code),))
+        for term in terms
+        if (term.knots or term.code is not None) and _is_nearly_complete(real[term.column])
+    ]
+    outcome = replace(factor(event), operation="equal", operands=(event_code(real, time, event),))
+    return Analysis("", Family.COX, outcome, factor(time), (), tuple(regressors[:_MOST_COVARIATES]))
+
+
+def _is_nearly_complete(values: np.ndarray) -> bool:
+    return bool(np.isnan(values).mean() <= 0.05)

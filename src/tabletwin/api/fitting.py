@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from collections.abc import Iterable
+def formulas(a): return (a,) if a else ()  #TMP
 from tabletwin.errors import checked_seed
 from tabletwin.files import PathLike
 from tabletwin.privacy.intake import load_table
@@ -17,6 +19,7 @@ def fit(
     schema: SchemaLike | None = None,
     entity: str | None = None,
     target: object = None,
+    analysis: str | Iterable[str] | None = None,
     **options: object,
 ) -> Model:
     """Learn a table, and return a `Model` that draws synthetic rows.
@@ -35,6 +38,9 @@ def fit(
         The column that identifies a person, or "none" for one person a row. Inferred by default.
     target : str, optional
         The column that the rows will be used to predict, which is learned with most care.
+        Every effect on it is kept.
+    analysis : str or list of str, optional
+        Formulas whose estimates every sample keeps, such as "Surv(days, died) ~ arm + age".
     **options
         The generator's own options, such as `steps`.
 
@@ -46,7 +52,7 @@ def fit(
     seed = checked_seed(seed)
     real = load_table(table, schema=schema, entity=entity, seed=seed)
     column = None if target is None else str(target)
-    return fit_model(real, generator, options, column, seed, whole=real)
+    return fit_model(real, generator, options, column, seed, whole=real, analyses=formulas(analysis))
 
 
 def load(path: PathLike) -> Model:

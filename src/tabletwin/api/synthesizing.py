@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from tabletwin.tables.schema.columns import Kind
 from tabletwin.api import output_folder
 from tabletwin.api.auditing import AuditResult
 from tabletwin.api.choosing import choose
@@ -20,6 +19,7 @@ from tabletwin.synthesis.generators.registry import make_options, option_names
 from tabletwin.synthesis.model import Model, checked_rows, fit_model, sampler_of
 from tabletwin.synthesis.pipeline import MIN_PEOPLE, refuse_small, subsample
 from tabletwin.tables.raw_table import sample_rows
+from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.table import Table
 from tabletwin.tables.writing import write_table
 
@@ -85,9 +85,11 @@ def synthesize(
             )
             return _spill(fitted, rows, seed, folder / stem)
 
-        def audited(source: Table, names: Iterable[str], held_out: Table | None, only: set[str] | None) -> Audit:
+        def audited(
+            source: Table, names: Iterable[str], held_out: Table | None, only: set[str] | None
+        ) -> Audit:
             tables = [drawn[name].table(name, real) for name in names]
-            return run_audit(source, tables, held_out, target=target, analyses=analyses, only=only, seed=seed)
+            return run_audit(source, tables, held_out, target=target, only=only, seed=seed)
 
         drawn = {name: draw(name, training, f"trial-{name}") for name in shared}
         is_refitted = bool(analyses) or _needs_every_row(real, target)

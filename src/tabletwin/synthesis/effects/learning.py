@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tabletwin.analysis.survival import cumulative_hazard, follow_up_times
+from tabletwin.analysis.survival import cox_model, cumulative_hazard, follow_up_times
 from tabletwin.analysis.terms import Term, learn_terms
 from tabletwin.privacy.moments import joint_share
 from tabletwin.stats.calibration import tilt
@@ -15,7 +16,7 @@ from tabletwin.tables.encoded import Encoded
 
 # In standard errors: an adjusted effect is clear, a marginal one is, and either is overwhelming.
 _CLEAR, _CLEAR_MARGINAL, _OVERWHELMING = 2.0, 2.5, 8.0
-_MOST_CATEGORIES, _MOST_TERMS, _PEOPLE_A_TERM = 12, 120, 7
+_MOST_CATEGORIES, _MOST_TERMS, _PEOPLE_A_TERM = 12, 120, 12
 # Every moment that is kept says a little about every person, so few people get few.
 _MOST_MOMENTS, _PEOPLE_A_MOMENT = 400, 3.0
 _TARGET_WEIGHT, _MOST_TIMES = 3.0, 2
@@ -39,6 +40,11 @@ def learn_calibration(
     times = follow_up_times(real, target)[:_MOST_TIMES] if target in real.names else []
     hazards = _distinct(real, [cumulative_hazard(real, time, str(target)) for time in times])
     basis = _basis(real, terms, hazards)
+    if times and not estimates and people <= _PEOPLE_FOR_ALL:
+        others = [term for term in terms if term.column not in (target, *times)]
+        model = cox_model(real, times[0], str(target), others)
+        kept = KeptEstimates.learn(model, real) if model.regressors else None
+        estimates = (kept,) if kept else ()
     bare = Calibration(basis, tuple(_moments(real, basis, target, people)), estimates)
 
     pool = draw(int(np.clip(25 * len(real), *_POOL_ROWS)))

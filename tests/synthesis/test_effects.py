@@ -1,0 +1,121 @@
+"""A twin leads to the real table's conclusions. statsmodels' own formulas are the oracle."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import tabletwin
+from tabletwin.privacy.moments import joint_share
+from tabletwin.stats.calibration import draw, rebalanced, tilt
+
+
+def trial(seed, rows=600):
+    rng = np.random.default_rng(seed)
+    arm, age = rng.choice(["control", "drug"], rows), rng.normal(62, 10, rows).round()
+    sex, treated = rng.choice(["F", "M"], rows), arm == "drug"
+    death = rng.exponential(900 / np.exp(-0.4 * treated + 0.02 * (age - 62)))
+    censoring = rng.uniform(200, 1800, rows)
+    pressure = 130 + 0.2 * age - 6 * treated * (sex == "F") + rng.normal(0, 12, rows)
+    columns = {"arm": arm, "age": age, "sex": sex, "pressure": pressure.round()}
+    ends = {"days": np.ceil(np.minimum(death, censoring)), "died": 1 * (death <= censoring)}
+    return pd.DataFrame(columns | ends)
+
+
+def cox(table, terms="arm + age"):
+    return smf.phreg(f"days ~ {terms}", table, status="died").fit()
+
+
+def logistic(table, terms="arm + age + sex + pressure"):
+    return smf.logit(f"died ~ {terms}", table).fit(disp=False)
+
+
+def distance(fit, real, twin):
+    """The largest difference of a coefficient, in real standard errors."""
+    return np.max(np.abs(fit(twin).params - fit(real).params) / fit(real).bse)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    real = trial(0)
+    return real, tabletwin.fit(real, target="died")
+
+
+@pytest.mark.parametrize("rows", [600, 10_000])
+def test_a_target_keeps_every_effect_on_it_at_any_number_of_rows(fitted, rows):
+    real, model = fitted
+    twin = model.sample(rows, seed=1)
+    assert len(twin) == rows
+    assert distance(logistic, real, twin) < 0.5
+    assert distance(cox, real, twin) < 0.5
+
+
+def test_effects_hold_under_a_condition(fitted):
+    real, model = fitted
+    twin = model.sample(6000, seed=1, balance="sex")
+    assert (twin["sex"] == "F").sum() == 3000
+    assert distance(cox, real, twin) < 0.7
+
+
+def test_a_saved_model_keeps_them_too(fitted, tmp_path):
+    _, model = fitted
+    model.save(tmp_path / "model.twin")
+    assert tabletwin.load(tmp_path / "model.twin").sample(seed=2).equals(model.sample(seed=2))
+
+
+def test_a_clear_effect_keeps_its_size_without_a_target():
+    rng = np.random.default_rng(3)
+    real = pd.DataFrame(rng.normal(size=(500, 6)).round(2), columns=list("abcdef"))
+    real["f"] = (real["f"] + 0.16 * real["b"]).round(2)
+    twin = tabletwin.fit(real).sample(seed=0)
+    before, after = (smf.ols("f ~ a + b + c + d + e", table).fit() for table in (real, twin))
+    assert 2.5 < before.tvalues["b"] < 6
+    assert after.params["b"] == pytest.approx(before.params["b"], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("formula", "fit", "generator"),
+    [
+        ("Surv(days, died) ~ arm * sex + age", lambda t: cox(t, "arm * sex + age"), "trees"),
+        ("died ~ arm * age", lambda t: logistic(t, "arm * age"), "trees"),
+        ("pressure ~ arm * sex", lambda t: smf.ols("pressure ~ arm * sex", t).fit(), "copula"),
+    ],
+)
+def test_a_named_analysis_keeps_every_estimate(formula, fit, generator):
+    real = trial(1)
+    twin = tabletwin.fit(real, generator, analysis=formula).sample(seed=0)
+    assert distance(fit, real, twin) < 0.25
+
+
+def test_an_analysis_without_estimates_is_noted():
+    real = trial(2, 100).assign(died=[1, 1] + [0] * 98)
+    notes = tabletwin.fit(real, "copula", analysis="Surv(days, died == 0) ~ died").notes
+    assert any("no estimate to keep" in note for note in notes)
+
+
+def test_a_rare_outcome_keeps_its_rate():
+    real = trial(4, 10_000)[["arm", "age", "sex"]].assign(outcome=["stroke"] * 7 + ["well"] * 9993)
+    twin = tabletwin.fit(real, target="outcome").sample(seed=0)
+    assert abs((twin["outcome"] == "stroke").sum() - 7) <= 1
+
+
+def test_a_cell_of_too_few_people_reads_the_same_whether_it_is_empty_or_not():
+    people, first = np.arange(200), np.arange(200) < 100
+    cells = [
+        200 * joint_share(first, (people >= 100 - inside) & (people < 150 - inside), people)
+        for inside in (0, 1, 4, 5)
+    ]
+    assert cells == pytest.approx([2, 2, 2, 5])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_chosen_rows_have_the_means_that_were_asked_for(seed):
+    rng = np.random.default_rng(seed)
+    features = (rng.normal(size=(8000, 6)) + rng.uniform(-0.4, 0.4, 6)).astype(np.float32)
+    logits = features @ tilt(features, 0.1, 0.001)
+    is_kept = draw(logits, 800, rng)
+    assert np.abs(features[is_kept].mean(0)).max() < 0.15
+    kept = rebalanced(features, is_kept, logits, rng)
+    assert len(set(kept)) == 800
+    assert np.abs(features[kept].mean(0)).max() < 0.005
+    assert features[kept].std(0) == pytest.approx(1, abs=0.15)
