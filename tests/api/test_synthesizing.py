@@ -49,13 +49,51 @@ def test_the_delivered_table_and_model_are_those_of_the_better_generator(real, t
     )
     audit = json.loads((out / "audit.json").read_text())
     assert [table["name"] for table in audit["tables"]] == ["copula", "trees"]
-    assert (audit["real"]["rows"], audit["holdout"]["rows"]) == (3200, 800)
+    assert (audit["real"]["rows"], audit["holdout"]["rows"]) == (4000, 800)
     assert audit["delivered"] == twin.audit.to_dict()["delivered"] == "trees"
     assert set(audit["tables"][1]["verdicts"].values()) == {"pass"}
     written = pl.read_csv(out / "synthetic.csv", infer_schema=False)
     assert written["name"].equals(tabletwin.load(model).sample(seed=0)["name"])
     assert not set(written["patient_id"]) & set(real.frame["patient_id"])
     assert {*out.iterdir(), model} == set(twin.files.values())
+
+
+def from_trial(twin):
+    checks = twin.audit.to_dict()["tables"][0]["checks"]
+    return {name for name, check in checks.items() if "trial twin" in " ".join(check["notes"])}
+
+
+def test_a_small_twin_learns_every_row_and_says_which_figures_are_a_trials(tmp_path):
+    ward = pl.Series(["burns"] * 5 + ["general"] * 300 + ["surgery"] * 295)
+    real = load_table(hospital(600).select("age", "died", ward=ward), entity="none")
+    model = tmp_path / "model.twin"
+    twin = synthesizing.synthesize(real, tmp_path / "out", model=model, target="ward")
+    assert tabletwin.load(model).decoder.learned_rows == 600
+    assert abs((pl.read_csv(tmp_path / "out/synthetic.csv")["ward"] == "burns").sum() - 5) <= 1
+    assert {"membership", "copies", "utility"} <= from_trial(twin)
+    assert not {"columns", "coefficients"} & from_trial(twin)
+
+
+def test_a_leak_in_the_delivered_table_alone_fails_privacy(tmp_path, monkeypatch):
+    real, honest = load_table(hospital(600)), synthesizing._spill
+
+    def leaky(model, rows, seed, stem):
+        drawn = honest(model, rows, seed, stem)
+        if model.decoder.learned_rows == real.rows:
+            real.frame.write_ipc(drawn.paths[0])
+        return drawn
+
+    monkeypatch.setattr(synthesizing, "_spill", leaky)
+    twin = synthesizing.synthesize(real, tmp_path, generators=["copula"])
+    assert twin.audit.verdicts["privacy"] == "fail"
+    assert "copies" not in from_trial(twin)
+
+
+def test_a_large_twin_is_fitted_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(synthesizing, "_SMALL_TABLE", 500)
+    twin = synthesizing.synthesize(load_table(hospital(600)), tmp_path, generators=["copula"])
+    assert twin.audit.to_dict()["real"]["rows"] == 480
+    assert not from_trial(twin)
 
 
 def test_a_fault_in_the_last_output_leaves_all_earlier_ones_as_they_were(

@@ -88,8 +88,8 @@ def test_a_named_analysis_keeps_every_estimate(formula, fit, generator):
 
 
 def test_an_analysis_without_estimates_is_noted():
-    real = trial(2, 100).assign(died=[1, 1] + [0] * 98)
-    notes = tabletwin.fit(real, "copula", analysis="Surv(days, died == 0) ~ died").notes
+    real = trial(2, 100).assign(buried=lambda table: table["died"])
+    notes = tabletwin.fit(real, "copula", analysis="died ~ buried").notes
     assert any("no estimate to keep" in note for note in notes)
 
 

@@ -1,9 +1,9 @@
 """Learning a table, and opening a saved model."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from collections.abc import Iterable
-def formulas(a): return (a,) if a else ()  #TMP
+from tabletwin.api.auditing import formulas
 from tabletwin.errors import checked_seed
 from tabletwin.files import PathLike
 from tabletwin.privacy.intake import load_table
@@ -52,7 +52,9 @@ def fit(
     seed = checked_seed(seed)
     real = load_table(table, schema=schema, entity=entity, seed=seed)
     column = None if target is None else str(target)
-    return fit_model(real, generator, options, column, seed, whole=real, analyses=formulas(analysis))
+    return fit_model(
+        real, generator, options, column, seed, whole=real, analyses=formulas(analysis)
+    )
 
 
 def load(path: PathLike) -> Model:

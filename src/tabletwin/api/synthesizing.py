@@ -89,7 +89,9 @@ def synthesize(
             source: Table, names: Iterable[str], held_out: Table | None, only: set[str] | None
         ) -> Audit:
             tables = [drawn[name].table(name, real) for name in names]
-            return run_audit(source, tables, held_out, target=target, only=only, seed=seed)
+            return run_audit(
+                source, tables, held_out, target=target, analyses=analyses, only=only, seed=seed
+            )
 
         drawn = {name: draw(name, training, f"trial-{name}") for name in shared}
         is_refitted = bool(analyses) or _needs_every_row(real, target)

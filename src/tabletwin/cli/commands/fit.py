@@ -19,6 +19,7 @@ def fit(
         str, Option(metavar="NAME", help=f"{options.GENERATOR_NAMES}.", show_default=False)
     ] = "trees",
     target: options.Target = None,
+    analysis: options.Analyses = None,
     option: options.GeneratorOptions = None,
     seed: options.Seed = 0,
     reading: TableOptions,
@@ -34,7 +35,9 @@ def fit(
         from tabletwin.synthesis.model import fit_model
 
         table = reading.load(real, seed)
-        model = fit_model(table, generator, settings, target, seed, whole=table)
+        model = fit_model(
+            table, generator, settings, target, seed, whole=table, analyses=analysis or ()
+        )
         model.save(out)
     say_notes([*table.notes, *model.notes])
     announce({"the model": out})

@@ -27,14 +27,15 @@ def synth(
     target: options.Target = None,
     known: options.Known = None,
     sensitive: options.Sensitive = None,
+    analysis: options.Analyses = None,
     option: options.GeneratorOptions = None,
     seed: options.Seed = 0,
     reading: TableOptions,
 ) -> None:
     """Make a synthetic twin of a table, and audit it.
 
-    Holds out a fifth of the rows, learns from the rest, and writes the synthetic table,
-    report.html and audit.json. The model is saved only with --model.
+    Writes the synthetic table, report.html and audit.json. A fifth of the rows are held out
+    to test privacy and prediction. The model is saved only with --model.
     """
     settings = options.split_assignments("--option", option)
     with showing_progress("Making the twin"):
@@ -54,6 +55,7 @@ def synth(
             target=target,
             known=options.split_names(known),
             sensitive=options.split_names(sensitive),
+            analyses=analysis or (),
             seed=seed,
             options=settings,
         )
