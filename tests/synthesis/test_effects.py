@@ -1,5 +1,7 @@
 """A twin leads to the real table's conclusions. statsmodels' own formulas are the oracle."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -91,6 +93,25 @@ def test_an_analysis_without_estimates_is_noted():
     real = trial(2, 100).assign(buried=lambda table: table["died"])
     notes = tabletwin.fit(real, "copula", analysis="died ~ buried").notes
     assert any("no estimate to keep" in note for note in notes)
+
+
+def test_the_ratio_of_a_group_with_few_events_is_not_kept():
+    real = trial(5)
+    spared = real.index[real["died"] == 0][:38].union(real.index[real["died"] == 1][:2])
+    real["vaccine"] = 1 * real.index.isin(spared)
+    model = tabletwin.fit(real, "copula", analysis="died ~ arm + vaccine")
+    (kept,) = model.decoder.calibration.estimates
+    is_kept = dict(zip(kept.analysis.terms, np.any(kept.whitening, axis=1), strict=True))
+    assert is_kept["arm[drug]"]
+    assert not is_kept["vaccine"]
+
+
+def test_a_survival_target_needs_no_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "statsmodels", None)
+    (kept,) = tabletwin.fit(trial(0, 200), target="died").decoder.calibration.estimates
+    monkeypatch.undo()
+    oracle = cox(trial(0, 200), "arm + age + sex + pressure").params
+    assert sorted(np.abs(kept.values)) == pytest.approx(sorted(np.abs(oracle)), rel=1e-3)
 
 
 def test_a_rare_outcome_keeps_its_rate():

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, optimize, special
 
 _ALIASED, _EXACT, _CONVERGED, _ITERATIONS = 1e-9, 1e-20, 1e-3, 60
 
@@ -52,6 +52,9 @@ class Design:
         is_aliased = (np.abs(back @ triangle[:rank, rank:]) > 1e-6).any(1)
         is_aliased[order[rank:]] = True
         back /= sizes[:, None]
+        # Importing it turns its warnings on, so that must come before they are silenced.
+        import statsmodels.tools.sm_exceptions  # noqa: F401
+
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             values, bread, scale = self._solve(basis[:, :rank] * np.sqrt(rows))
             values, bread = back @ values, back @ bread @ back.T
@@ -72,6 +75,17 @@ class Design:
         for rows in self._strata():
             scores[rows] = _cox_scores(self.x[rows], self.y[rows], self.time[rows], linear[rows])
         return scores
+
+    def root(self) -> np.ndarray | None:
+        """Return the coefficients alone, or None. This needs no statsmodels, which is an extra."""
+        sizes = np.where(self.x.std(0) > 0, self.x.std(0), 1)
+        with np.errstate(all="ignore"):
+            found = optimize.root(
+                lambda values: self.scores(values / sizes).mean(0) / sizes,
+                np.zeros(len(sizes)),
+                method="lm",
+            )
+        return found.x / sizes if np.abs(found.fun).max() < _CONVERGED else None
 
     def _strata(self) -> list[np.ndarray]:
         return [np.flatnonzero(self.strata == stratum) for stratum in np.unique(self.strata)]

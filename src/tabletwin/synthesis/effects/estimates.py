@@ -11,6 +11,7 @@ from tabletwin.tables.encoded import Encoded
 # Against a moment's weight of 1: these are what the user came for.
 _WEIGHT = 8.0
 _REDUNDANT = 1e-8
+_ROWS_A_TERM = 5
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,23 @@ class KeptEstimates:
     def learn(cls, analysis: Analysis, real: Encoded) -> Self | None:
         """None means that the real rows give no estimate."""
         estimates = analysis.estimate(real)
-        scores = analysis.scores(real, estimates.values)
+        return cls._at(analysis, real, estimates.values, estimates.is_known)
+
+    @classmethod
+    def learn_unasked(cls, analysis: Analysis, real: Encoded) -> Self | None:
+        """For a model that the user did not name, and so may lack the libraries to fit."""
+        rows, design = analysis.design(real)
+        values = design.root() if len(rows) > _ROWS_A_TERM * len(analysis.terms) > 0 else None
+        return None if values is None else cls._at(analysis, real, values, True)
+
+    @classmethod
+    def _at(
+        cls, analysis: Analysis, real: Encoded, values: np.ndarray, is_known: np.ndarray | bool
+    ) -> Self | None:
+        scores = analysis.scores(real, values)
         spreads = scores.std(0)
-        known = np.flatnonzero(estimates.is_known & (spreads > 0))
+        # To keep the ratio of a group with few events would be to publish their number.
+        known = np.flatnonzero(is_known & (spreads > 0) & analysis.may_be_shown(real))
         if not len(known):
             return None
         standard = scores[:, known] / spreads[known]
@@ -36,9 +51,7 @@ class KeptEstimates:
         is_used = variances > _REDUNDANT
         whitening = np.zeros((len(spreads), is_used.sum()))
         whitening[known] = directions[:, is_used] / variances[is_used] ** 0.5 / spreads[known, None]
-        return cls(
-            analysis, tuple(estimates.values.tolist()), tuple(map(tuple, whitening.tolist()))
-        )
+        return cls(analysis, tuple(values.tolist()), tuple(map(tuple, whitening.tolist())))
 
     def misses(self, table: Encoded) -> np.ndarray:
         scores = self.analysis.scores(table, np.array(self.values))

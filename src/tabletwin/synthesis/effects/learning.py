@@ -43,7 +43,7 @@ def learn_calibration(
     if times and not estimates and people <= _PEOPLE_FOR_ALL:
         others = [term for term in terms if term.column not in (target, *times)]
         model = cox_model(real, times[0], str(target), others)
-        kept = KeptEstimates.learn(model, real) if model.regressors else None
+        kept = KeptEstimates.learn_unasked(model, real)
         estimates = (kept,) if kept else ()
     bare = Calibration(basis, tuple(_moments(real, basis, target, people)), estimates)
 
