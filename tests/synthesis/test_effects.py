@@ -8,7 +8,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import tabletwin
-from tabletwin.privacy.moments import joint_share
+from tabletwin.privacy.moments import joint_cells, masked_share, rare_cells
 from tabletwin.stats.calibration import draw, rebalanced, tilt
 
 
@@ -107,10 +107,13 @@ def test_the_ratio_of_a_group_with_few_events_is_not_kept():
 
 
 def test_a_survival_target_needs_no_extra(monkeypatch):
+    real = trial(0, 200)
+    for name, ends in {"age": (50, 74), "pressure": (130, 155), "days": (100, 1100)}.items():
+        real[name] = real[name].clip(*ends)  # so that capping changes nothing
     monkeypatch.setitem(sys.modules, "statsmodels", None)
-    (kept,) = tabletwin.fit(trial(0, 200), target="died").decoder.calibration.estimates
+    (kept,) = tabletwin.fit(real, target="died").decoder.calibration.estimates
     monkeypatch.undo()
-    oracle = cox(trial(0, 200), "arm + age + sex + pressure").params
+    oracle = cox(real, "arm + age + sex + pressure").params
     assert sorted(np.abs(kept.values)) == pytest.approx(sorted(np.abs(oracle)), rel=1e-3)
 
 
@@ -122,11 +125,28 @@ def test_a_rare_outcome_keeps_its_rate():
 
 def test_a_cell_of_too_few_people_reads_the_same_whether_it_is_empty_or_not():
     people, first = np.arange(200), np.arange(200) < 100
-    cells = [
-        200 * joint_share(first, (people >= 100 - inside) & (people < 150 - inside), people)
-        for inside in (0, 1, 4, 5)
-    ]
-    assert cells == pytest.approx([2, 2, 2, 5])
+    for inside in (0, 1, 4):
+        cells = joint_cells(first, (people >= 100 - inside) & (people < 150 - inside))
+        assert 200 * masked_share(cells, rare_cells(cells, people)) == pytest.approx(4)
+    assert not len(rare_cells(joint_cells(first, (people >= 95) & (people < 145)), people))
+
+
+def test_masking_few_events_makes_no_effect_stronger():
+    real = trial(6, 400)[["age", "sex"]].assign(arm=["drug", "control"] * 200, stroke=0)
+    real.loc[[0, 2, 4, 6, *range(1, 21, 2)], "stroke"] = 1
+    twin = tabletwin.fit(real, target="stroke").sample(seed=0)
+    events = twin.groupby("arm")["stroke"].sum()
+    assert events["control"] - events["drug"] <= 7
+
+
+def test_a_wild_outcome_bends_no_other_column():
+    real = trial(7)[["arm", "age", "sex", "pressure"]]
+    real["cost"] = np.random.default_rng(7).lognormal(7, 1, len(real)).round()
+    real.loc[real["age"].idxmax(), "cost"] = 500_000
+    twin = tabletwin.fit(real, analysis="cost ~ arm + age + pressure").sample(seed=0)
+    before, after = (table["age"].corr(table["pressure"]) for table in (real, twin))
+    assert after == pytest.approx(before, abs=0.08)
+    assert twin["age"].std() == pytest.approx(real["age"].std(), rel=0.05)
 
 
 @pytest.mark.parametrize("seed", range(5))

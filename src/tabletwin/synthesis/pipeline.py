@@ -113,7 +113,9 @@ class Pipeline:
             for formula in formulas
         }
         lost = (formula for formula, estimates in found.items() if not estimates)
-        self.notes += note_on(lost, "The real rows give no estimate to keep for {}.")
+        self.notes += note_on(
+            lost, "Too few rows or events, or separation, leave no estimate to keep for {}."
+        )
         return tuple(filter(None, found.values()))
 
     def plan_rules(self, real: Encoded) -> Enforcer:

@@ -1,17 +1,19 @@
 """A study's own estimates, as conditions that a sample's rows are to meet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from tabletwin.analysis.formula import Analysis
+from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.tables.encoded import Encoded
 
 # Against a moment's weight of 1: these are what the user came for.
 _WEIGHT = 8.0
 _REDUNDANT = 1e-8
 _ROWS_A_TERM = 5
+_MOST_FREE = 0.2
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,14 @@ class KeptEstimates:
     @classmethod
     def learn(cls, analysis: Analysis, real: Encoded) -> Self | None:
         """None means that the real rows give no estimate."""
+        real = _capped(real, analysis.columns)
         estimates = analysis.estimate(real)
         return cls._at(analysis, real, estimates.values, estimates.is_known)
 
     @classmethod
     def learn_unasked(cls, analysis: Analysis, real: Encoded) -> Self | None:
         """For a model that the user did not name, and so may lack the libraries to fit."""
+        real = _capped(real, analysis.columns)
         rows, design = analysis.design(real)
         values = design.root() if len(rows) > _ROWS_A_TERM * len(analysis.terms) > 0 else None
         return None if values is None else cls._at(analysis, real, values, True)
@@ -43,8 +47,12 @@ class KeptEstimates:
         scores = analysis.scores(real, values)
         spreads = scores.std(0)
         # To keep the ratio of a group with few events would be to publish their number.
-        known = np.flatnonzero(is_known & (spreads > 0) & analysis.may_be_shown(real))
-        if not len(known):
+        is_hidden = ~analysis.may_be_shown(real) & is_known
+        known = np.flatnonzero(is_known & (spreads > 0) & ~is_hidden)
+        # The other coefficients are those of the real rows only if little is left free.
+        x = analysis.design(real)[1].x
+        free = np.count_nonzero(x[:, is_hidden & ~(x == 1).all(0)].any(1))
+        if not len(known) or free > _MOST_FREE * len(real):
             return None
         standard = scores[:, known] / spreads[known]
         variances, directions = np.linalg.eigh(standard.T @ standard / len(real))
@@ -56,3 +64,12 @@ class KeptEstimates:
     def misses(self, table: Encoded) -> np.ndarray:
         scores = self.analysis.scores(table, np.array(self.values))
         return (_WEIGHT * scores @ np.array(self.whitening)).astype(np.float32)
+
+
+def _capped(real: Encoded, columns: tuple[str, ...]) -> Encoded:
+    """A twin has no lone extreme, and to make up for one's pull would bend its other rows."""
+    chosen = real.select(columns)
+    capped = replace(chosen, values=chosen.values.copy(order="F"))
+    for name in (feature.name for feature in chosen.features if not feature.is_categorical):
+        capped[name][:] = chosen[name].clip(*RealNumbers.in_table(chosen, name).bounds)
+    return capped

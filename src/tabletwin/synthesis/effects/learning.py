@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from tabletwin.analysis.survival import cumulative_hazard, follow_up_times
 from tabletwin.analysis.survival import cox_model, cumulative_hazard, follow_up_times
 from tabletwin.analysis.terms import Term, learn_terms
-from tabletwin.privacy.moments import joint_share
+from tabletwin.privacy.moments import joint_cells, masked_share, rare_cells
 from tabletwin.stats.calibration import tilt
 from tabletwin.synthesis.effects.calibration import Basis, Calibration, Moment
 from tabletwin.synthesis.effects.estimates import KeptEstimates
@@ -45,9 +46,8 @@ def learn_calibration(
         model = cox_model(real, times[0], str(target), others)
         kept = KeptEstimates.learn_unasked(model, real)
         estimates = (kept,) if kept else ()
-    bare = Calibration(basis, tuple(_moments(real, basis, target, people)), estimates)
-
     pool = draw(int(np.clip(25 * len(real), *_POOL_ROWS)))
+    bare = Calibration(basis, tuple(_moments(real, pool, basis, target, people)), estimates)
     if len(pool) < 2 * len(bare.moments):
         return None
     rate = float(np.clip(people / _PEOPLE_FOR_ALL, *_RATES))
@@ -87,7 +87,9 @@ def _basis(real: Encoded, terms: list[Term], hazards: list[Term]) -> Basis:
     return Basis((*terms, *hazards), centres, spreads, tuple(map(tuple, residuals.tolist())))
 
 
-def _moments(real: Encoded, basis: Basis, target: str | None, people: int) -> list[Moment]:
+def _moments(
+    real: Encoded, pool: Encoded, basis: Basis, target: str | None, people: int
+) -> list[Moment]:
     """Keep each term's mean and spread, every effect on the target, and then the clear effects."""
     variables, terms = basis.of(real), basis.terms
     count, adjusted = len(terms), len(basis.residuals)
@@ -96,13 +98,24 @@ def _moments(real: Encoded, basis: Basis, target: str | None, people: int) -> li
     # A generator keeps overwhelming effects nearly whole by itself.
     merits = np.where(z > _OVERWHELMING, _CLEAR_MARGINAL + _OVERWHELMING / np.maximum(z, 1), z)
 
+    @cache
+    def masked(i: int, j: int) -> float | None:
+        """Return two flags' product if it must be masked, and NaN if it cannot be kept at all."""
+        if i == j or j < 0 or terms[i].knots or terms[j].knots:
+            return None
+        cells = joint_cells(terms[i].of(real), terms[j].of(real))
+        if not len(rare := rare_cells(cells, real.people)):
+            return None
+        # A cell that a rule forbids cannot be filled, and trying to would bend the margins.
+        if rare[0] not in joint_cells(terms[i].of(pool), terms[j].of(pool)):
+            return np.nan
+        covariance = masked_share(cells, rare) - basis.centres[i] * basis.centres[j]
+        return covariance / basis.spreads[i] / basis.spreads[j]
+
     def moment(i: int, j: int, weight: float) -> Moment:
-        mean = float(products[i, j])
-        if i < j < count and not terms[i].knots and not terms[j].knots:
-            both = joint_share(terms[i].of(real), terms[j].of(real), real.people)
-            mean = (
-                (both - basis.centres[i] * basis.centres[j]) / basis.spreads[i] / basis.spreads[j]
-            )
+        mean, is_adjusted = float(products[i, j]), i >= count
+        if (shown := masked(i - count, j - count) if is_adjusted else masked(i, j)) is not None:
+            mean = np.nan if is_adjusted else shown
         return Moment(i, j, mean, weight / max(float(np.std(variables[i] ** 2)) * (i == j), 1))
 
     squared = [j for j, term in enumerate(terms) if term.knots] + [*range(count, count + adjusted)]
