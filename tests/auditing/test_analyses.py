@@ -132,6 +132,17 @@ def test_an_event_is_not_predicted_from_its_follow_up_time():
     assert "x" not in table["checks"]["coefficients"]["charts"][0]["labels"]
 
 
+def test_a_follow_up_time_is_found_without_a_formula():
+    def charted(real):
+        result = tabletwin.audit(real, real, target="died", only="coefficients").to_dict()
+        return result["tables"][0]["checks"]["coefficients"]["charts"][0]["labels"]
+
+    real = trial(800, 0)
+    assert "days" not in charted(real)
+    # A time that is longer with the event is an ordinary predictor.
+    assert "days" in charted(real.with_columns(died=1 - pl.col("died")))
+
+
 def test_without_a_formula_the_check_is_not_missed():
     assert "analyses" not in audited(REAL, "copies", REAL, None)["checks"]
     with pytest.raises(tabletwin.InputError, match="--analysis"):

@@ -12,9 +12,10 @@ from tabletwin.analysis.terms import Term
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.tables.encoded import OTHER, Encoded
 from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.values.cells import TRUTH
 
 _MOST_STATES, _FEWEST_TIMES, _HAZARD_KNOTS = 3, 10, 24
-_MOST_COVARIATES = 12
+_MOST_COVARIATES, _MOST_TIED = 12, 0.25
 _TIME_WORDS = re.compile(
     r"time|days?\b|weeks?\b|months?\b|years?\b|follow|surv|duration|tenure|^(os|pfs|dfs|rfs|aval|t)$"
 )
@@ -22,10 +23,11 @@ _TIME_WORDS = re.compile(
 _LEAST_IF_NAMED, _LEAST_IF_NOT = 0.1, 0.2
 
 
-def follow_up_times(real: Encoded, event: str) -> list[str]:
+def follow_up_times(real: Encoded, event: str, *, named: bool = False) -> list[str]:
     """Name the columns that may be the follow-up time of `event`, the likeliest first.
 
     Follow-up ends at the event, so it is shorter with one, and it reaches down to about zero.
+    With `named`, its heading must also speak of time.
     """
     states = real[event]
     if not real.feature(event).is_categorical or not 2 <= real.feature(event).other <= _MOST_STATES:
@@ -38,9 +40,16 @@ def follow_up_times(real: Encoded, event: str) -> list[str]:
         low, middle = np.nanquantile(times, [0.02, 0.5])
         if np.nanmin(times) < 0 or low > middle / 3 or len(np.unique(times)) < _FEWEST_TIMES:
             continue
+        # Only the end of a study stops many people's follow-up at one time.
+        if np.unique(times, return_counts=True)[1][:-1].max() > _MOST_TIED * len(times):
+            continue
         is_named = bool(_TIME_WORDS.search(re.sub(r"[\W_]+", " ", feature.name.casefold())))
         ranks = np.argsort(np.argsort(times, kind="stable"))
-        happened = states == event_code(real, feature.name, event)
+        code = event_code(real, feature.name, event)
+        state = real.feature(event).categories[int(code)].casefold()
+        if (named and not is_named) or state == "0" or TRUTH.get(state) is False:
+            continue
+        happened = states == code
         strength = abs(np.corrcoef(ranks, happened)[0, 1])
         if strength >= (_LEAST_IF_NAMED if is_named else _LEAST_IF_NOT):
             found.append((is_named, strength, feature.name))

@@ -90,7 +90,14 @@ def synthesize(
         ) -> Audit:
             tables = [drawn[name].table(name, real) for name in names]
             return run_audit(
-                source, tables, held_out, target=target, analyses=analyses, only=only, seed=seed
+                source,
+                tables,
+                held_out,
+                target=target,
+                analyses=analyses,
+                only=only,
+                seed=seed,
+                attacker=attacker,
             )
 
         drawn = {name: draw(name, training, f"trial-{name}") for name in shared}

@@ -10,6 +10,7 @@ import numpy as np
 
 from tabletwin import progress
 from tabletwin.analysis.formula import Analysis
+from tabletwin.analysis.survival import follow_up_times
 from tabletwin.auditing.evidence.attacker import Attacker
 from tabletwin.auditing.evidence.chunks import each_chunk
 from tabletwin.auditing.evidence.counters import (
@@ -221,7 +222,8 @@ class Reference:
         given = [
             one.time.column for one in self.analyses if one.time and one.outcome.column == event
         ]
-        return [name for name in self.encoding.names if name in given]
+        times = given or follow_up_times(self.real.encoded, event, named=True)
+        return [name for name in self.encoding.names if name in times]
 
     @cached_property
     def targets(self) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 
-from tabletwin.analysis.survival import cumulative_hazard, follow_up_times
 from tabletwin.analysis.survival import cox_model, cumulative_hazard, follow_up_times
 from tabletwin.analysis.terms import Term, learn_terms
 from tabletwin.privacy.moments import joint_cells, masked_share, rare_cells
