@@ -15,9 +15,9 @@ DAY = 86_400
 START = np.datetime64("2021-01-01")
 
 
-def encoded(frame=None, **columns):
-    table = load_table(pl.DataFrame(columns, nan_to_null=True) if frame is None else frame)
-    return encode_real(table)
+def encoded(frame=None, entity=None, **columns):
+    frame = pl.DataFrame(columns, nan_to_null=True) if frame is None else frame
+    return encode_real(load_table(frame, entity=entity))
 
 
 def with_missing(values, share, rng):

@@ -24,7 +24,8 @@ FOUR = {
     "start": [date(2020, 1, 1), date(2020, 5, 1), date(2021, 1, 1), date(2021, 1, 1)],
     "end": [date(2020, 1, 31), date(2020, 4, 30), date(2021, 3, 1), None],
 }
-TABLE = encoded(pl.concat([pl.DataFrame(FOUR)] * 6))
+# Copies would count as one person, and leave no category that 5 people hold.
+TABLE = encoded(pl.concat([pl.DataFrame(FOUR)] * 6), entity="none")
 
 
 @pytest.mark.parametrize(

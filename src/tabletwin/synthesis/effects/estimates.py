@@ -28,7 +28,7 @@ class KeptEstimates:
     @classmethod
     def learn(cls, analysis: Analysis, real: Encoded) -> Self | None:
         """None means that the real rows give no estimate."""
-        real = _capped(real, analysis.columns)
+        real = _capped(real, (analysis.outcome.column,))
         estimates = analysis.estimate(real)
         return cls._at(analysis, real, estimates.values, estimates.is_known)
 
@@ -68,8 +68,7 @@ class KeptEstimates:
 
 def _capped(real: Encoded, columns: tuple[str, ...]) -> Encoded:
     """A twin has no lone extreme, and to make up for one's pull would bend its other rows."""
-    chosen = real.select(columns)
-    capped = replace(chosen, values=chosen.values.copy(order="F"))
-    for name in (feature.name for feature in chosen.features if not feature.is_categorical):
-        capped[name][:] = chosen[name].clip(*RealNumbers.in_table(chosen, name).bounds)
+    capped = replace(real, values=real.values.copy(order="F"))
+    for name in (name for name in columns if not real.feature(name).is_categorical):
+        capped[name][:] = real[name].clip(*RealNumbers.in_table(real, name).bounds)
     return capped
