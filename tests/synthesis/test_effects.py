@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 
 import tabletwin
 from tabletwin.privacy.moments import joint_cells, masked_share, rare_cells
-from tabletwin.stats.calibration import draw, rebalanced, tilt
+from tabletwin.synthesis.effects.selection import draw, rebalanced, tilt
 
 
 def trial(seed, rows=600):

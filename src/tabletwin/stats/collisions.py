@@ -50,7 +50,7 @@ class Collisions(NamedTuple):
         return float(special.ndtr(-np.sqrt(max(2 * special.rel_entr(self, expected).sum(), 0))))
 
 
-class Candidate(NamedTuple):
+class ColumnSet(NamedTuple):
     columns: tuple[int, ...]
     # Pairs of rows that agree across the samples beyond chance, in standard errors.
     score: float
@@ -58,7 +58,7 @@ class Candidate(NamedTuple):
 
 def colliding_sets(
     codes: np.ndarray, is_second: np.ndarray, width: int, sign: int = 1
-) -> list[Candidate]:
+) -> list[ColumnSet]:
     """Grow sets of columns by beam search, and return the `width` best of each size.
 
     `codes` is [row, column], of whole numbers from 0. With a `sign` of -1, the best are those in
@@ -84,7 +84,7 @@ def colliding_sets(
             columns = tuple(sorted((*parents[i], j)))
             if len(grown) < width and columns not in grown and np.isfinite(scores[i, j]):
                 grown[columns] = _split(codes[:, j], *beam[parents[i]], size)
-                found.append(Candidate(columns, float(scores[i, j])))
+                found.append(ColumnSet(columns, float(scores[i, j])))
         if not (beam := grown):
             break
     return found

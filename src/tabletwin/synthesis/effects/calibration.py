@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabletwin.analysis.terms import Term
-from tabletwin.stats.calibration import draw, rebalanced
 from tabletwin.synthesis.effects.estimates import KeptEstimates
+from tabletwin.synthesis.effects.selection import draw, rebalanced
 from tabletwin.tables.encoded import Encoded
 
 # With fewer rows than this for each moment, matching them would leave only average rows.

@@ -9,9 +9,9 @@ import numpy as np
 from tabletwin.analysis.survival import cox_model, cumulative_hazard, follow_up_times
 from tabletwin.analysis.terms import Term, learn_terms
 from tabletwin.privacy.moments import joint_cells, masked_share, rare_cells
-from tabletwin.stats.calibration import tilt
 from tabletwin.synthesis.effects.calibration import Basis, Calibration, Moment
 from tabletwin.synthesis.effects.estimates import KeptEstimates
+from tabletwin.synthesis.effects.selection import tilt
 from tabletwin.tables.encoded import Encoded
 
 # In standard errors: an adjusted effect is clear, a marginal one is, and either is overwhelming.
