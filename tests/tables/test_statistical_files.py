@@ -11,7 +11,7 @@ import pytest
 import tabletwin
 from tabletwin.privacy.intake import load_table
 from tabletwin.synthesis.model_file import read_archive
-from tabletwin.tables.formats.stata_types import narrow_types
+from tabletwin.tables.formats.statistical.stata_types import narrow_types
 from tabletwin.tables.writing import write_kept
 
 pyreadstat = pytest.importorskip("pyreadstat")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats.layout import trimmed
+from tabletwin.tables.formats.grids.layout import trimmed
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Form, Origin
 from tabletwin.tables.raw_table import RawTable

@@ -11,10 +11,12 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike, atomic
-from tabletwin.tables.formats import delimited, frames, parquet, statistical, workbooks
+from tabletwin.tables.formats import delimited, frames, parquet
 from tabletwin.tables.formats.json_lines import write_json_lines
 from tabletwin.tables.formats.pandas_frames import to_pandas
+from tabletwin.tables.formats.statistical import writing as statistical
 from tabletwin.tables.formats.text import DELIMITED, JSON_LINES, unpacked_suffix
+from tabletwin.tables.formats.workbooks.writing import write_sheets
 from tabletwin.tables.origin import Container, Dialect, Form, Origin
 from tabletwin.tables.raw_table import RawSource
 from tabletwin.tables.schema.columns import Column, Kind, Schema
@@ -170,7 +172,7 @@ def _write(rows: Iterable[pl.DataFrame], forms: list[Form], origin: Origin, to: 
                 forms = [_without_pandas(form) for form in forms]
             parquet.write_parquet((frames.to_arrow(chunk, forms) for chunk in rows), draft)
         elif kind == ".xlsx":
-            workbooks.write_sheets([(rows, forms, origin)], draft, path.name)
+            write_sheets([(rows, forms, origin)], draft, path.name)
         else:
             statistical.write_statistical(rows, forms, origin, draft, path.name)
 

@@ -12,7 +12,7 @@ import polars as pl
 from tabletwin.errors import InputError
 from tabletwin.privacy.differential.accountant import Accountant
 from tabletwin.privacy.differential.curator import Curator
-from tabletwin.tables.formats.layout import skipped_lines
+from tabletwin.tables.formats.grids.layout import skipped_lines
 from tabletwin.tables.formats.pandas_frames import MIXED
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Form, Origin

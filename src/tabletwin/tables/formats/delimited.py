@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats.layout import HEAD_ROWS, Layout, data_rows, find_layout, trimmed
+from tabletwin.tables.formats.grids.layout import HEAD_ROWS, Layout, data_rows, find_layout, trimmed
 from tabletwin.tables.formats.text import DELIMITED, TextFile, write_text
 from tabletwin.tables.options import MAX_CELL_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Origin

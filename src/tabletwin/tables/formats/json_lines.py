@@ -8,7 +8,7 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.tables.formats.frames import from_polars
-from tabletwin.tables.formats.layout import trimmed
+from tabletwin.tables.formats.grids.layout import trimmed
 from tabletwin.tables.formats.text import JSON_LINES, TextFile, write_text
 from tabletwin.tables.origin import Container, Origin
 from tabletwin.tables.raw_table import RawTable, chunk_rows, regrouped

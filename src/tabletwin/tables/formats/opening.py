@@ -13,10 +13,12 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.tables.forks import refuse_broken_fork
-from tabletwin.tables.formats import databases, delimited, frames, parquet, statistical, workbooks
+from tabletwin.tables.formats import databases, delimited, frames, parquet
 from tabletwin.tables.formats.json_lines import open_json_lines
 from tabletwin.tables.formats.pandas_frames import from_pandas
+from tabletwin.tables.formats.statistical import reading as statistical
 from tabletwin.tables.formats.text import JSON_LINES, TextFile
+from tabletwin.tables.formats.workbooks.reading import is_workbook, open_workbook
 from tabletwin.tables.options import ReadOptions
 from tabletwin.tables.origin import Container, Origin
 from tabletwin.tables.raw_table import RawTable, in_memory
@@ -83,8 +85,8 @@ def _open_file(path: Path, name: str | None, options: ReadOptions) -> RawTable:
         raise InputError(f"{name}: the file is empty. Check that it was saved whole.")
     if start.startswith(b"PAR1\x15") or suffix == ".parquet":
         return parquet.open_parquet(path, name)
-    if workbooks.is_workbook(path):
-        return workbooks.open_workbook(path, name, options)
+    if is_workbook(path):
+        return open_workbook(path, name, options)
     if databases.is_sqlite_file(path):
         return databases.open_database(databases.sqlite_url(path), name, options)
     if suffix in statistical.READ:

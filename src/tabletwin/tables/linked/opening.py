@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from tabletwin.errors import InputError
-from tabletwin.tables.formats import databases, statistical, workbooks
+from tabletwin.tables.formats import databases
 from tabletwin.tables.formats.opening import open_source
 from tabletwin.tables.formats.parquet import is_document
+from tabletwin.tables.formats.statistical import reading as statistical
 from tabletwin.tables.formats.text import DELIMITED, JSON_LINES, unpacked_suffix
+from tabletwin.tables.formats.workbooks import reading as workbooks
 from tabletwin.tables.linked.catalogues import open_database_tables
 from tabletwin.tables.linked.dataset import Storage
 from tabletwin.tables.linked.raw_dataset import RawDataset

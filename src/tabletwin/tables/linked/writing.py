@@ -12,7 +12,7 @@ import polars as pl
 
 from tabletwin.errors import InputError
 from tabletwin.files import PathLike, atomic
-from tabletwin.tables.formats.workbooks import write_sheets
+from tabletwin.tables.formats.workbooks.writing import write_sheets
 from tabletwin.tables.linked.dataset import DatasetSchema, Storage
 from tabletwin.tables.linked.sqlite_writing import write_sqlite
 from tabletwin.tables.writing import restore, typed_chunks, write_table

@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+ZERO_PADDED = re.compile("0{3,}")
+ELAPSED = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
+HOURS = "[h]:mm:ss"
 _ROWS = 500
 # The formats that a workbook names by number alone (ECMA-376, 18.8.30).
 _BUILT_IN = {

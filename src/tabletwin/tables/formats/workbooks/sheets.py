@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from tabletwin.tables.formats.layout import HEAD_ROWS
+from tabletwin.tables.formats.grids.layout import HEAD_ROWS
 from tabletwin.tables.options import MAX_COLUMNS
 from tabletwin.tables.schema.headings import Heading
 
