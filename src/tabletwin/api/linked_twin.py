@@ -79,9 +79,10 @@ def make_linked_twin(
         tables = {name: replace(one, unreadable={}) for name, one in twin.tables.items()}
         return model, replace(twin, name=generator, tables=tables, notes=())
 
+    marks = (one[real.households] for one in held_out_people(real.households.max() + 1, seed))
     folds = (
         (real.take(~is_held), replace(real.take(is_held, False), name="held-out people", notes=()))
-        for is_held in held_out_people(real.subjects, seed)
+        for is_held in marks
     )
     if is_refitted := bool(study.analyses) or real.subjects <= _FEW_SUBJECTS:
         cells = sum(real[name].frame.height * real[name].frame.width for name in real.keys.owned)

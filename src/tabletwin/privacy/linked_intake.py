@@ -12,6 +12,7 @@ from tabletwin.privacy.holders import has_repeats
 from tabletwin.privacy.links.absent_people import find_loose_key
 from tabletwin.privacy.links.finding import KeyFinder, with_orders
 from tabletwin.privacy.links.subject import is_named_for_people
+from tabletwin.privacy.links.third_parties import without_third_parties
 from tabletwin.privacy.people.finding import find_people
 from tabletwin.privacy.referrers import find_holdings
 from tabletwin.privacy.words import with_shared_words
@@ -87,7 +88,7 @@ def load_dataset(
         frame = dataset[name].frame
         dataset = dataset.with_frames({name: without_link(frame, link, np.ones(len(frame), bool))})
     dataset = without_orphans(with_unique_keys(dataset))
-    return replace(dataset, holdings=find_holdings(dataset)).with_owners()
+    return without_third_parties(replace(dataset, holdings=find_holdings(dataset)).with_owners())
 
 
 def load_dataset_like(
@@ -122,7 +123,8 @@ def load_dataset_like(
     tables = {key: replace(one, notes=()) for key, one in tables.items()}
     tables = _built(loading.with_links_respelled(parsed, real.keys), real.keys, tables, real)
     said = (*raw.notes, *_table_notes(tables))
-    return Dataset(raw.name, {key: tables[key] for key in real.tables}, real.keys, said)
+    other = Dataset(raw.name, {key: tables[key] for key in real.tables}, real.keys)
+    return replace(other, tables=without_third_parties(other).tables, notes=said)
 
 
 def _repeating_key(parsed: dict[str, ParsedTable], keys: Keys, source: str) -> str | None:

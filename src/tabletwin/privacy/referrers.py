@@ -3,33 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from tabletwin.privacy.holders import is_shared
 from tabletwin.privacy.links.subject import is_named_for_people
 from tabletwin.privacy.people.columns import CodedColumn
 from tabletwin.privacy.people.numbering import number_people
-from tabletwin.tables.encoded import OTHER
 from tabletwin.tables.linked.dataset import Dataset
 from tabletwin.tables.linked.joining import NO_ROW, through
 from tabletwin.tables.linked.keys import Link
-from tabletwin.tables.schema.columns import Column, Kind, Role
-from tabletwin.tables.schema.headings import NOTES, Heading
-from tabletwin.tables.schema.personal.names import (
-    Case,
-    case_of,
-    is_everyday,
-    is_name_shaped,
-    may_be_names,
-    name_role,
-    opens_with_given_name,
-)
-from tabletwin.tables.schema.personal.roles import MENTION, personal_role
 from tabletwin.tables.table import Table, Unit
-
-# A description is of the thing itself, where a remark may be about anyone.
-_LEAST_NAMES = 1 / 3
-_REMARKS = NOTES - {"description", "text"}
 
 
 @dataclass(frozen=True)
@@ -48,34 +30,6 @@ class Referrers:
         if not self.is_kept.any() and is_rare.sum() < least:
             is_rare = ~self.is_kept
         return np.flatnonzero(is_rare), self.people
-
-
-def is_personal(column: Column, cells: pl.Series) -> bool:
-    """Whether a lookup table's column may be about one person, however many refer to its rows."""
-    heading = Heading.of(column.name)
-    if column.kind is Kind.TEXT:
-        return heading.has(_REMARKS)
-    if column.role in (None, Role.PLACE):
-        return False
-    sample = CodedColumn(column, cells).texts.to_list()
-    if column.role is Role.KEY:
-        # A product's code is a key too, but is nobody's account, passport or login.
-        return bool(sample) and personal_role(heading, sample, False, False) is not None
-    if heading.is_bare_name and column.role in (Role.NAME, Role.FIRST_NAME, Role.LAST_NAME):
-        # Drugs and products have a "name" too.
-        return bool(name_role(sample, True)) or (column.role is Role.NAME and may_be_names(sample))
-    return True
-
-
-def without_mentions(cells: pl.Series) -> pl.Series:
-    """Hide each text that names somebody, or says how to reach them."""
-    texts = cells.drop_nulls().unique().to_list()
-    # A short table has too few values for its column to be recognised as names.
-    shaped = [one for one in texts if is_name_shaped(one) and 2 <= len(one.split()) <= 4]
-    shaped = [one for one in shaped if case_of(one) is not Case.SENTENCE and not is_everyday(one)]
-    are_names = sum(map(opens_with_given_name, shaped)) >= _LEAST_NAMES * len(texts)
-    is_hidden = cells.str.contains(MENTION) | cells.is_in(shaped if are_names else [])
-    return cells.set(is_hidden.fill_null(False), OTHER)
 
 
 def find_referrers(dataset: Dataset) -> dict[str, Referrers]:

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import tabletwin
+from tabletwin.privacy.linked_intake import load_dataset
 
 NAMES = ["Margaret Thompson", "Rajesh Patel", "Fiona McAllister", "David Okafor", "Susan Whitfield"]
 
@@ -162,9 +163,55 @@ def test_histories_may_have_words_among_their_numbers():
     assert 0.1 < twin["hba1c"].is_in(["<4", "not done"]).mean() < 0.3
 
 
-def test_a_few_names_among_other_words_are_hidden_and_places_are_not():
-    sisters = ["Anna Quixwold", "Priya Vorlund", "Oyelaran Ibbot", "vacant", "to be confirmed"]
-    wards = ["Intensive Care", "Day Surgery", "Victoria Ward", "Coronary Care", "San Jose"]
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Anna Quixwold", "Priya Vorlund", "Oyelaran Ibbot"],
+        ["Xolqe Quixwold", "Tzeng Vorlund"],
+        ["QUIXWOLD, XOLQE"],
+        ["Thompson", "Kowalski", "Patel"],
+    ],
+)
+def test_a_few_names_among_other_words_are_hidden_and_wards_are_not(names):
+    sisters = [*names, "vacant", "to be confirmed", None, None][:5]
+    wards = ["Intensive Care", "Day Surgery", "Victoria Ward", "Coronary Care", "Ward 7"]
     twin = twin_of("wards", {"unit": wards, "led_by": sisters})
-    assert not set(twin["led_by"]) & set(sisters[:3])
+    assert not set(twin["led_by"]) & set(names)
     assert twin["unit"].to_list() == wards
+
+
+def test_one_name_among_things_is_hidden():
+    funds = ["Heart Research", "Margaret Quixwold", "General Fund", "Building Appeal", "Hip Hop"]
+    assert twin_of("funds", {"title": funds})["title"].to_list() == [
+        funds[0],
+        "(other)",
+        *funds[2:],
+    ]
+
+
+def test_genres_keep_their_names():
+    genres = ["Rock", "Bossa Nova", "Easy Listening", "Heavy Metal", "Science Fiction"]
+    assert twin_of("genres", {"Name": genres})["Name"].to_list() == genres
+
+
+def test_a_name_on_many_rows_reaches_no_made_up_row_or_child(tmp_path):
+    branch = np.append(np.arange(60) % 6, np.arange(6, 46))
+    leads = np.array(["Xolqe Quixwold", "vacant"])[np.arange(46) % 2]
+    tables = {
+        "customers": customers().with_columns(branch_id=branch, run_by=leads[branch]),
+        "branches": pl.DataFrame({"branch_id": range(46), "led_by": leads}),
+    }
+    twin = tabletwin.fit(tables).sample(100, seed=0)
+    assert (
+        set(twin["branches"]["led_by"]) == set(twin["customers"]["run_by"]) == {"(other)", "vacant"}
+    )
+
+
+def test_nobody_holds_an_account_in_two_households():
+    tables = joint_accounts()
+    households = load_dataset(tables, entity="accounts").households
+    held = tables["holders"].with_columns(
+        household=households[tables["holders"]["account_id"] - 500]
+    )
+    assert held.group_by("customer_id").n_unique()["household"].max() == 1
+    assert households.max() > 40

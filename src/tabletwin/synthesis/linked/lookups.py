@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from tabletwin.privacy.holders import ENOUGH_PEOPLE, are_enough
-from tabletwin.privacy.referrers import Referrers, is_personal, without_mentions
+from tabletwin.privacy.links.third_parties import is_personal
+from tabletwin.privacy.referrers import Referrers
 from tabletwin.synthesis.linked.family import Family
 from tabletwin.synthesis.linked.flat import FlatModel, LookupPipeline
 from tabletwin.synthesis.linked.picking import gathered, joined, pick_alike
@@ -54,8 +55,6 @@ class LookupMaker:
             tying = self.dataset.keys.key_columns(name)
             columns = [one for one in table.schema.columns if one.name not in tying]
             personal = [one.name for one in columns if is_personal(one, table.frame[one.name])]
-            texts = (frame[one.name] for one in columns if one.takes_any_text)
-            frame = frame.with_columns(map(without_mentions, texts))
             # These take other serial numbers than the made-up rows.
             made = (one.draw(0, frame.height, 1) for one in self.surrogates(name, personal))
             frame = frame.with_columns(one.set(frame[one.name].is_null(), None) for one in made)

@@ -14,7 +14,10 @@ from tabletwin.tables.linked.joining import NO_ROW
 from tabletwin.tables.linked.keys import Keys, Link
 from tabletwin.tables.origin import Origin
 from tabletwin.tables.schema.columns import Schema
-from tabletwin.tables.table import Table, hold_out
+from tabletwin.tables.table import Table
+
+# As a share of the subjects.
+_LARGEST_HOUSEHOLD = 0.2
 
 
 class Storage(StrEnum):
@@ -101,6 +104,26 @@ class Dataset:
             numbers[subject[order]] = subject[first][holder[order]]
         return numbers
 
+    @cached_property
+    def households(self) -> np.ndarray:
+        """Number the subjects so that all who share a holder, however remotely, go together.
+
+        Where that joins a large part of them, nobody could be held out, so their holders stand in.
+        """
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        numbers = np.arange(self.subjects)
+        for name, link in self.holdings:
+            subject, holder = self.held(name, link)
+            size = self.subjects + self[link.parent].frame.height
+            ties = np.ones(len(subject)), (numbers[subject], self.subjects + holder)
+            parts = connected_components(coo_array(ties, (size, size)), directed=False)[1]
+            numbers = parts[numbers]
+        if np.bincount(numbers).max() > max(_LARGEST_HOUSEHOLD * self.subjects, 1):
+            numbers = self.holders
+        return np.unique(numbers, return_inverse=True)[1]
+
     def with_owners(self) -> Self:
         """Tell each table whose its rows are, so that `Table.people` counts people."""
         tables = {}
@@ -133,11 +156,6 @@ class Dataset:
                     frame = without_link(frame, link, is_cut)
             frames[name] = frame.filter(is_taken[name])
         return self.with_frames(frames)
-
-    def split(self, share: float, seed: int) -> tuple[Self, Self]:
-        """Return the kept and the held-out subjects. Rows without a subject are kept."""
-        is_held = hold_out(np.arange(self.subjects), share, np.random.default_rng(seed))
-        return self.take(~is_held), self.take(is_held, ownerless=False)
 
 
 def without_link(frame: pl.DataFrame, link: Link, rows: np.ndarray) -> pl.DataFrame:

@@ -53,10 +53,39 @@ def holds_listed_name(cell: str) -> bool:
     return any(map(_is_only_name, words)) and not any(map(_is_only_thing, words))
 
 
-def opens_with_given_name(cell: str) -> bool:
-    """Whether a cell starts with a known given name, and does not end in a word for a thing."""
-    words = words_of(cell)
-    return bool(words) and _is_given_name(words[0]) and not _is_thing(words[-1])
+def possible_names(cells: list[str]) -> list[str]:
+    """Return those of a column's distinct cells that may each be somebody's name.
+
+    Two to four words that are written as a name are taken for one, listed or not, unless there is
+    evidence of a thing: in the words themselves, or in the other cells.
+    """
+    words = {cell: words_of(cell) for cell in cells if is_name_shaped(cell)}
+    full = {cell: own for cell, own in words.items() if 2 <= len(own) <= 4}
+    found = []
+    for case in set(Case) - {Case.SENTENCE}:
+        found += _possible_full_names({c: own for c, own in full.items() if case_of(c) is case})
+    # One word alone is written like any label, so here it takes a list to make it a name.
+    single = [cell for cell, own in words.items() if len(own) == 1]
+    alone = [cell for cell in single if len(cell) > _PARTICLE and holds_listed_name(cell)]
+    return found + alone * (2 * len(alone) >= len(single))
+
+
+def _possible_full_names(words: dict[str, list[str]]) -> list[str]:
+    """The cells, each with its words, are written in the same case."""
+    ends = Counter(own[-1] for own in words.values())
+    named = {
+        cell
+        for cell, (first, *rest) in words.items()
+        if _is_given_name(first) and (_is_name(rest[-1]) or not any(map(_is_thing, rest)))
+    }
+    things = {cell for cell, own in words.items() if any(map(_is_thing, own))} - named
+    if len(things) > len(named):
+        # A word that many cells end in says what was named, as "Park" and "University" do.
+        doubtful = (cell for cell in named if not all(map(_is_thing, words[cell])))
+        return [cell for cell in doubtful if ends[words[cell][-1]] < _FEWEST_SINGLE]
+    return [
+        cell for cell, own in words.items() if _is_only_name(own[0]) or not _is_only_thing(own[-1])
+    ]
 
 
 def is_everyday(cell: str) -> bool:
