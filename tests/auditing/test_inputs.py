@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from auditing.audit_tables import FRESH, HOLDOUT, REAL, audited, changed, figure, found, people
 
-from tabletwin.auditing.evidence import Reference, TableView, chunks
+from tabletwin.auditing.evidence import RealSide, TableView, chunks
 from tabletwin.auditing.run import run_audit
 from tabletwin.privacy.intake import load_like, load_table
 from tabletwin.tables.origin import Container
@@ -237,7 +237,7 @@ def test_a_table_in_chunks_is_counted_and_searched_whole(monkeypatch):
 
 
 def test_counts_in_pickled_chunks_equal_those_of_the_whole(monkeypatch):
-    reference = Reference(load_table(REAL))
+    reference = RealSide(load_table(REAL))
     whole = load_like(
         changed(FRESH, 40, pay=pl.col("pay") + 500, region=pl.lit("moon")), reference.table
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabletwin.auditing import registry
-from tabletwin.auditing.evidence import Evidence, Reference
+from tabletwin.auditing.evidence import Evidence, RealSide
 from tabletwin.auditing.evidence.chunks import subsample
 from tabletwin.auditing.evidence.intake import FEWEST_ROWS
 from tabletwin.auditing.results import CheckResult, NotRun, Status
@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 LEFT_OUT = CheckResult(Status.SKIPPED, ("Left out by --only.",))
 
 
-def trial_evidence(whole: Reference, trial: Trial, rng: np.random.Generator) -> Evidence:
+def trial_evidence(whole: RealSide, trial: Trial, rng: np.random.Generator) -> Evidence:
     training, holdout, twin = (subsample(table, rng) for table in trial)
     return Evidence(replace(whole, table=training, held_out=holdout, cache={}, whole=whole), twin)
 

@@ -47,7 +47,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Bound:
+class FaultBound:
     """The largest fault of one kind that a check has not ruled out, with 95% confidence."""
 
     code: str
@@ -198,7 +198,7 @@ class Inconclusive(str):
 
 Chart = Bars | Lines | Heatmaps | ForestPlot | PairScatter
 # Text is a note: what the check could not know, or how many rows it used.
-Output = Iterator[str | Finding | Bound | Figure | DetailTable | Chart]
+Output = Iterator[str | Finding | FaultBound | Figure | DetailTable | Chart]
 
 
 class NotRun(Exception):
@@ -228,7 +228,7 @@ class CheckResult:
     tables: tuple[DetailTable, ...] = stored_as("sheets", default=())
     charts: tuple[Chart, ...] = ()
     # The widest of each code.
-    bounds: tuple[Bound, ...] = ()
+    bounds: tuple[FaultBound, ...] = ()
     # Further values for programs, by name. The report does not show them.
     details: dict[str, Any] = field(default_factory=dict)
 
@@ -237,6 +237,6 @@ class CheckResult:
         parts, kinds = list(output), (str, Finding, Figure, DetailTable, Chart)
         groups: list[Any] = [tuple(p for p in parts if isinstance(p, kind)) for kind in kinds]
         is_open = any(isinstance(part, Inconclusive) for part in parts)
-        bounds = sorted((p for p in parts if isinstance(p, Bound)), key=lambda one: one.growth)
+        bounds = sorted((p for p in parts if isinstance(p, FaultBound)), key=lambda one: one.growth)
         groups.append(tuple({one.code: one for one in bounds}.values()))
         return cls(Status.SKIPPED if is_open else Status.DONE, *groups)

@@ -9,7 +9,7 @@ import numpy as np
 from tabletwin import progress, threads
 from tabletwin.auditing import registry
 from tabletwin.auditing.checking import LEFT_OUT, run_check, trial_evidence
-from tabletwin.auditing.evidence import Evidence, Reference
+from tabletwin.auditing.evidence import Evidence, RealSide
 from tabletwin.auditing.evidence.attacker import Attacker
 from tabletwin.auditing.evidence.chunks import subsample
 from tabletwin.auditing.evidence.intake import (
@@ -117,7 +117,7 @@ def gather_evidence(
 ) -> Iterator[Evidence]:
     """Tables with the same columns share the work on the real table."""
     check_tables(real, synthetic, holdout, target, seed)
-    references: dict[tuple[str, ...], Reference] = {}
+    references: dict[tuple[str, ...], RealSide] = {}
     rng = np.random.default_rng(seed)
     real, holdout = subsample(real, rng), subsample(holdout, rng) if holdout else None
     analyses = parse_analyses(real, formulas)
@@ -125,7 +125,7 @@ def gather_evidence(
         absent = tuple(name for name in real.schema.names if name not in table.schema.names)
         if absent not in references:
             held_out = shared_part(holdout, absent) if holdout else None
-            references[absent] = Reference(
+            references[absent] = RealSide(
                 shared_part(real, absent), held_out, target, seed, analyses, attacker or Attacker()
             )
         sampled = subsample(table, np.random.default_rng([seed, 1]))

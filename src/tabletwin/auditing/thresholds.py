@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from math import inf, isfinite
 
-from tabletwin.auditing.results import Area, Bound, Finding, Severity
+from tabletwin.auditing.results import Area, FaultBound, Finding, Severity
 from tabletwin.auditing.wording import percent
 from tabletwin.stats.significance import Rate
 
@@ -64,7 +64,7 @@ class Threshold:
         fault: str,
         failing: float | None = None,
         power: float = 2,
-    ) -> Bound:
+    ) -> FaultBound:
         """Say what is not ruled out. The limit shrinks as the `power`-th root of the rows."""
         failing = self.fail if failing is None else failing
         reach = max(upper - self.ideal, 0) / (failing - self.ideal) if isfinite(upper) else 2.0
@@ -74,11 +74,11 @@ class Threshold:
         # An estimate past the failing size is either luck, or a finding once there are more rows.
         excess = max(estimate - failing, 0) / (failing - self.ideal) if isfinite(estimate) else 0
         growth = float(reach**power if not excess else max(max(reach - excess, 1) ** power, 2))
-        return Bound(
+        return FaultBound(
             self.code, self.area, tuple(columns), fault, *sizes, *flags, growth, self.needs_holdout
         )
 
-    def rate_bound(self, columns: Iterable[str], rate: Rate, usual: Rate, rows: str) -> Bound:
+    def rate_bound(self, columns: Iterable[str], rate: Rate, usual: Rate, rows: str) -> FaultBound:
         """The same for a count. `rows` says which, to follow "up to 2% of"."""
         upper = rate.most_beyond(usual)
         failing = max(self.fail, min(BEYOND_USUAL * usual.share, MOST_BEYOND_USUAL))

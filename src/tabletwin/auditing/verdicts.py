@@ -6,7 +6,7 @@ from math import ceil, log10
 from typing import NamedTuple, Self
 
 from tabletwin.auditing import registry
-from tabletwin.auditing.results import Area, Bound, CheckResult, Finding, Severity, Status
+from tabletwin.auditing.results import Area, CheckResult, FaultBound, Finding, Severity, Status
 from tabletwin.wording import listed
 
 _MOST_FINDINGS, _MOST_HIDING = 8, 3
@@ -108,7 +108,7 @@ def verdict(area: Area, results: Mapping[str, CheckResult], sizes: Sizes) -> tup
     return "pass", _PASSED[area] + caveat
 
 
-def _unfound(area: Area, results: Mapping[str, CheckResult]) -> list[Bound]:
+def _unfound(area: Area, results: Mapping[str, CheckResult]) -> list[FaultBound]:
     """Return the area's bounds, widest first, but for those that a finding speaks for."""
     bounds = (
         bound

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from tabletwin.auditing.evidence.views import Reference, TableView
+from tabletwin.auditing.evidence.views import RealSide, TableView
 from tabletwin.stats.boosting import Hyperparameters
 from tabletwin.tables.schema.columns import Column
 from tabletwin.tables.table import Table
@@ -19,7 +19,7 @@ class Evidence:
 
     def __init__(
         self,
-        reference: Reference,
+        reference: RealSide,
         synthetic: Table,
         absent: tuple[Column, ...] = (),
         trials: tuple["Evidence", ...] = (),

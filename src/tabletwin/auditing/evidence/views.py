@@ -43,7 +43,7 @@ _REPEATS = 0.95
 class TableView:
     """One table in the common encoding. Arrays describe `table.frame`; counts, every row."""
 
-    def __init__(self, table: Table, reference: "Reference") -> None:
+    def __init__(self, table: Table, reference: "RealSide") -> None:
         self.table = table
         self._reference = reference
         self.encoding = reference.encoding
@@ -138,7 +138,7 @@ class TableView:
 
 
 @dataclass
-class Reference:
+class RealSide:
     """The real half of an audit, which several synthetic tables share."""
 
     table: Table
@@ -149,7 +149,7 @@ class Reference:
     attacker: Attacker = field(default_factory=Attacker)
     cache: dict[Hashable, Any] = field(default_factory=dict)
     # That of all the real rows, if these are one trial's. Trials are pooled, so they encode alike.
-    whole: "Reference | None" = None
+    whole: "RealSide | None" = None
 
     def rng(self, purpose: str) -> np.random.Generator:
         """Each purpose has its own stream, so a result does not depend on which checks run."""

@@ -12,7 +12,7 @@ from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.evidence.counters import ColumnCounts
 from tabletwin.auditing.fidelity.column_axis import ColumnAxis
 from tabletwin.auditing.fidelity.histograms import HistogramDistances
-from tabletwin.auditing.results import Bound, Finding
+from tabletwin.auditing.results import FaultBound, Finding
 from tabletwin.auditing.thresholds import ALPHA, NEVER_ALPHA, Threshold
 from tabletwin.auditing.wording import condition, percent, real_rows_that_do, rows_of
 from tabletwin.privacy.holders import category_holders
@@ -63,7 +63,7 @@ class ColumnComparison:
             return found
         return found + (self._shifted() or [*self._piles(), *self._rare_shares()])
 
-    def bounds(self) -> Iterator[Bound]:
+    def bounds(self) -> Iterator[FaultBound]:
         name, distances = self.feature.name, self.distances
         fault = f"a shift of up to {percent(distances.most_excess)} in the distribution of {name}"
         yield thresholds.SHIFTED_COLUMN.bound(

@@ -5,11 +5,19 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabletwin.auditing.evidence import Evidence, Reference
+from tabletwin.auditing.evidence import Evidence, RealSide
 from tabletwin.auditing.fidelity import columns
 from tabletwin.auditing.linked.evidence import LinkedEvidence
 from tabletwin.auditing.linked.views import flat_table
-from tabletwin.auditing.results import Area, Bars, Bound, Figure, Finding, NotApplicable, Output
+from tabletwin.auditing.results import (
+    Area,
+    Bars,
+    FaultBound,
+    Figure,
+    Finding,
+    NotApplicable,
+    Output,
+)
 from tabletwin.auditing.thresholds import CHILD_COUNTS, SHIFTED_COLUMN
 from tabletwin.auditing.verdicts import worst_first
 from tabletwin.tables.linked.dataset import Dataset
@@ -29,14 +37,14 @@ def run(evidence: LinkedEvidence) -> Output:
     for number, (name, link) in enumerate(children):
         label = f"{evidence.rows_named(name)} for each {evidence.parent_named(link)}"
         sides = [_counts(one, name, link, label) for one in (evidence.real, evidence.synthetic)]
-        flat = Evidence(Reference(sides[0], seed=evidence.seed), sides[1])
+        flat = Evidence(RealSide(sides[0], seed=evidence.seed), sides[1])
         parts, chart = list(columns.run(flat)), f"counts-{number}"
         means = [round(float(v.protected.values.mean()), 2) for v in (flat.real, flat.synthetic)]
         title, meaning = label[0].upper() + label[1:], "mean, with extremes capped"
         yield Figure("children", title, means[1], means[0], meaning, columns=(name,))
         yield from (replace(one, id=chart, title=title) for one in parts if isinstance(one, Bars))
         for one in parts:
-            if isinstance(one, Bound) and one.code == SHIFTED_COLUMN.code:
+            if isinstance(one, FaultBound) and one.code == SHIFTED_COLUMN.code:
                 yield replace(one, code=CHILD_COUNTS.code, columns=(name,))
         faults = [one for one in parts if isinstance(one, Finding) and one.area is Area.FIDELITY]
         if faults:

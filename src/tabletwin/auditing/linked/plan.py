@@ -8,7 +8,7 @@ import numpy as np
 from tabletwin import progress
 from tabletwin.auditing import registry
 from tabletwin.auditing.checking import LEFT_OUT, run_check, trial_evidence
-from tabletwin.auditing.evidence import Evidence, Reference
+from tabletwin.auditing.evidence import Evidence, RealSide
 from tabletwin.auditing.evidence.chunks import subsample
 from tabletwin.auditing.evidence.intake import (
     FEWEST_ROWS,
@@ -130,7 +130,7 @@ def _run(job: _Job, chosen: set[str], seed: int) -> Iterator[tuple[str, CheckRes
     rng = np.random.default_rng(seed)
     real, synthetic, *held_out = (subsample(one, rng) for one in sides)
     study, analyses = job.study, parse_analyses(real, job.study.analyses)
-    reference = Reference(
+    reference = RealSide(
         real, next(iter(held_out), None), study.target, seed, analyses, study.attacker
     )
     trials = tuple(trial_evidence(reference, one, rng) for one in view.trials)

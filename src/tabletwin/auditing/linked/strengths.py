@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tabletwin.auditing.results import Bars, Bound, Finding, Percentage, Severity
+from tabletwin.auditing.results import Bars, FaultBound, Finding, Percentage, Severity
 from tabletwin.auditing.thresholds import Threshold
 from tabletwin.auditing.wording import percent
 from tabletwin.privacy.holders import shared_categories
@@ -127,7 +127,7 @@ class Comparison:
 
     def report(
         self, threshold: Threshold, key: str, what: str, verdict: str, rows: int
-    ) -> Iterator[Finding | Bound | Percentage | Bars]:
+    ) -> Iterator[Finding | FaultBound | Percentage | Bars]:
         """`what` names the associations, and `verdict` says what their loss means."""
         loss, title = self.pooled, what[0].upper() + what[1:]
         kept, reach = 1 - loss.share, Z95 * loss.error

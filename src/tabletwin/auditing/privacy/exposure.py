@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence
-from tabletwin.auditing.privacy.subgroups import Subgroup, outliers, tested_subgroups
+from tabletwin.auditing.privacy.subgroups import RareGroup, outliers, tested_subgroups
 from tabletwin.auditing.results import Area, Finding, NotApplicable, Output, Severity
 from tabletwin.auditing.thresholds import EXPOSED_OUTLIERS, EXPOSED_SUBGROUP, FEWEST_EXPOSED
 from tabletwin.privacy.holders import are_enough, one_row_each
@@ -27,7 +27,7 @@ _RATIOS = np.array([0.02, 0.15, 0.4])
 
 @dataclass(frozen=True)
 class _Suspects:
-    groups: list[Subgroup]
+    groups: list[RareGroup]
     # Real rows, sorted; and where each group's stand among them, then those drawn at random.
     rows: np.ndarray
     members: list[np.ndarray]
@@ -126,7 +126,7 @@ def _fisher(rate: Rate, chance: Rate) -> float:
 
 
 def _finding(
-    evidence: Evidence, group: Subgroup, severity: Severity, rows: np.ndarray, share: float
+    evidence: Evidence, group: RareGroup, severity: Severity, rows: np.ndarray, share: float
 ) -> Finding:
     who = f"About {share:.0%}" if are_enough(evidence.real.people[rows]) else "Some"
     text = (

@@ -39,7 +39,7 @@ _CURVE = np.array([0, 0.01, 0.02, 0.05, *np.arange(1, 11) / 10])
 
 
 @dataclass(frozen=True)
-class _Attack:
+class _MembershipAttack:
     name: str
     targets: AttackTargets
     scores: np.ndarray
@@ -100,7 +100,7 @@ def run(evidence: Evidence) -> Output:
         yield MEMBERSHIP_AUC.finding(severity, evidence.names, rows, text, "attacks")
 
 
-def _attacks(evidence: Evidence) -> list[_Attack]:
+def _attacks(evidence: Evidence) -> list[_MembershipAttack]:
     """Try each attack on every trial, and pool the scores."""
     parts, by_distance, by_likelihood = [], [], []
     for trial in trials_of(evidence):
@@ -114,7 +114,7 @@ def _attacks(evidence: Evidence) -> list[_Attack]:
         for name in tried[0]:
             scores = np.concatenate([one[name] for one in tried])
             score = auc(targets.is_member, scores)
-            attacks.append(_Attack(name, targets, scores, score, inflation * error))
+            attacks.append(_MembershipAttack(name, targets, scores, score, inflation * error))
     return attacks
 
 

@@ -8,10 +8,10 @@ import polars as pl
 from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.privacy.copies import Copies
 from tabletwin.auditing.privacy.matching import Match, Matcher, copied_columns
-from tabletwin.auditing.privacy.subgroups import Subgroup, subgroups, tested_subgroups
+from tabletwin.auditing.privacy.subgroups import RareGroup, subgroups, tested_subgroups
 from tabletwin.auditing.results import (
     Area,
-    Bound,
+    FaultBound,
     Finding,
     NotApplicable,
     Output,
@@ -78,7 +78,7 @@ def run(evidence: Evidence) -> Output:
         yield COPIED_HOLDOUT.finding(severity, _names(evidence, match), len(match.rows), text)
 
 
-def _bound(evidence: Evidence) -> Bound:
+def _bound(evidence: Evidence) -> FaultBound:
     """Too few copied people to be found in one twin would add up over several."""
     people, trials = len(np.unique(evidence.real.people)), evidence.trials
     chances = people
@@ -108,7 +108,9 @@ def _search_hidden_people(evidence: Evidence) -> Match | None:
     return matcher.grouped_by(columns).search() if columns else None
 
 
-def _search_subgroups(evidence: Evidence, matcher: Matcher, groups: list[Subgroup]) -> Match | None:
+def _search_subgroups(
+    evidence: Evidence, matcher: Matcher, groups: list[RareGroup]
+) -> Match | None:
     for group in groups:
         rows = np.append(group.rows, len(evidence.real) + group.rows_in(evidence.synthetic))
         if match := matcher.among(rows).search(len(groups), width=1):
@@ -116,7 +118,7 @@ def _search_subgroups(evidence: Evidence, matcher: Matcher, groups: list[Subgrou
     return None
 
 
-def _search_blurred(evidence: Evidence, matcher: Matcher, groups: list[Subgroup]) -> Match | None:
+def _search_blurred(evidence: Evidence, matcher: Matcher, groups: list[RareGroup]) -> Match | None:
     """Find copies with noise added, in bins so fine that two or three numbers single people out."""
     width = _WIDE_BEAM if len(evidence.real) <= _SHORT_TABLE else 1
     for blur in _BLURS:
@@ -149,12 +151,12 @@ def _search_masked(evidence: Evidence, matcher: Matcher) -> Match | None:
     return blurred.search(len(_BLURS), width=1) if blurred else None
 
 
-def _lies_in(match: Match, group: Subgroup) -> bool:
+def _lies_in(match: Match, group: RareGroup) -> bool:
     inside = np.isin(match.rows, group.rows)
     return inside.sum() >= _MOSTLY * max(len(match.rows) - match.chance, len(match.rows) / 2)
 
 
-def _subgroup_finding(evidence: Evidence, match: Match, group: Subgroup) -> Finding:
+def _subgroup_finding(evidence: Evidence, match: Match, group: RareGroup) -> Finding:
     people = evidence.real.people
     inside = match.rows[np.isin(match.rows, group.rows)]
     share = len(inside) / len(np.unique(people[group.rows]))

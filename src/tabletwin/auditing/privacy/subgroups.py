@@ -15,7 +15,7 @@ _OUTLIERS = 10
 
 
 @dataclass(frozen=True)
-class Subgroup:
+class RareGroup:
     column: int
     # Who they are, to follow "real people with". It fits enough people to be shown.
     words: str
@@ -29,10 +29,10 @@ class Subgroup:
         return np.flatnonzero(self.cells.of(view.encoded.values[:, self.column]) == self.cell)
 
 
-def subgroups(evidence: Evidence) -> list[Subgroup]:
+def subgroups(evidence: Evidence) -> list[RareGroup]:
     """Return the rare categories, the missing values and the ends of numbers, smallest first."""
 
-    def find() -> list[Subgroup]:
+    def find() -> list[RareGroup]:
         real, found = evidence.real, []
         for j, feature in enumerate(evidence.encoding.features):
             cells = evidence.encoding.coarse.cells[j]
@@ -45,20 +45,20 @@ def subgroups(evidence: Evidence) -> list[Subgroup]:
                 is_rare[1:-2] = False
             for cell in np.flatnonzero(is_rare).tolist():
                 words = condition(feature, cells, cell, cell)
-                found.append(Subgroup(j, words, np.flatnonzero(which == cell), cells, cell))
+                found.append(RareGroup(j, words, np.flatnonzero(which == cell), cells, cell))
         return sorted(found, key=lambda one: len(one.rows))
 
     return evidence.shared("subgroups", find)
 
 
-def tested_subgroups(evidence: Evidence) -> list[Subgroup]:
+def tested_subgroups(evidence: Evidence) -> list[RareGroup]:
     """Where there are too many to test, a column of many does not crowd out the others."""
     groups = subgroups(evidence)
     alike = Counter(one.column for one in groups)
     return sorted(groups, key=lambda one: alike[one.column])[:_MOST_GROUPS]
 
 
-def outliers(evidence: Evidence) -> list[Subgroup]:
+def outliers(evidence: Evidence) -> list[RareGroup]:
     """Return the people at either end of each number."""
     real, found = evidence.real, []
     for j in np.flatnonzero(~real.encoded.is_categorical).tolist():
@@ -70,5 +70,5 @@ def outliers(evidence: Evidence) -> list[Subgroup]:
             # An end that many people share sets nobody apart.
             if len(rows) > _OUTLIERS and values[rows[0]] != values[rows[_OUTLIERS]]:
                 words = f"the {end} values of {evidence.names[j]}"
-                found.append(Subgroup(j, words, rows[:_OUTLIERS]))
+                found.append(RareGroup(j, words, rows[:_OUTLIERS]))
     return found

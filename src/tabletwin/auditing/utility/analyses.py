@@ -51,7 +51,7 @@ def run(evidence: Evidence) -> Output:
         if absent := [name for name in analysis.columns if name not in evidence.names]:
             yield Inconclusive(f"{analysis.formula}: the synthetic table lacks {quoted(absent)}.")
             continue
-        yield from _Study(evidence, analysis, f"forest-{number}").assess()
+        yield from _AnalysisStudy(evidence, analysis, f"forest-{number}").assess()
         tables = evidence.real.encoded, evidence.synthetic.encoded
         arms = Arms.learn(analysis, tables[0])
         if (curves := (arms.by, analysis.time, analysis.outcome)) not in described:
@@ -61,7 +61,7 @@ def run(evidence: Evidence) -> Output:
         described |= {curves, arms.by}
 
 
-class _Study:
+class _AnalysisStudy:
     """One formula on both tables. The intercept is no conclusion, and is left out."""
 
     def __init__(self, evidence: Evidence, analysis: Analysis, chart: str) -> None:

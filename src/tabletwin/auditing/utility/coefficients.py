@@ -58,7 +58,7 @@ def _is_failed(findings: list[Finding]) -> bool:
     return any(one.severity is Severity.FAIL for one in findings)
 
 
-def _studies(evidence: Evidence, target: str) -> list["_Study"]:
+def _studies(evidence: Evidence, target: str) -> list["_EffectStudy"]:
     def terms(name: str) -> list[EffectTerm]:
         return evidence.shared(("terms", name), lambda: terms_of(evidence, name))
 
@@ -66,10 +66,10 @@ def _studies(evidence: Evidence, target: str) -> list["_Study"]:
     outcomes = terms_of(evidence, target, with_missing=False) if predictors else []
     most = None if evidence.reference.target else _MOST_OUTCOMES
     fitted = ((one, Effects.of(evidence, one, predictors)) for one in outcomes[:most])
-    return [_Study(evidence, outcome, effects) for outcome, effects in fitted if effects]
+    return [_EffectStudy(evidence, outcome, effects) for outcome, effects in fitted if effects]
 
 
-class _Study:
+class _EffectStudy:
     """The effects on a number, or on one class of a category."""
 
     def __init__(self, evidence: Evidence, outcome: EffectTerm, effects: Effects) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabletwin.auditing.evidence import Evidence, TableView
 from tabletwin.auditing.rectangles import Rectangles, Span
-from tabletwin.auditing.results import Bound, Severity
+from tabletwin.auditing.results import FaultBound, Severity
 from tabletwin.auditing.thresholds import ALPHA, NEVER_ALPHA, Threshold
 from tabletwin.rules.empty_cells import (
     EDGE_WEIGHT,
@@ -83,7 +83,7 @@ def find_empty_regions(
 
 def bound_empty_regions(
     evidence: Evidence, empty: TableView, full: TableView, threshold: Threshold, rows: str
-) -> Bound:
+) -> FaultBound:
     """Bound the rows of `full` in the cells that `empty` lacks, for the pair that has most."""
     pairs, counter = evidence.reference.pairs, evidence.reference.pair_counter
     _, is_empty, is_sure, is_lone = _cells(evidence, empty)
