@@ -4,7 +4,10 @@ With every noisy answer frozen, all that is written must be the same to the byte
 on the rows through those answers alone. And each query must be within its stated sensitivity.
 """
 
-from contextlib import contextmanager
+import datetime as dt
+import json
+import sqlite3
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -138,21 +141,93 @@ def test_a_frames_types_and_levels_do_not_show_one_row(tmp_path):
     assert_replays(lambda table, out: fit_and_draw(table, out, entity="none"), *tables, tmp_path)
 
 
-def test_one_word_in_a_workbook_does_not_change_how_the_other_cells_are_read(tmp_path):
+def write_workbook(names, rows, path):
     import xlsxwriter
 
-    table = visits()["fee", "came", "died"]
-    rows = table.rows()
-    for name, more in (("one", []), ("other", [("free", "never", "perhaps")])):
-        with xlsxwriter.Workbook(
-            tmp_path / f"{name}.xlsx", {"default_date_format": "d/m/yy"}
-        ) as book:
-            sheet = book.add_worksheet()
-            for number, row in enumerate([table.columns, *rows[:500], *more, *rows[500:]]):
-                sheet.write_row(number, 0, row)
-    settings = {"entity": "none", "schema": None, "header": True}
-    paths = tmp_path / "one.xlsx", tmp_path / "other.xlsx"
-    assert_replays(lambda path, out: fit_and_draw(path, out, **settings), *paths, tmp_path)
+    with xlsxwriter.Workbook(path, {"default_date_format": "h:mm"}) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([names, *rows]):
+            sheet.write_row(number, 0, row[:-1])
+            sheet.write(number, 3, row[-1], book.add_format({"num_format": "[h]:mm"}))
+    return path
+
+
+def write_json_lines(names, rows, path):
+    lines = (json.dumps(dict(zip(names, row, strict=True)), default=str) for row in rows)
+    path.write_text("\n".join(lines))
+    return path
+
+
+def write_sqlite(names, rows, path):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("CREATE TABLE t (died BOOLEAN, code, at TIME, stay)")
+        cells = (
+            (died, code, f"{at}".removesuffix(":00"), f"{stay}") for died, code, at, stay in rows
+        )
+        connection.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", cells)
+    return path
+
+
+def as_objects(names, rows, _):
+    import pandas as pd
+
+    return pd.DataFrame(rows, columns=names, dtype=object)
+
+
+def write_spss(names, rows, path):
+    frame = pl.DataFrame({"died": [7.0 if row[0] == "unsure" else row[0] * 1.0 for row in rows]})
+    frame = frame.with_columns(code=1, at=pl.col("died") * 5e4, stay=pl.col("died") * 6e4)
+    formats = {"at": "TIME8", "stay": "DTIME13"}
+    pytest.importorskip("pyreadstat").write_sav(frame, str(path), variable_format=formats)
+    return path
+
+
+def write_spaced(names, rows, path):
+    lines = [f'{died}, "a ""b""", {at}, {stay.seconds}' for died, _, at, stay in rows]
+    path.write_text(
+        "\n".join([", ".join(names), *lines]).replace(
+            'e, "a ""b""", 2020-01-02 03:04:00, 0', "e, a"
+        )
+    )
+    return path
+
+
+@pytest.mark.parametrize(
+    ("write", "suffix"),
+    [
+        (write_workbook, "xlsx"),
+        (write_json_lines, "jsonl"),
+        (write_sqlite, "db"),
+        (write_spss, "sav"),
+        (write_spaced, "csv"),
+        (as_objects, ""),
+    ],
+)
+def test_one_odd_row_does_not_change_how_the_others_are_read(write, suffix, tmp_path, monkeypatch):
+    """Each odd cell would give its column another type in the ordinary reading."""
+    kinds = {"died": "category", "code": "category", "at": "datetime", "stay": "number"}
+    if write in (write_sqlite, write_json_lines):
+        kinds["stay"] = "category"
+    if write is write_spss:
+        kinds["at"] = "category"
+    rows = [
+        (n % 2 == 0, 2**53 + 1 + n % 3, dt.time(n % 24, 30), dt.timedelta(minutes=n))
+        for n in range(60)
+    ]
+    odd = ("unsure", 0.5, dt.datetime(2020, 1, 2, 3, 4), dt.timedelta(days=3))
+    read = []
+
+    def look(self, cells, *_):
+        read.append(cells)
+        raise InterruptedError
+
+    monkeypatch.setattr(curator.Curator, "__init__", look)
+    for name, more in (("one", []), ("other", [odd])):
+        source = write(list(kinds), more + rows, tmp_path / f"{name}.{suffix}")
+        with pytest.raises(InterruptedError):
+            tabletwin.fit(source, epsilon=1, entity="none", schema={"columns": kinds})
+    assert read[0].null_count().sum_horizontal().item() == 0
+    assert read[1][1:].equals(read[0])
 
 
 def test_a_missing_key_or_a_lone_censored_result_stays_within_the_sensitivity(tmp_path):

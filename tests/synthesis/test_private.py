@@ -93,6 +93,20 @@ def test_the_model_file_keeps_the_guarantee_and_the_whole_budget_is_spent(model,
     assert "target" in max(shares, key=shares.get)
 
 
+def test_durations_and_time_zones_come_back(real, tmp_path):
+    table = real.head(1500).select(
+        day=pl.col("came").cast(pl.Datetime("us")).dt.replace_time_zone("Europe/Oslo"),
+        stay=pl.duration(minutes="age"),
+    )
+    twin = tabletwin.fit(table, epsilon=10).sample(500)
+    assert twin.schema == table.schema
+    assert (twin["day"].dt.hour() == 0).all()
+    assert twin["stay"].dt.total_minutes().median() == pytest.approx(54, abs=8)
+    table.select(pl.col("day").dt.to_string("%FT09:%m:00+05:30")).write_csv(tmp_path / "real.csv")
+    tabletwin.fit(tmp_path / "real.csv", epsilon=10).write(tmp_path / "twin.csv", 50)
+    assert (tmp_path / "twin.csv").read_text().count(":00+05:30") == 50
+
+
 def test_the_seed_does_not_drive_the_noise(real):
     one, other = (tabletwin.fit(real["age", "died"], epsilon=1, seed=0) for _ in range(2))
     assert not one.sample(500, seed=0).equals(other.sample(500, seed=0))
@@ -180,11 +194,6 @@ def test_a_guess_about_people_or_the_file_stops_the_fit(real, tmp_path):
     path.write_text(f"age,dose\nrefused,pending\n{lines}")
     with pytest.raises(InputError, match=r"Delete the 1 line .* under the header"):
         tabletwin.fit(path, epsilon=1)
-    # One word would turn every other cell from "true" into "True".
-    mixed = real["age", "died"].to_pandas().astype({"died": object})
-    mixed.loc[0, "died"] = "unknown"
-    with pytest.raises(InputError, match="'died' are of several types"):
-        tabletwin.fit(mixed, epsilon=1)
 
 
 def test_the_unit_is_the_users_key_whatever_the_rows_suggest(real, monkeypatch):

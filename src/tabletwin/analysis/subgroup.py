@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from tabletwin.errors import InputError, unknown
-from tabletwin.privacy.holders import ENOUGH_PEOPLE
 from tabletwin.tables.alignment import read_value
 from tabletwin.tables.encoded import Encoded, Feature, matches
 from tabletwin.tables.origin import Form, Origin
@@ -202,7 +201,7 @@ class SubgroupReader:
         if not feature.is_categorical:
             return float(found)
         if found not in feature.categories:
-            what = f"category held by {ENOUGH_PEOPLE} that is called"
+            what = "category, common enough to be learned, that is called"
             raise unknown(what, value, feature.categories, f"column {name!r}")
         return float(feature.categories.index(str(found)))
 

@@ -1,7 +1,7 @@
 """`fit` and `synth` under `epsilon`. After the reading, no step is the ordinary one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,6 +22,8 @@ from tabletwin.files import write_json, write_text
 from tabletwin.synthesis.generators.registry import PRIVATE, make_options
 from tabletwin.synthesis.model import Model, sampler_of
 from tabletwin.synthesis.pipeline import subsample
+from tabletwin.tables.formats.opening import open_source
+from tabletwin.tables.options import CellByCell
 from tabletwin.tables.schema.file import declare
 from tabletwin.tables.table import Table
 from tabletwin.tables.values.cells import MISSING_WORDS
@@ -39,6 +41,7 @@ _AUDIT_NOTE = (
 @dataclass(frozen=True)
 class PrivateJob:
     loader: Loader
+    source: Any
     table: Table
     budget: "Budget"
     target: str | None
@@ -74,7 +77,7 @@ class PrivateJob:
                 "into one and give --entity, or leave out --epsilon."
             )
         refuse_replaced_target(table, target)
-        return cls(loader, table, checked, target, analyses)
+        return cls(loader, source, table, checked, target, analyses)
 
     def fit(self) -> Model:
         from tabletwin.privacy.differential.accountant import Accountant
@@ -83,11 +86,10 @@ class PrivateJob:
 
         table, loader = self.table, self.loader
         declared = declare(loader.schema, table.name, table.schema.names)
-        public = PublicDescription.of(table, declared, loader.entity, loader.options)
-        curator, rng = (
-            curate(table, public, Accountant(self.budget)),
-            np.random.default_rng(loader.seed),
-        )
+        stored = open_source(self.source, table.name, CellByCell(**asdict(loader.options)))
+        public = PublicDescription.of(table, stored, declared, loader.entity, loader.options)
+        curator = curate(stored, public, Accountant(self.budget))
+        rng = np.random.default_rng(loader.seed)
         try:
             fit = fit_privately(public, curator, self.target, self.analyses, rng)
         except InputError as error:

@@ -1,6 +1,7 @@
 """What a user can say about a file, and the limits on what is read."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from tabletwin.errors import InputError
 
@@ -49,6 +50,7 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
+    by_cell: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.separator is not None:
@@ -75,6 +77,12 @@ class ReadOptions:
             except (LookupError, ValueError):
                 hint = "Try utf-8, cp1252 or utf-16."
                 raise InputError(f"--encoding {self.encoding!r} is unknown. {hint}") from None
+
+
+class CellByCell(ReadOptions):
+    """No cell has a say in how another is read: a column whose type would be a guess is text."""
+
+    by_cell = True
 
 
 def usable_name(heading: str, index: int) -> str:

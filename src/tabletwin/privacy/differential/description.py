@@ -13,14 +13,15 @@ from tabletwin.errors import InputError
 from tabletwin.privacy.differential.accountant import Accountant
 from tabletwin.privacy.differential.curator import Curator
 from tabletwin.tables.formats.grids.layout import skipped_lines
-from tabletwin.tables.formats.pandas_frames import MIXED
 from tabletwin.tables.options import ReadOptions
-from tabletwin.tables.origin import Container, Dialect, Form, Origin
+from tabletwin.tables.origin import Container, Dialect, Form, Origin, parse_type
+from tabletwin.tables.raw_table import RawTable
 from tabletwin.tables.schema.columns import Column, Kind, Role
 from tabletwin.tables.schema.domains import Domain
 from tabletwin.tables.schema.file import NO_ENTITY, UserSchema
 from tabletwin.tables.table import Table
-from tabletwin.tables.values.cells import to_strings, without_codes, without_missing
+from tabletwin.tables.values.cells import without_codes, without_missing
+from tabletwin.tables.values.lone_cells import lone_text
 from tabletwin.wording import quoted
 
 MAX_COLUMNS, MAX_CELLS = 300, 100_000_000
@@ -39,14 +40,21 @@ class PublicDescription:
     date_formats: dict[str, str]
     rules: tuple[str, ...]
     declared_names: tuple[str, ...]
+    # The time zones that are part of a column's stored type.
+    zones: dict[str, str]
     dates: str | None
     decimal: str | None
 
     @classmethod
     def of(
-        cls, table: Table, declared: UserSchema, entity: str | None, options: ReadOptions
+        cls,
+        table: Table,
+        stored: RawTable,
+        declared: UserSchema,
+        entity: str | None,
+        options: ReadOptions,
     ) -> Self:
-        """`entity` is the user's own word: a column, or "none"."""
+        """`stored` was opened cell by cell. `entity` is the user's own word: a column or "none"."""
         is_unit_given = bool(entity or declared.entity or declared.independent_rows)
         _refuse_guesses(table, is_unit_given, options)
         if len(table.schema.columns) > MAX_COLUMNS:
@@ -79,6 +87,7 @@ class PublicDescription:
             date_formats=declared.formats,
             rules=declared.rules,
             declared_names=tuple(declared.columns),
+            zones={form.name: zone for form in stored.origin.forms if (zone := _zone(form))},
             dates=options.dates,
             decimal=options.decimal,
         )
@@ -87,10 +96,8 @@ class PublicDescription:
         return self.domains.get(name, Domain())
 
 
-def curate(table: Table, public: PublicDescription, accountant: Accountant) -> Curator:
+def curate(stored: RawTable, public: PublicDescription, accountant: Accountant) -> Curator:
     """Read every row again, each cell as text and without regard to any other."""
-    assert table.raw is not None
-    stored = table.raw.table
     forms = stored.origin.by_name
     is_text = public.origin.container is Container.TEXT
     cells = pl.concat(
@@ -106,25 +113,30 @@ def curate(table: Table, public: PublicDescription, accountant: Accountant) -> C
     return Curator(cells.rechunk(), public.entity, accountant)
 
 
-def _public(column: Column, declared: UserSchema) -> Column:
+def _public(guessed: Column, declared: UserSchema) -> Column:
+    """What is declared stands, even where the ordinary reading took the column for a key."""
+    given = declared.columns.get(guessed.name)
+    kind, role = (given.kind, given.role or Role.KEY) if given else (guessed.kind, guessed.role)
     # A third value would turn a boolean into a category, so the released values decide that.
-    kind = Kind.CATEGORY if column.kind is Kind.BOOLEAN else column.kind
-    if (given := declared.columns.get(column.name)) is None:
-        return Column(column.name, kind, role=column.role)
-    role = (given.role or Role.KEY) if kind is Kind.IDENTIFIER else None
-    return Column(column.name, kind, role=role, step=given.step * kind.is_ordered)
+    kind = Kind.CATEGORY if kind is Kind.BOOLEAN else kind
+    step = given.step if given and kind.is_ordered else 0.0
+    return Column(guessed.name, kind, role=role if kind is Kind.IDENTIFIER else None, step=step)
+
+
+def _zone(form: Form) -> str | None:
+    return getattr(parse_type(form.dtype), "time_zone", None)
 
 
 def _text(cells: pl.Series, form: Form, kind: Kind, is_text_file: bool) -> pl.Series:
-    """One row can change a column's stored type or its quoting, so neither may show in a cell."""
-    cells = without_codes(cells, form, keep_declared=kind is Kind.CATEGORY)
+    """A value is spelled alike in whichever type it is held: one gap makes floats of integers."""
     if is_text_file:
-        return cells.str.replace(r'^"(.*)"$', "${1}")
-    if isinstance(cells.dtype, pl.Datetime):
-        if cells.dtype.time_zone:
-            return cells.dt.convert_time_zone("UTC").dt.to_string("%FT%TZ")
-        cells = cells.dt.to_string("%F %T")
-    return to_strings(cells).str.replace(r"^(-?\d+)\.0$|^(.+) 00:00:00$", "${1}${2}")
+        return cells
+    text = lone_text(without_codes(cells, form, keep_declared=kind is Kind.CATEGORY))
+    if kind is Kind.NUMBER and text.str.contains(":").any():
+        # A workbook stores a duration of under a day as a time of day.
+        text = lone_text(text.str.to_time("%T%.f", strict=False).cast(pl.Duration)).fill_null(text)
+    text = text.str.replace(r"(:\d\d:\d\d)\.\d+", "${1}")
+    return text.str.replace(r"^(-?\d+)\.0$|^(.+) 00:00:00$", "${1}${2}")
 
 
 def _refuse_guesses(table: Table, is_unit_given: bool, options: ReadOptions) -> None:
@@ -151,10 +163,4 @@ def _refuse_guesses(table: Table, is_unit_given: bool, options: ReadOptions) -> 
         raise InputError(
             f"{table.name}: --epsilon may not guess where the rows start or end. Delete the "
             f"{note.removeprefix('Skipped ')}"
-        )
-    if mixed := [form.name for form in table.origin.forms if form.native == MIXED]:
-        raise InputError(
-            f"{table.name}: the cells of {quoted(mixed)} are of several types, so one row could "
-            "change how the others are read, which --epsilon does not allow. Use `.astype"
-            '("string")`, or give each column one type.'
         )

@@ -40,7 +40,8 @@ class Guarantee:
             f"Differentially private, with epsilon {self.epsilon:g} and delta {self.delta:g}. "
             f"The unit is {self.unit}.",
             "This covers the synthetic table, the data sheet, this statement and the model, "
-            "however many rows are drawn from it.",
+            "however many rows are drawn from it. It does not cover the audit, error "
+            "messages, or whether a fit was refused.",
             "Every fit spends the budget again: two releases from the same people are together "
             f"covered only at epsilon {2 * self.epsilon:g} and delta {2 * self.delta:g}.",
         ]

@@ -5,6 +5,8 @@ from collections import defaultdict
 from tabletwin.privacy.differential.curator import Curator
 from tabletwin.privacy.differential.description import PublicDescription
 from tabletwin.privacy.differential.guarantee import Guarantee, Spending
+from tabletwin.tables.formats.text import JSON_LINES
+from tabletwin.tables.origin import Origin
 from tabletwin.wording import counted, quoted
 
 
@@ -25,13 +27,24 @@ def guarantee_of(public: PublicDescription, curator: Curator) -> Guarantee:
     )
 
 
+def _format(origin: Origin) -> str:
+    if origin.is_untyped:
+        return (
+            "The file's format: its encoding and separator or its sheet, and which row, if any, "
+            "is the header."
+        )
+    if origin.suffix.startswith(JSON_LINES):
+        return "The file's format, and every key that any line has, in the order they first occur."
+    return "The kind of file or frame, and the types and missing-value codes that it declares."
+
+
 def _public(public: PublicDescription) -> tuple[str, ...]:
     kinds: dict[str, list[str]] = defaultdict(list)
     for column in public.columns:
         kinds[column.role or column.kind].append(column.name)
     every = len(public.columns)
     listing = "; ".join(f"{kind}: {quoted(names, every)}" for kind, names in kinds.items())
-    sentences = [f"The format of the file or frame, and the columns' names and kinds ({listing})."]
+    sentences = [_format(public.origin), f"The columns' names and kinds ({listing})."]
     if guessed := every - len(public.declared_names):
         sentences.append(
             f"The kinds of {counted(guessed, 'column')} were read off the table, as `tabletwin "
@@ -42,6 +55,7 @@ def _public(public: PublicDescription) -> tuple[str, ...]:
         "bounds": [name for name, domain in public.domains.items() if not domain.categories],
         "precision": [column.name for column in public.columns if column.step],
         "date format": list(public.date_formats),
+        "time zone": list(public.zones),
     }
     sentences += [
         f"The declared {what} of {quoted(names, every)}."

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from tabletwin.errors import InputError, unknown
-from tabletwin.privacy.holders import ENOUGH_PEOPLE
 from tabletwin.rules.language.syntax import UNITS, parse
 from tabletwin.rules.values import code_numbers, is_numeric, numbers, unpooled
 from tabletwin.tables.encoded import Encoded, Feature
@@ -228,7 +227,7 @@ def category_code(feature: Feature, name: str) -> int:
     if feature.kind is Kind.BOOLEAN and code_numbers(feature) is not None:
         names, name = tuple(one.casefold() for one in names), name.casefold()
     if name not in names:
-        what = f"category held by {ENOUGH_PEOPLE} that reads"
+        what = "category, common enough to be learned, that reads"
         raise unknown(what, name[:80], feature.categories, f"in column {feature.name!r}")
     return names.index(name)
 

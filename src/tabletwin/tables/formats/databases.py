@@ -16,6 +16,7 @@ from tabletwin.tables.options import ReadOptions, check_names
 from tabletwin.tables.origin import Container, Origin
 from tabletwin.tables.raw_table import RawTable, in_memory
 from tabletwin.tables.values.cells import SURE_MISSING
+from tabletwin.tables.values.lone_cells import lone_objects
 
 _SCHEMES = ("postgresql", "postgres", "redshift", "mysql", "mssql", "oracle", "sqlite")
 _URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)
@@ -62,7 +63,10 @@ def open_database(url: str, name: str | None, options: ReadOptions) -> RawTable:
         raise InputError(f'{name}: a database needs a query, such as --query "SELECT * FROM t".')
     query = query.strip().rstrip(";")
     try:
-        rows = _read_sqlite(path, query) if path else _read_server(scheme, rest, query, name)
+        if path:
+            rows = _read_sqlite(path, query, options.by_cell)
+        else:
+            rows = _read_server(scheme, rest, query, name, options.by_cell)
     except (KeyboardInterrupt, SystemExit, MemoryError, InputError):
         raise
     except BaseException as error:  # a panic in the connector is no Exception
@@ -72,7 +76,7 @@ def open_database(url: str, name: str | None, options: ReadOptions) -> RawTable:
     return in_memory(name, Origin(Container.TYPED, ".parquet", forms), frame, [])
 
 
-def _read_server(scheme: str, address: str, query: str, name: str) -> Any:
+def _read_server(scheme: str, address: str, query: str, name: str, by_cell: bool) -> Any:
     import pyarrow as pa
 
     try:
@@ -89,7 +93,9 @@ def _read_server(scheme: str, address: str, query: str, name: str) -> Any:
     numerics = [field.name for field in schema if pa.types.is_decimal(field.type)]
     selected = (quote(n) + "::text" * (n in numerics) for n in schema.names)
     rows = read(f"SELECT {', '.join(selected)} {source}")
-    columns = [_decimals(rows[n]) if n in numerics else rows[n] for n in schema.names]
+    columns = [
+        _decimals(rows[n]) if n in numerics and not by_cell else rows[n] for n in schema.names
+    ]
     return pa.table(columns, names=schema.names)
 
 
@@ -125,7 +131,7 @@ def _only_table(path: Path) -> str | None:
     return None
 
 
-def _read_sqlite(path: Path, query: str) -> Any:
+def _read_sqlite(path: Path, query: str, by_cell: bool) -> Any:
     import pyarrow as pa
 
     with closing(connect_read_only(path)) as connection:
@@ -138,8 +144,14 @@ def _read_sqlite(path: Path, query: str) -> Any:
         ]
         cursor = connection.execute(query)
         names, rows = [column[0] for column in cursor.description], cursor.fetchall()
-    columns = [_sqlite_column([row[n] for row in rows], kind) for n, kind in enumerate(declared)]
+    read = _sqlite_cells if by_cell else _sqlite_column
+    columns = [read([row[n] for row in rows], kind) for n, kind in enumerate(declared)]
     return pa.table([column.to_arrow() for column in columns], names=names)
+
+
+def _sqlite_cells(cells: list[Any], declared: str) -> pl.Series:
+    flags = {0: False, 1: True} if declared.startswith("BOOL") else {}
+    return lone_objects(flags.get(cell, cell) for cell in cells)
 
 
 def _sqlite_column(cells: list[Any], declared: str) -> pl.Series:

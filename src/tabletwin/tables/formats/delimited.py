@@ -152,8 +152,6 @@ class _Body:
         for index in suspects.unique():
             column = columns[index]
             self._check_quotes(column)
-            if self.dialect.spaced:
-                column = column.str.replace(r'^ +"(.*)"$', "${1}")
             columns[index] = trimmed(column)
         return pl.DataFrame(columns)
 
@@ -183,7 +181,10 @@ def _likely_row_end(block: str) -> int:
 
 
 def _parsed_by_arrow(text: str, names: list[str], separator: str) -> pl.DataFrame | None:
-    """Arrow is several times faster than `csv`, but takes no row with too few or too many cells."""
+    """Arrow is several times faster than `csv`, but takes no row with too few or too many cells.
+
+    Nor does it see a quote after a space.
+    """
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
 
@@ -200,9 +201,11 @@ def _parsed_by_arrow(text: str, names: list[str], separator: str) -> pl.DataFram
         strings_can_be_null=True,
     )
     try:
-        return pl.DataFrame(arrow_csv.read_csv(copy.getvalue(), reading, parsing, as_text))
+        rows = pl.DataFrame(arrow_csv.read_csv(copy.getvalue(), reading, parsing, as_text))
     except pa.ArrowInvalid:
         return None
+    is_misread = ' "' in text and any(column.str.contains('^ +"').any() for column in rows)
+    return None if is_misread else rows
 
 
 def _detect_separator(lines: list[str], name: str) -> str:

@@ -39,7 +39,7 @@ def open_source(source: Any, name: str | None, options: ReadOptions) -> RawTable
     if isinstance(source, pl.DataFrame):
         container, (frame, forms) = Container.POLARS, frames.from_polars(source, name)
     elif _is_a(source, "pandas", "DataFrame"):
-        container, (frame, forms) = Container.PANDAS, from_pandas(source, name)
+        container, (frame, forms) = Container.PANDAS, from_pandas(source, name, options.by_cell)
     elif _is_a(source, "pyarrow", "Table") or _is_a(source, "pyarrow", "RecordBatch"):
         container, (frame, forms) = Container.ARROW, frames.from_arrow(source, name)
     elif _is_a(source, "pyspark.sql", "DataFrame"):
@@ -100,7 +100,7 @@ def _open_text(file: TextFile, options: ReadOptions) -> RawTable:
     encoding = options.encoding or file.detect_encoding()
     is_json = re.match(r'\s*\{\s*"[^"]*"\s*:', next(file.blocks(encoding, 1024), ""))
     if is_json or file.suffix in (*JSON_LINES, ".json"):
-        return open_json_lines(file, encoding)
+        return open_json_lines(file, encoding, options.by_cell)
     return delimited.open_delimited(file, encoding, options)
 
 

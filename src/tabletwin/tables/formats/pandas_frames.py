@@ -14,6 +14,7 @@ from tabletwin.tables.formats.frames import arrow_array, arrow_rows, from_polars
 from tabletwin.tables.options import check_names
 from tabletwin.tables.origin import Form
 from tabletwin.tables.values.cells import as_typed, to_strings
+from tabletwin.tables.values.lone_cells import lone_objects
 
 # Marks an object column in which numbers and strings are mixed.
 MIXED = "mixed"
@@ -21,7 +22,7 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d*)(?P<fraction>\.\d+(e-?\d+)?)?")
 _INTERVAL = re.compile(r"([(\[])(\S+), (\S+)([)\]])")
 
 
-def from_pandas(frame: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
+def from_pandas(frame: Any, table: str, by_cell: bool) -> tuple[pl.DataFrame, tuple[Form, ...]]:
     import pandas as pd
 
     names = [str(label) for label in frame.columns]
@@ -33,12 +34,12 @@ def from_pandas(frame: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]
         if isinstance(label, Real) and not isinstance(label, bool):
             detail["source_name"] = int(label) if isinstance(label, Integral) else float(label)
         if isinstance(series.dtype, pd.CategoricalDtype):
-            values, native = _plain(series.cat.categories.to_series(), name, table)
+            values, native = _plain(series.cat.categories.to_series(), name, table, by_cell)
             column = values.gather(pl.Series(series.cat.codes.to_numpy()).replace(-1, None))
             levels = tuple(to_strings(values))
             detail |= {"levels": levels, "ordered": bool(series.cat.ordered)}
         else:
-            column, native = _plain(series, name, table)
+            column, native = _plain(series, name, table, by_cell)
         columns[name] = column
         details.append(detail | {"native": native})
     plain, forms = from_polars(pl.DataFrame(columns), table)
@@ -63,7 +64,7 @@ def to_pandas(frame: pl.DataFrame, forms: list[Form]) -> Any:
     return pd.DataFrame(columns)
 
 
-def _plain(series: Any, name: str, table: str) -> tuple[pl.Series, str]:
+def _plain(series: Any, name: str, table: str, by_cell: bool) -> tuple[pl.Series, str]:
     """Return the values, and the name of their pandas type."""
     import pandas as pd
     import pyarrow as pa
@@ -82,6 +83,8 @@ def _plain(series: Any, name: str, table: str) -> tuple[pl.Series, str]:
     elif isinstance(dtype, pd.IntervalDtype):
         series = series.astype(object).map(str, na_action="ignore")
     elif native == "object":
+        if by_cell:
+            return lone_objects(series.where(series.notna(), None)), native
         held = pd.api.types.infer_dtype(series)
         if held in ("mixed", "mixed-integer"):
             return _mixed(series, name, table), MIXED

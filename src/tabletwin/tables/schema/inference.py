@@ -188,8 +188,8 @@ def _with_precision(column: Column, canonical: pl.Series, form: Form) -> Column:
         return replace(column, step=number_step(values))
     step = time_step(values)
     zone = getattr(parse_type(form.dtype), "time_zone", None) or "UTC"
-    if form.dates and form.dates.shift and form.dates.shift % 3600 == 0:
-        zone = f"Etc/GMT{-form.dates.shift // 3600:+d}" if abs(form.dates.shift) < 46800 else zone
+    if form.dates and form.dates.zone != "UTC":
+        zone = form.dates.zone
     period = find_period(values, step, zone)
     return replace(column, step=step, period=period, zone=zone)
 

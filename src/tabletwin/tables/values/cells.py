@@ -128,7 +128,7 @@ def unreadable_cells(cells: pl.Series, values: pl.Series) -> pl.Series:
     """Return the cells that gave no value although they do not stand for a missing one."""
     if values.null_count() == cells.null_count():
         return cells.clear()
-    return without_missing(cells.filter(values.is_null()).cast(pl.String)).drop_nulls()
+    return without_missing(to_strings(cells.filter(values.is_null()))).drop_nulls()
 
 
 def as_typed(canonical: pl.Series, form: Form) -> pl.Series:

@@ -168,6 +168,12 @@ class DateFormat:
             return 0
         return int(f"{found[1]}1") * (int(found[2]) * 3600 + int(found[3] or 0) * 60)
 
+    @property
+    def zone(self) -> str:
+        """The time zone with the written offset, where there is one of whole hours."""
+        hours, rest = divmod(-self.shift, 3600)
+        return f"Etc/GMT{hours:+d}" if 0 < abs(hours) < 13 and not rest else "UTC"
+
 
 def spellings(text: pl.Series, sample: list[str]) -> list[DateFormat]:
     """Return the ways to read a column as dates: none, one, or day-first and month-first."""

@@ -30,6 +30,7 @@ from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.tables.encoded import OTHER, Encoded, Feature
 from tabletwin.tables.origin import Container, Form
 from tabletwin.tables.schema.columns import Column, Kind, Schema
+from tabletwin.tables.values.lone_cells import SECONDS
 from tabletwin.tables.values.numbers import number_strings
 from tabletwin.tables.values.precision import DAY
 from tabletwin.wording import quoted
@@ -204,7 +205,12 @@ def _column(public: Column, trial: Encoded, rows: int) -> Column:
     if not public.kind.is_modelled:
         return replace(public, missing=missing)
     return replace(
-        public, kind=feature.kind, missing=missing, step=feature.step, period=feature.period
+        public,
+        kind=feature.kind,
+        missing=missing,
+        step=feature.step,
+        period=feature.period,
+        zone=feature.zone,
     )
 
 
@@ -218,6 +224,10 @@ def _form(
         dtype = "Int64" if column.step >= 1 else "Float64"
         if form.dates:
             dtype = "Date" if column.step >= DAY and not form.dates.offset else form.dates.dtype
+            if zone := columns.public.zones.get(column.name):
+                dtype = f"Datetime us {zone}"
+        elif not is_text and form.numerals and form.numerals.suffix == SECONDS:
+            dtype = "Duration us"
         is_text = is_text or bool(form.words)
         form = form if is_text else heading
         return replace(form, dtype=dtype, is_text=is_text, source_name=heading.source_name)

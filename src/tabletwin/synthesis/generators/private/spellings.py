@@ -12,7 +12,7 @@ from tabletwin.privacy.differential.curator import Confidential, Curator
 from tabletwin.privacy.differential.description import PublicDescription
 from tabletwin.tables.encoded import Feature
 from tabletwin.tables.options import DAY_FIRST
-from tabletwin.tables.origin import Form
+from tabletwin.tables.origin import Container, Form
 from tabletwin.tables.schema.columns import Column, Kind, Period
 from tabletwin.tables.values import dates, numbers
 from tabletwin.tables.values.cells import MISSING_WORDS, to_values
@@ -144,37 +144,47 @@ def _date_spelling(
 ) -> Spelling:
     text, marker = curator.column(column.name), None
     if declared := public.date_formats.get(column.name):
-        written = dates.DateFormat((declared, *_ISO * (not public.origin.dialect)))
+        written = dates.DateFormat(
+            (declared, *_ISO * (public.origin.container is not Container.TEXT))
+        )
     else:
         votes = list(curator.frequent(SPELLINGS, text.map(_formats), share))
-        formats = tuple(vote for vote in votes if vote.lower() not in MISSING_WORDS) or _ISO
+        styles = [vote.rsplit("\n", 1) for vote in votes if vote.lower() not in MISSING_WORDS]
+        formats = tuple(form for form, _ in styles) or _ISO
         # A stored datetime is spelled without its time at midnight.
         formats += _ISO * bool(set(formats) & set(_ISO))
         formats = tuple(dict.fromkeys(formats))
-        written, marker = dates.DateFormat(formats, "Z" * ("%z" in formats[0])), _marker(votes)
+        written, marker = dates.DateFormat(formats, styles[0][1] if styles else ""), _marker(votes)
         if written.is_day_first and not _is_day_first(curator, public, column, written, share):
             written = written.swapped
     form = Form(column.name, dates=written, missing_marker=marker)
-    step, period = _grid(curator, text.map(lambda cells: to_values(cells, form)), share)
+    zone = public.zones.get(column.name, written.zone)
+    step, period = _grid(curator, text.map(lambda cells: to_values(cells, form)), zone, share)
+    if zone != "UTC" and step == DAY:
+        # Local midnights are not whole days of UTC.
+        step, period = 60.0, period or Period.DAY
     step = column.step or (step if written.has_time else DAY)
     if step < DAY and written.formats[0] == _ISO[1]:
         form = replace(form, dates=dates.DateFormat(_ISO))
-    return Spelling(Feature(column.name, Kind.DATETIME, step, (), period), form)
+    return Spelling(Feature(column.name, Kind.DATETIME, step, (), period, zone), form)
 
 
 def _formats(text: pl.Series) -> pl.Series:
     # Most digits say nothing of the format, and without them few cells differ.
     masked = text.str.strip_chars().str.replace("^19", "20").str.replace_all("[3-9]", "1")
     formats = {cell: _format(cell) for cell in masked.drop_nulls().unique()}
-    return masked.replace_strict(formats, default=None, return_dtype=pl.String)
+    votes = masked.replace_strict(formats, default=None, return_dtype=pl.String)
+    offsets = text.str.extract(r"([-+]\d\d(?::?\d\d)?)\s*$").fill_null("Z")
+    # A format is followed by a line with its offset from UTC.
+    return (votes + offsets).zip_with(votes.str.contains("%z").fill_null(False), votes)
 
 
 def _format(cell: str) -> str | None:
     if cell.lower() in MISSING_WORDS:
         return cell
     if re.fullmatch(r"\d{5}(\.\d+)?", cell):
-        return dates.SERIAL_TIMES if "." in cell else dates.SERIAL_DAYS
-    return dates.own_format(cell)
+        return (dates.SERIAL_TIMES if "." in cell else dates.SERIAL_DAYS) + "\n"
+    return f"{form}\n" if (form := dates.own_format(cell)) else None
 
 
 def _is_day_first(
@@ -196,9 +206,11 @@ def _is_day_first(
     return bool(lead > 0)
 
 
-def _grid(curator: Curator, seconds: Confidential, share: float) -> tuple[float, Period | None]:
+def _grid(
+    curator: Curator, seconds: Confidential, zone: str, share: float
+) -> tuple[float, Period | None]:
     def coarsest(values: pl.Series) -> np.ndarray:
-        moments, cells = from_seconds(values), np.where(values.is_null(), -1, len(_GRIDS) - 1)
+        moments, cells = from_seconds(values, zone), np.where(values.is_null(), -1, len(_GRIDS) - 1)
         for number, every in reversed(list(enumerate(_GRIDS))):
             cells[(moments.dt.truncate(every) == moments).fill_null(False).to_numpy()] = number
         return cells

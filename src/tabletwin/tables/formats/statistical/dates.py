@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from functools import reduce
 
 import polars as pl
 
+from tabletwin.tables.values.lone_cells import lone_text
 from tabletwin.tables.values.precision import DAY, from_seconds, to_seconds
 
 
@@ -60,18 +62,25 @@ _SCALES = {
 }
 
 
-def to_temporal(numbers: pl.Series, display: str, suffix: str) -> pl.Series | None:
+def to_temporal(numbers: pl.Series, display: str, suffix: str, by_cell: bool) -> pl.Series | None:
     """Return the dates, times or durations that the numbers stand for, if their format says so."""
-    for scale in (scale for scale in _SCALES[suffix] if scale.has_format(display)):
-        seconds = (numbers.cast(pl.Float64) * scale.unit - scale.epoch).round(3)
-        moments = from_seconds(seconds)
-        if scale.dtype is pl.Duration:
-            return moments.to_physical().cast(pl.Duration("us"))
-        if scale.dtype is pl.Date and (seconds % DAY != 0).any():
-            continue
-        if scale.dtype is not pl.Time or seconds.is_between(0, DAY, closed="left").all():
-            return moments.cast(scale.dtype)
-    return None
+    readings = [_on_scale(numbers, one) for one in _SCALES[suffix] if one.has_format(display)]
+    if by_cell and readings:
+        return reduce(pl.Series.fill_null, (lone_text(values) for values, _ in readings))
+    return next((values for values, holds_all in readings if holds_all), None)
+
+
+def _on_scale(numbers: pl.Series, scale: TimeScale) -> tuple[pl.Series, bool]:
+    """A number that the scale cannot hold goes missing."""
+    seconds = (numbers.cast(pl.Float64) * scale.unit - scale.epoch).round(3)
+    if scale.dtype is pl.Duration:
+        return from_seconds(seconds).to_physical().cast(pl.Duration("us")), True
+    held = seconds
+    if scale.dtype is pl.Date:
+        held = seconds.set(seconds % DAY != 0, None)
+    elif scale.dtype is pl.Time:
+        held = seconds.set(~seconds.is_between(0, DAY, closed="left"), None)
+    return from_seconds(held).cast(scale.dtype), held.count() == seconds.count()
 
 
 def from_temporal(column: pl.Series, display: str, suffix: str) -> tuple[pl.Series, str]:

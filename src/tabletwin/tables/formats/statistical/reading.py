@@ -58,9 +58,13 @@ def open_statistical(path: Path, name: str, options: ReadOptions) -> RawTable:
         text = "\n".join(filter(None, chain(about.column_labels, *texts)))
         if not (options.encoding or text.isascii()):
             encoding = guess_encoding(io.BytesIO(text.encode("latin-1")))
+            if options.by_cell:
+                raise InputError(f"{name}: its encoding is a guess. Give --encoding {encoding}.")
             cells, about = _read(path, name, encoding, start)
             notes.append(f"Read as {encoding} text.")
-    read_columns = [_read_column(cells.pop(key), key, about, suffix) for key in list(cells)]
+    read_columns = [
+        _read_column(cells.pop(key), key, about, suffix, options.by_cell) for key in list(cells)
+    ]
     frame, plain = from_polars(pl.DataFrame([column for column, _ in read_columns]), name)
     forms = tuple(
         _with_labels(frame[form.name], replace(form, display=own.display, variable=own.variable))
@@ -96,7 +100,9 @@ def _read(path: Path, name: str, encoding: str | None, start: bytes) -> tuple[di
         raise InputError(f"{name}: the file is damaged or cut short. Save it again.") from None
 
 
-def _read_column(cells: list, key: str, about: Any, suffix: str) -> tuple[pl.Series, Form]:
+def _read_column(
+    cells: list, key: str, about: Any, suffix: str, by_cell: bool
+) -> tuple[pl.Series, Form]:
     """Return a column with its missing-value codes in it, and what the file says of it."""
     dtype = _TYPES.get(about.readstat_variable_types[key], pl.Int64)
     labels = about.variable_value_labels.get(key, {})
@@ -120,7 +126,7 @@ def _read_column(cells: list, key: str, about: Any, suffix: str) -> tuple[pl.Ser
         # These packages have no missing string but the empty one.
         return column.replace("", None), Form(key, variable=variable)
     form = Form(key, display=about.original_variable_types[key] or "", variable=variable)
-    temporal = to_temporal(without_codes(column, form), form.display, suffix)
+    temporal = to_temporal(without_codes(column, form), form.display, suffix, by_cell)
     if temporal is None:
         return column, form
     return temporal, replace(

@@ -31,9 +31,11 @@ from tabletwin.tables.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, ReadOp
 from tabletwin.tables.origin import Container, Dialect, Origin, type_name
 from tabletwin.tables.raw_table import RawTable, in_memory
 from tabletwin.tables.values.cells import plain_text, to_strings
+from tabletwin.tables.values.lone_cells import lone_text
 from tabletwin.tables.values.precision import DAY, from_seconds, to_seconds
 from tabletwin.wording import quoted
 
+_LONGEST_DURATION = 366 * DAY
 # What a damaged archive, or the XML in it, raises.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ParseError)
 
@@ -105,7 +107,8 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> RawTable:
         forms, columns = [], []
         for index, form in layout.forms([column.count() > 0 for column in body], name).items():
             display = displays.get(margin + index, "")
-            column, display = _read_column(body.to_series(index), display, read_as)
+            read = _read_cells if options.by_cell else _read_column
+            column, display = read(body.to_series(index), display, read_as)
             if spans := merged.get(margin + index):
                 column = _unmerged(column, (rows + layout.start).to_numpy(), spans)
             columns.append(column.alias(form.name))
@@ -138,12 +141,29 @@ def _read_column(
             text = plain_text(own).fill_null(text)
     if own.dtype not in (pl.String, pl.Null) and own.count() == text.count():
         return _narrowed(own), display
-    # As text, fastexcel cuts numbers to nine decimals.
+    return _with_exact_numbers(text, read_as), display
+
+
+def _read_cells(
+    text: pl.Series, _: str, read_as: Callable[[Any], pl.DataFrame]
+) -> tuple[pl.Series, str]:
+    """Times of day and durations are stored as the calendar's first days, and look alike."""
+    is_early = text.str.contains(STAMP) & (text < "1905")
+    if is_early.any():
+        spans = read_as("duration")[text.name]
+        seconds = to_seconds(spans)
+        text = _where(is_early & (seconds < _LONGEST_DURATION), lone_text(spans), text)
+        text = _where(is_early & (seconds < DAY), lone_text(from_seconds(seconds).dt.time()), text)
+    return _with_exact_numbers(text, read_as), ""
+
+
+def _with_exact_numbers(text: pl.Series, read_as: Callable[[Any], pl.DataFrame]) -> pl.Series:
+    """As text, fastexcel cuts numbers to nine decimals."""
     if (is_number := text.str.contains(r"^-?\d+(\.\d+)?$")).any() and len(read_as("float")):
         exact = read_as("float")[text.name]
         is_cut = is_number & (exact != text.cast(pl.Float64, strict=False))
         text = _where(is_cut, to_strings(exact), text)
-    return text, display
+    return text
 
 
 def _unmerged(column: pl.Series, rows: np.ndarray, spans: list[tuple[int, int]]) -> pl.Series:
