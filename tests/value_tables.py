@@ -109,6 +109,33 @@ def warehouse(rng, rows):
     )
 
 
+def contracts(rng, rows):
+    """A term in months, a cover that ends on the eve of the anniversary, and two kinds of age."""
+    start, term = pl.Series(working_days(rng, rows)), pl.Series(rng.choice([6, 12, 60], rows))
+    born = pl.Series(np.datetime64("1935-01-01") + rng.integers(20_000, size=rows))
+    year = pl.Series(rng.integers(1940, 2000, rows))
+    return pl.DataFrame(
+        {
+            "a": start,
+            "b": term,
+            "c": start.dt.offset_by(term.cast(str) + "mo"),
+            "d": start.dt.offset_by("1y").dt.offset_by("-1d"),
+            "e": start.dt.month_end(),
+            "f": born,
+            "g": ((start - born).dt.total_days() / 365.25).round(1),
+            "h": year,
+            "i": start.dt.year() - year,
+        }
+    )
+
+
+def flights(rng, rows):
+    """Clock times in digits, with their hour and minute. Some land after midnight."""
+    due, delay = 5 * rng.integers(72, 280, rows), rng.integers(-9, 200, rows)
+    plan, left = (minutes % 1440 // 60 * 100 + minutes % 60 for minutes in (due, due + delay))
+    return pl.DataFrame({"a": plan, "b": delay, "c": left, "d": due // 60, "e": due % 60})
+
+
 def sentinels(rng, rows):
     start, is_open = MONDAY + rng.integers(2000, size=rows), rng.random(rows) < 0.3
     end = np.where(is_open, np.datetime64("9999-12-31"), start + rng.integers(1, 400, rows))
@@ -200,6 +227,9 @@ FAULTS = [
     (split_dates, shuffled("c"), "a, b and c make a date"),
     (ages, moved("a", 60, DAYS), "c is the completed years from a to b"),
     (warehouse, shuffled("d"), "d is the hour and minute of a"),
+    (contracts, moved("c", 2, DAYS), "c is b (in months) after a"),
+    (contracts, moved("f", 90, DAYS), "g is the years of 365.25 days from f to a"),
+    (flights, moved("b", 2), "c is b (in minutes) after a, by the clock"),
     (sentinels, moved("d", 2, 50.0), "d is only ever the code 888.8 or 999.9"),
     (results, moved("b", 5, 0.01), "b keeps the range and precision of its a"),
     (codes, moved("a", 1), "values, with none between"),

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 import value_tables as tables
+from dateutil.relativedelta import relativedelta
 
 import tabletwin
 from tabletwin.tables.values.cycles import HOUR, MONTH, WEEK, Cycle
@@ -112,6 +113,26 @@ def test_columns_that_repeat_parts_of_a_timestamp_agree_with_it(generator):
     for time, date, month, clock in rows["a", "b", "c", "d"].rows():
         assert (date, month, clock) == (time.date(), int(f"{time:%Y%m}"), int(f"{time:%H%M}"))
     assert rows["f"].to_list() == [min(age, 80) for age in tables.whole_years(rows["e"], rows["a"])]
+
+
+def test_calendar_months_and_ages_with_decimals_add_up():
+    for a, b, c, d, e, f, g, h, i in twin(tables.contracts).rows():
+        assert a.weekday() < 5 and c == a + relativedelta(months=b)
+        assert (d, e) == (a + relativedelta(years=1, days=-1), a + relativedelta(day=31))
+        assert (g, i) == (pytest.approx((a - f).days / 365.25, abs=0.0501), a.year - h)
+
+
+def test_clock_times_in_digits_add_up_and_are_nobodys_key():
+    assert tabletwin.infer_schema(real(tables.flights)).kinds["a"] == "number"
+    for a, b, c, d, e in twin(tables.flights).rows():
+        due = dt.datetime(2024, 1, 1, d, e)
+        assert (a, c) == (int(f"{due:%H%M}"), int(f"{due + dt.timedelta(minutes=b):%H%M}"))
+
+
+def test_coordinates_need_not_be_neighbours():
+    apart = real(tables.towns).select("a", pl.int_range(ROWS).alias("between") % 3, "b")
+    rules = tabletwin.fit(apart, "copula", seed=0, entity="none").rules
+    assert "a and b lie near a place where real rows do" in rules
 
 
 def test_points_keep_to_a_coast():

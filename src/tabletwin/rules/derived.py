@@ -19,7 +19,7 @@ class FromDates(Solvable):
 
     @abstractmethod
     def count(self, table: Encoded) -> np.ndarray:
-        """Return the whole numbers that the target should be."""
+        """Return the numbers that the target should be."""
 
     def solve(self, table: Encoded, column: str) -> np.ndarray:
         return as_encoded(table.feature(column), self.count(table))

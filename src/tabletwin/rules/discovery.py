@@ -6,7 +6,9 @@ from tabletwin import progress, threads
 from tabletwin.privacy.holders import capped_rows, has_repeats, one_row_each
 from tabletwin.rules.allowed.scales import GroupScales
 from tabletwin.rules.base import Rule
+from tabletwin.rules.derived import FromDates
 from tabletwin.rules.kinds.date_part import DatePart
+from tabletwin.rules.kinds.identity import Identity
 from tabletwin.rules.kinds.registry import SEARCHES, VALUE_SEARCHES
 from tabletwin.rules.support import MAX_BROKEN, is_exact
 from tabletwin.tables.encoded import Encoded
@@ -52,7 +54,12 @@ def _is_implied(rule: Rule, earlier: list[Rule], incomplete: set[str]) -> bool:
     """Whether an earlier rule ties its columns together, as a total bounds its parts."""
     own = set(rule.columns)
     tied = (set(one.columns) for one in earlier if one.implies_others and one.exact >= rule.exact)
-    # So does a datetime all its parts.
+    if isinstance(rule, Identity) and any(rule.slacks[1:]):
+        # It only approximates a count that an earlier rule gives exactly.
+        counts = (one for one in earlier if isinstance(one, FromDates) and one.target in own)
+        if any(len(own & set(one.columns)) > 1 for one in counts):
+            return True
+    # A datetime ties all its parts together.
     parts = [one for one in earlier if isinstance(one, DatePart)]
     if any(own <= {n for p in parts if p.source == one.source for n in p.columns} for one in parts):
         return rule.may_be_implied

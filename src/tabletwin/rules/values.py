@@ -5,6 +5,10 @@ import numpy as np
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.values.cells import TRUTH
+from tabletwin.tables.values.precision import DAY
+
+# A column within these may hold years.
+YEARS = 1800, 2200
 
 
 def code_numbers(feature: Feature) -> np.ndarray | None:
@@ -60,4 +64,6 @@ def as_encoded(feature: Feature, wanted: np.ndarray, side: int = 0) -> np.ndarra
 def shown(feature: Feature, value: float) -> str:
     if feature.kind is not Kind.DATETIME:
         return f"{value:.12g}"
-    return str(np.datetime64(round(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
+    date, time = str(np.datetime64(round(value), "s")).split("T")
+    is_time_of_day = feature.step < DAY and 0 <= value < DAY
+    return time if is_time_of_day else f"{date} {time}".removesuffix(" 00:00:00")

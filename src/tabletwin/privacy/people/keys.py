@@ -109,7 +109,8 @@ def is_everyones_own(one: CodedColumn) -> bool:
 
 
 def _weigh(one: CodedColumn, agreement: Agreement) -> Key:
-    traits = Traits.of(one.codes, agreement.fixed, is_sorted=True)
+    own = [other for other in agreement.fixed if not _is_its_minute(one, other)]
+    traits = Traits.of(one.codes, own, is_sorted=True)
     if traits.is_calendar and Trait.OWN_DATE not in traits and one.is_dense:
         # A count of days fixes the date, and perhaps the weather.
         verdict = Verdict.DOUBT if traits.is_demographic else Verdict.CATEGORY
@@ -120,6 +121,13 @@ def _weigh(one: CodedColumn, agreement: Agreement) -> Key:
     if one.heading.has(STAFF) and not traits.is_lifelong:
         verdict = verdict.lowered()
     return Key(one, agreement.fixed, traits, tempered(verdict, [one], traits, agreement.columns))
+
+
+def _is_its_minute(key: CodedColumn, other: CodedColumn) -> bool:
+    """A clock time such as 1359 fixes its own last digits, which are nobody's age."""
+    if {key.column.kind, other.column.kind} != {Kind.NUMBER} or key.numeric_values[-1] > 2400:
+        return False
+    return bool((key.cells % 100 == other.cells).all())
 
 
 def _verdict_on_named(one: CodedColumn, traits: Traits, is_panel: bool) -> Verdict:

@@ -10,6 +10,7 @@ from tabletwin.rules import support
 from tabletwin.rules.allowed.base import AllowedValues, borderline_rows, nearest_of
 from tabletwin.rules.dials import Dial, dials, is_spanned
 from tabletwin.tables.encoded import Encoded
+from tabletwin.tables.values.cycles import HOUR, WEEK
 
 _MOST_DISTINCT = 2000
 # Rows with rare phases are lost to the twin, so a rule may leave out only this share.
@@ -29,6 +30,8 @@ class Phases(AllowedValues):
 
     @property
     def text(self) -> str:
+        if (self.dial.cycle.length, self.dial.grain) == (WEEK, HOUR):
+            return f"{self.column} keeps to each weekday's own hours"
         return f"the {self.dial.name} of {self.column} is always {self.dial.listed(self.cells)}"
 
     def refuses(self, values: np.ndarray) -> np.ndarray:

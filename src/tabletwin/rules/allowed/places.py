@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 from scipy.special import ndtr
@@ -16,6 +16,7 @@ from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
 
 _COARSEST_STEP, _MOST_DEGREES = 0.01, (90, 360)
+_COARSEST_APART, _MOST_APART = 0.001, 4
 # Cells to a side, and the empty ones around them. The finest grid that holds the points is used.
 _SIDES, _BORDER = (128, 64, 32, 16), 2
 # The share of real points that may be outside. A twin loses them, so its grid is coarser.
@@ -76,10 +77,12 @@ class Places(Rule):
 
 
 def find(table: Encoded, most_outside: float = _MOST_OUTSIDE) -> Iterator[Places]:
-    """Coordinates are neighbouring columns of degrees, with two decimals or more."""
-    few = support.some_rows(table, _SCREENED_ROWS)
-    for pair in pairwise(table.features):
-        if _are_degrees(pair, few):
+    """Coordinates are columns of degrees: neighbours, or the only few that are as precise."""
+    few, pairs = support.some_rows(table, _SCREENED_ROWS), list(pairwise(table.features))
+    fine = [one for one in table.features if _are_degrees((one, one), few, _COARSEST_APART)]
+    pairs += combinations(fine, 2) if len(fine) <= _MOST_APART else ()
+    for pair in dict.fromkeys(pairs):
+        if _are_degrees(pair, few, _COARSEST_STEP):
             names = pair[0].name, pair[1].name
             rule = _learn(few.select(names), names, most_outside)
             if rule and few is not table:
@@ -87,8 +90,8 @@ def find(table: Encoded, most_outside: float = _MOST_OUTSIDE) -> Iterator[Places
             yield from filter(None, [rule])
 
 
-def _are_degrees(pair: tuple[Feature, Feature], table: Encoded) -> bool:
-    if any(one.kind is not Kind.NUMBER or one.step > _COARSEST_STEP for one in pair):
+def _are_degrees(pair: tuple[Feature, Feature], table: Encoded, step: float) -> bool:
+    if any(one.kind is not Kind.NUMBER or one.step > step for one in pair):
         return False
     sizes = sorted(np.fmax.reduce(np.abs(table[one.name]), initial=0) for one in pair)
     return bool(sizes[1] > 1 and np.less_equal(sizes, _MOST_DEGREES).all())

@@ -11,7 +11,7 @@ from tabletwin.rules import support
 from tabletwin.rules.base import Rule
 from tabletwin.rules.planning import Planner
 from tabletwin.rules.steps import RepairBatch, Step
-from tabletwin.rules.values import as_encoded, is_numeric, numbers, unpooled
+from tabletwin.rules.values import YEARS, as_encoded, is_numeric, numbers, unpooled
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.values.cycles import MONTH, Cycle
 from tabletwin.tables.values.precision import DAY
@@ -20,7 +20,7 @@ from tabletwin.wording import listed
 _MONTHS = Cycle(MONTH, DAY, "UTC")
 _MONTH_NAMES = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
 # Without a year, 29 February is allowed.
-_LEAP_YEAR, _YEARS = 2000, (1800, 2200)
+_LEAP_YEAR = 2000
 # Columns of 1 to 12 and of 1 to 31 are likely a date, so few rows need show that they are.
 _LEAST_EXPECTED = 3
 _TRIES = 8
@@ -109,7 +109,7 @@ def find(table: Encoded) -> Iterator[CalendarDate]:
     table = support.some_rows(table, 20_000)
     ends = {one.name: _ends(table, one) for one in table.features}
     months = [name for name, (low, high) in ends.items() if 1 <= low < high <= 12]
-    years = [name for name, (low, high) in ends.items() if _YEARS[0] <= low <= high <= _YEARS[1]]
+    years = [name for name, (low, high) in ends.items() if YEARS[0] <= low <= high <= YEARS[1]]
     for day in (name for name, (low, high) in ends.items() if low == 1 and high in (30, 31)):
 
         def distance(name: str, day: str = day) -> int:

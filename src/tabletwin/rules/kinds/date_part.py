@@ -30,6 +30,9 @@ def _digits(*fields: pl.Series) -> pl.Series:
 _PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "date": lambda times: to_seconds(times.dt.date()),
     "time of day": lambda times: to_seconds(times.dt.time()),
+    "Monday of the week": lambda times: to_seconds(times.dt.date().dt.truncate("1w")),
+    "first day of the month": lambda times: to_seconds(times.dt.date().dt.month_start()),
+    "last day of the month": lambda times: to_seconds(times.dt.date().dt.month_end()),
     "year": lambda times: times.dt.year(),
     "year and month": lambda times: _digits(times.dt.year(), times.dt.month()),
     "week": lambda times: times.dt.week(),

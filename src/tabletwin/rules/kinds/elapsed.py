@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from tabletwin.rules import support
 from tabletwin.rules.base import Rule
 from tabletwin.rules.derived import FromDates
 from tabletwin.rules.kinds.order import Order
-from tabletwin.rules.values import is_numeric, number_matrix, numbers, shown
+from tabletwin.rules.values import YEARS, is_numeric, number_matrix, numbers, shown
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.values.cycles import HOUR, MINUTE, MONTH, WEEK, Cycle
@@ -37,15 +37,23 @@ def _whole(seconds: float, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return (end - start) // seconds
 
 
+def _exact(seconds: float, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    return (end - start) / seconds
+
+
 # Each way to count, with about the seconds in its unit. Of two that fit, the earlier is kept.
 _COUNTS: dict[str, tuple[float, Callable[[np.ndarray, np.ndarray], np.ndarray]]] = {
     "completed years": (_YEAR, partial(_completed, 12)),
     "calendar years": (_YEAR, partial(_crossed, 12)),
     "whole years of 365.25 days": (_YEAR, partial(_whole, _YEAR)),
     "whole years of 365 days": (_YEAR, partial(_whole, 365 * DAY)),
+    "years of 365.25 days": (_YEAR, partial(_exact, _YEAR)),
+    "years of 365 days": (_YEAR, partial(_exact, 365 * DAY)),
     "completed months": (_YEAR / 12, partial(_completed, 1)),
     "calendar months": (_YEAR / 12, partial(_crossed, 1)),
     "whole months of 30 days": (_YEAR / 12, partial(_whole, 30 * DAY)),
+    "months of 30.4375 days": (_YEAR / 12, partial(_exact, _YEAR / 12)),
+    "months of 30 days": (_YEAR / 12, partial(_exact, 30 * DAY)),
     "whole weeks": (WEEK, partial(_whole, WEEK)),
     "calendar days": (DAY, lambda start, end: end // DAY - start // DAY),
     "whole days": (DAY, partial(_whole, DAY)),
@@ -57,6 +65,7 @@ _COUNTS: dict[str, tuple[float, Callable[[np.ndarray, np.ndarray], np.ndarray]]]
 @dataclass(frozen=True)
 class Elapsed(FromDates):
     tag = "elapsed"
+    # A column of dates, or of years, such as those of birth.
     start: str
     # A column, or one date for all rows, such as that of a census.
     end: str | float
@@ -80,12 +89,20 @@ class Elapsed(FromDates):
     def count(self, table: Encoded) -> np.ndarray:
         clock = Cycle(DAY, 1e-3, table.feature(self.start).zone)
         end = clock.local(table[self.end]) if isinstance(self.end, str) else np.array([self.end])
-        counts = _COUNTS[self.unit][1](clock.local(table[self.start]), end) + self.offset
+        counts = _COUNTS[self.unit][1](clock.local(_dates(table, self.start)), end) + self.offset
         return counts if self.most is None else np.minimum(counts, self.most)
+
+    def broken(self, table: Encoded) -> np.ndarray:
+        feature = table.feature(self.target)
+        # An age with decimals may count from a timestamp's day, or from its moment.
+        slack = (feature.step or feature.is_categorical) / 2 + min(
+            DAY / _COUNTS[self.unit][0], 0.04
+        )
+        return np.abs(numbers(table, self.target) - self.count(table)) > slack
 
     def parts(self, table: Encoded) -> list[Rule]:
         """With the order, the generator learns the time between, and so what goes with it."""
-        if not isinstance(self.end, str):
+        if not isinstance(self.end, str) or table.feature(self.start).kind is not Kind.DATETIME:
             return [self]
         order = Order.of_times(table, self.start, self.end)
         return [self, order] if support.is_exact(order.broken(table), table.people) else [self]
@@ -93,23 +110,24 @@ class Elapsed(FromDates):
 
 def find(table: Encoded) -> Iterator[Elapsed]:
     dates = [one.name for one in table.features if one.kind is Kind.DATETIME][:_MOST_DATES]
-    wholes = [one.name for one in table.features if is_numeric(one) and one.name not in dates]
-    wholes = [name for name in wholes if table.feature(name).step in (0, 1)]
-    if not dates or not wholes:
+    counts = [one.name for one in table.features if is_numeric(one) and one.name not in dates]
+    if not dates or not counts:
         return
     sample, found = support.some_rows(table, 20_000), set[str]()
-    values = number_matrix(sample, wholes)
+    values = number_matrix(sample, counts)
     tops = np.fmax.reduce(values, axis=1)
+    are_years = (np.fmin.reduce(values, axis=1) >= YEARS[0]) & (tops <= YEARS[1])
+    years = [counts[at] for at in np.flatnonzero(are_years)][:_MOST_DATES]
     is_top = values == tops[:, None]
     values[is_top] = np.nan
-    for start, end in [*permutations(dates, 2), *((date, None) for date in dates)]:
-        spans = (sample[end] if end else 0) - sample[start]
+    for start, end in [*permutations(dates, 2), *product(years, dates), *product(dates, [None])]:
+        spans = (sample[end] if end else 0) - _dates(sample, start)
         rows = np.flatnonzero(~np.isnan(spans))
         rows = rows[:: len(rows) // _SCREENED_ROWS + 1]
         for at, length in _in_step(spans[rows], values[:, rows], bool(end)):
             # Days between two dates are a plain difference, and so an identity.
             is_plain = end and min(table.feature(one).step for one in (start, end)) >= length
-            if (target := wholes[at]) in found or is_plain:
+            if (target := counts[at]) in found or is_plain or (start in years and length < _YEAR):
                 continue
             own = sample.select(filter(None, (target, start, end)))
             own = own.take(~np.isnan(own.values).any(axis=1))
@@ -118,9 +136,16 @@ def find(table: Encoded) -> Iterator[Elapsed]:
             if are_enough(sample.people[is_top[at]]):
                 offers += [replace(rule, most=float(tops[at])) for rule in offers]
             rule = min(offers, key=lambda one: one.broken(own).sum())
-            if rule.is_supported(own, len(dates) ** 2 * len(wholes) * len(offers)):
+            if rule.is_supported(own, len(dates) ** 2 * len(counts) * len(offers)):
                 found.add(target)
                 yield rule
+
+
+def _dates(table: Encoded, name: str) -> np.ndarray:
+    """A year stands for its first day."""
+    if table.feature(name).kind is Kind.DATETIME:
+        return table[name]
+    return _MONTHS.join((numbers(table, name) - 1970) * 12, np.zeros(1))
 
 
 def _in_step(spans: np.ndarray, values: np.ndarray, has_end: bool) -> list[tuple[int, float]]:
@@ -142,9 +167,10 @@ def _offers(table: Encoded, target: str, start: str, end: str | None, unit: str)
     if end:
         return [Elapsed(target, start, end, unit, offset) for offset in (0.0, 1.0)]
     # The exact day would hang on two people's birthdays, so the roundest that fits comes first.
-    length = _COUNTS[unit][0]
+    length, count = _COUNTS[unit]
+    is_floored = count(np.zeros(1), np.ones(1)) == 0
     guesses = table[start] + numbers(table, target) * length
-    middle = np.median(guesses + length / 2) // DAY * DAY
+    middle = np.median(guesses + is_floored * length / 2) // DAY * DAY
     days = middle + DAY * np.arange(-32, 33)
     months, phases = _MONTHS.split(np.append(days, days[-1] + DAY))
     roundness = (phases == 0) * (1 + (months % 12 == 0))

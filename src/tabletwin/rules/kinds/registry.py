@@ -17,6 +17,7 @@ from tabletwin.rules.kinds import (
     elapsed,
     empty_region,
     identity,
+    later,
     lookup,
     missing,
     one_hot,
@@ -43,6 +44,7 @@ class RuleSearch(NamedTuple):
 SEARCHES = (
     RuleSearch(one_hot.find),
     RuleSearch(date_part.find),
+    RuleSearch(later.find),
     RuleSearch(elapsed.find),
     RuleSearch(calendar_date.find),
     RuleSearch(partial(dependency.find, (bands.find, lookup.find)), by_person=True),
