@@ -3,17 +3,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.linear_model import LinearRegression
 
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.synthesis.generators.trees import balance
-from tabletwin.synthesis.generators.trees.bins import Bins
+from tabletwin.synthesis.generators.trees.bins import Bins, interpolate
 from tabletwin.synthesis.generators.trees.boosting.fitting import boost
 from tabletwin.synthesis.generators.trees.boosting.forest import Forest
 from tabletwin.synthesis.generators.trees.exclusions import as_bits, rule_out
 from tabletwin.synthesis.generators.trees.smooth.cells import CellEffects
-from tabletwin.synthesis.generators.trees.smooth.mixture import Mixture
+from tabletwin.synthesis.generators.trees.smooth.design import Design
+from tabletwin.synthesis.generators.trees.smooth.kernels import fill_gradient
+from tabletwin.synthesis.generators.trees.smooth.network import MixtureNetwork
 from tabletwin.synthesis.generators.trees.smooth.ridge import fit_ridge
 from tabletwin.synthesis.generators.trees.symbol_tree import SymbolTree, TreeWalk
 from tabletwin.tables.encoded import Feature
@@ -50,22 +52,46 @@ def test_boosting_keeps_next_to_nothing_of_noise():
     assert len(boosted.pruned(0.5)[0][0]) <= 2
 
 
-def test_mixture_likelihoods_equal_scipys_and_slopes_equal_finite_differences():
-    rng = np.random.default_rng(0)
-    outputs, line, lows = rng.normal(0, 0.4, (30, 9)), rng.normal(size=30), rng.normal(size=30)
-    highs = lows + rng.uniform(0.01, 1, 30)
+def test_the_networks_mixtures_equal_scipys_and_its_gradient_equals_finite_differences():
+    rng, widths, rows = np.random.default_rng(0), np.array([3, 1]), np.arange(300, dtype=np.uint32)
+    flags = rng.integers(widths + 1, size=(300, 2)).T.astype(np.uint8, order="C")
+    design = Design(flags, widths, rng.normal(size=(2, 300)).astype(np.float32))
+    plain = np.column_stack([np.eye(4)[flags[0], :3], flags[1] == 0, design.numbers.T])
+    weights, line = (rng.normal(0, 0.4, size).astype(np.float32) for size in (119, 7))
+    lows = rng.normal(size=300).astype(np.float32)
+    highs = lows + np.exp(rng.uniform(-7, 0, 300)).astype(np.float32)
 
-    def likelihoods(outputs):
-        return Mixture.of(outputs, line, 0.8).log_likelihoods(lows, highs)
+    def layers(vector):
+        return vector[:35].reshape(7, 5), vector[35:65].reshape(6, 5), vector[65:].reshape(6, 9)
 
-    mixture = Mixture.of(outputs, line, 0.8)
-    parts = stats.logistic(mixture.centres, mixture.scales)
-    masses = (mixture.weights * (parts.cdf(highs) - parts.cdf(lows))).sum(axis=0)
-    assert likelihoods(outputs) == pytest.approx(np.log(masses), abs=1e-3)
-    slopes = [
-        (likelihoods(outputs - h) - likelihoods(outputs + h)) / 2e-6 for h in 1e-6 * np.eye(9)
-    ]
-    assert mixture.loss_slopes(lows, highs, 0.8) == pytest.approx(np.array(slopes).T, abs=1e-2)
+    def below(vector, cuts):
+        values = plain
+        for at, layer in enumerate(layers(vector)):
+            values = (values.clip(min=0) if at else values) @ layer[:-1] + layer[-1]
+        logits, shifts, log_scales = np.split(values.T, 3)
+        centres = plain @ line[:-1] + line[-1] + 2 * shifts
+        parts = stats.logistic.cdf(cuts, centres, 0.55 * 2 * np.exp(log_scales))
+        return (softmax(logits, axis=0) * parts).sum(axis=0)
+
+    def likelihoods(vector):
+        return np.log(below(vector, highs) - below(vector, lows))
+
+    mixture = MixtureNetwork(line, np.array([2.0]), np.array([5, 3]), weights).mixture(design)
+    assert (design.dense() == plain).all()
+    assert mixture.below(np.arange(300), lows) == pytest.approx(below(weights, lows), abs=1e-5)
+    assert mixture.log_likelihoods(lows, highs) == pytest.approx(likelihoods(weights), abs=0.01)
+    gradient, given = np.empty_like(weights), (tuple(design), design.times(line), np.float32(2))
+    fill_gradient(layers(weights), *given, rows, np.array([lows, highs]), layers(gradient))
+    steps = 1e-6 * np.eye(119)
+    slopes = [(likelihoods(weights - h) - likelihoods(weights + h)).sum() / 2e-6 for h in steps]
+    assert gradient == pytest.approx(slopes, abs=0.02)
+
+
+@given(st.lists(st.integers(-50, 50), min_size=1, max_size=40, unique=True))
+def test_interpolation_equals_numpys(knots):
+    rng, knots = np.random.default_rng(0), np.sort(knots).astype(float)
+    values, heights = np.r_[rng.uniform(-60, 60, 600), knots], rng.normal(size=len(knots))
+    assert interpolate(values, knots, heights) == pytest.approx(np.interp(values, knots, heights))
 
 
 def test_a_line_equals_least_squares_where_the_signal_is_clear_and_shrinks_where_there_is_none():
@@ -84,13 +110,14 @@ def test_the_branches_lead_to_each_symbol_with_its_own_share(counts, apart):
     counts = np.array(counts, float)
     branches = SymbolTree.halving(counts, apart)
     walk = TreeWalk(branches, np.arange(len(counts)), None, np.zeros(len(counts)))
-    chances = np.ones(len(counts))
+    chances, found = np.ones(len(counts)), np.full(len(counts), -1)
     while len(walk.rows):
         answers = walk.rows >= branches.middles[walk.at_branch]
-        chances[walk.rows] *= expit(np.where(answers, 1, -1) * walk.smooth_logits())
-        rows, symbols = walk.advance(answers)
-        assert (rows == symbols).all()
-    assert chances == pytest.approx(counts / counts.sum())
+        odds = walk.smooth_odds()
+        chances[walk.rows] *= np.where(answers, odds, 1) / (1 + odds)
+        walk.advance(answers, found)
+    assert (found == np.arange(len(counts))).all()
+    assert chances == pytest.approx(counts / counts.sum(), rel=1e-5)
 
 
 def test_balancing_keeps_each_rows_chance_and_evens_out_every_group():
@@ -128,10 +155,9 @@ def test_a_row_gets_only_a_symbol_that_it_is_allowed(symbols):
     is_allowed[np.arange(500), rng.integers(symbols, size=500)] = True
     walk, found = TreeWalk(branches, np.arange(500), None, np.zeros(symbols)), np.zeros(500, int)
     while len(walk.rows):
-        logits = walk.smooth_logits()
-        rule_out(logits, walk.rows, walk.at_branch, branches.spans, as_bits(is_allowed))
-        rows, settled = walk.advance(rng.logistic(size=len(logits)) < logits)
-        found[rows] = settled
+        odds = walk.smooth_odds()
+        rule_out(odds, walk.rows, walk.at_branch, branches.spans, as_bits(is_allowed))
+        walk.advance(rng.random(len(odds)) < odds / (1 + odds), found)
     assert is_allowed[np.arange(500), found].all()
 
 

@@ -9,8 +9,10 @@ from scipy.special import ndtri
 
 from tabletwin.privacy.histogram import HEAPS, Histogram, heaping
 from tabletwin.privacy.numbers import RealNumbers
+from tabletwin.stats.compiling import kernel
 
 _FAR = 8.0  # the normal score that stands for infinity
+_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -74,4 +76,32 @@ class Bins:
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         """Map values, on the grid or off it, smoothly to normal scores."""
-        return np.interp(values, self.middles, self.centres)
+        return interpolate(values, self.middles, self.centres)
+
+
+def interpolate(values: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """As `np.interp`, which takes five times as long on values that are in no order."""
+    if knots.shape != heights.shape or knots.ndim != 1:
+        raise ValueError("the knots do not match their heights")
+    found, gaps = np.array(values, np.float64), np.diff(knots)
+    slopes = np.append(np.diff(heights) / np.where(gaps > 0, gaps, np.inf), 0)
+    _interpolate(found.clip(knots[0], knots[-1], out=found), knots, heights, slopes)
+    return found
+
+
+@kernel()
+def _interpolate(
+    values: np.ndarray, knots: np.ndarray, heights: np.ndarray, slopes: np.ndarray
+) -> None:
+    """A block of values is bisected in step and with no branch, so none waits for another."""
+    places = np.empty(_BLOCK, np.uint32)
+    for start in range(0, len(values), _BLOCK):
+        own, left = values[start : start + _BLOCK], len(knots)
+        places.fill(0)
+        while left > 1:
+            half = np.uint32(left // 2)
+            for i in range(len(own)):
+                places[i] += half * (knots[places[i] + half] <= own[i])
+            left -= left // 2
+        for i in range(len(own)):
+            own[i] = heights[places[i]] + slopes[places[i]] * (own[i] - knots[places[i]])

@@ -10,12 +10,12 @@ from tabletwin.synthesis.generators.trees import balance
 from tabletwin.synthesis.generators.trees.boosting.forest import Forest
 from tabletwin.synthesis.generators.trees.exclusions import is_set, rule_out
 from tabletwin.synthesis.generators.trees.inputs import Inputs
-from tabletwin.synthesis.generators.trees.smooth.mixture import sigmoid
 from tabletwin.synthesis.generators.trees.smooth.model import Prediction, SmoothModel
 from tabletwin.synthesis.generators.trees.symbol_tree import SymbolTree, TreeWalk
 from tabletwin.synthesis.generators.trees.symbols import Symbols
 
 _TRIES = 4
+_MOST_LOGIT = 40
 _SHIFT_DAMPING, _SHIFTS_AFTER_RULING_OUT = 10.0, 3
 
 
@@ -51,17 +51,17 @@ class ColumnModel:
         (walk, codes), found = self._start(inputs, count), np.zeros(count, np.int64)
         groups = balance.strata(codes, rng) if is_balanced else None
         while len(walk.rows):
-            at_branch, logits = walk.at_branch, self._logits(walk, codes)
+            odds = self._odds(walk, codes)
             if allowed is not None:
-                rule_out(logits, walk.rows, at_branch, self.branches.spans, allowed)
+                rule_out(odds, walk.rows, walk.at_branch, self.branches.spans, allowed)
             for _ in range(keep_shares * (1 if allowed is None else _SHIFTS_AFTER_RULING_OUT)):
-                logits += self.branches.shifts(at_branch, logits, _SHIFT_DAMPING)[at_branch]
+                walk.shift(odds, _SHIFT_DAMPING)
+            chances = odds / (1 + odds)
             if groups is None:
-                answers = rng.random(len(logits), np.float32) < sigmoid(logits)
+                answers = rng.random(len(odds), np.float32) < chances
             else:
-                answers = balance.answer(at_branch, sigmoid(logits), groups, walk.rows, rng)
-            rows, symbols = walk.advance(answers)
-            found[rows] = symbols
+                answers = balance.answer(walk.at_branch, chances, groups, walk.rows, rng)
+            walk.advance(answers, found)
         return found
 
     def redraw_ruled_out(
@@ -83,7 +83,8 @@ class ColumnModel:
         (walk, codes), chances = self._start(inputs, len(found)), np.ones(len(found))
         while len(walk.rows):
             answers = found[walk.rows] >= self.branches.middles[walk.at_branch]
-            chances[walk.rows] *= sigmoid(np.where(answers, 1, -1) * self._logits(walk, codes))
+            odds = self._odds(walk, codes)
+            chances[walk.rows] *= np.where(answers, odds, 1) / (1 + odds)
             walk.advance(answers)
         return chances
 
@@ -93,6 +94,7 @@ class ColumnModel:
         walk = TreeWalk(self.branches, np.arange(count), expected.mixture, self.symbols.edges)
         return walk, given.coded(expected.guesses)
 
-    def _logits(self, walk: TreeWalk, codes: np.ndarray) -> np.ndarray:
-        trees = self.forest.predict(codes, walk.rows, walk.at_branch)
-        return walk.smooth_logits() + self.constants[walk.at_branch] + trees
+    def _odds(self, walk: TreeWalk, codes: np.ndarray) -> np.ndarray:
+        logits = self.forest.predict(codes, walk.rows, walk.at_branch)
+        logits += walk.spread(self.constants)
+        return walk.smooth_odds() * np.exp(logits.clip(-_MOST_LOGIT, _MOST_LOGIT))

@@ -90,17 +90,17 @@ class TrainingColumn:
         least = max(_LEAST_BRANCH_SHARE * len(found), min(len(found) / 4, _LEAST_BRANCH_ROWS))
         walk = TreeWalk(branches, rows, expected.mixture, symbols.edges)
         while len(walk.rows):
-            at_branch, logits = walk.at_branch, walk.smooth_logits()
+            at_branch, odds = walk.at_branch, walk.smooth_odds()
             answers = found[walk.rows] >= branches.middles[at_branch]
             for _ in range(_CALIBRATIONS if expected.mixture else 0):
-                constants += branches.shifts(at_branch, logits + constants[at_branch], damping=1)
+                constants += walk.shift(odds, damping=1)
             for number in np.flatnonzero(np.bincount(at_branch) >= least).tolist():
                 own = slice(*np.searchsorted(at_branch, [number, number + 1]))
                 reaching = walk.rows[own]
                 training_rows = int((~is_validation[reaching]).sum())
                 share = len(reaching) / len(found)
                 if len(self.parents) and 0 < training_rows < len(reaching):
-                    start = logits[own] + constants[number]
+                    start = np.log(odds[own])
                     trees = boost(
                         codes[reaching],
                         answers[own],

@@ -14,7 +14,7 @@ from tabletwin.stats.compiling import kernel
 from tabletwin.synthesis.generators.trees.symbols import Symbols
 from tabletwin.tables.encoded import Encoded
 
-_CERTAIN = 40.0
+_CERTAIN = 1e20
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def is_set(bits: np.ndarray, symbols: np.ndarray) -> np.ndarray:
 
 @kernel()
 def rule_out(
-    logits: np.ndarray,
+    odds: np.ndarray,
     rows: np.ndarray,
     at_branch: np.ndarray,
     spans: np.ndarray,
@@ -64,7 +64,7 @@ def rule_out(
         first, middle, end = spans[at_branch[i]]
         may_be_yes = _any_set(allowed, rows[i], middle, end)
         if may_be_yes != _any_set(allowed, rows[i], first, middle):
-            logits[i] = _CERTAIN if may_be_yes else -_CERTAIN
+            odds[i] = _CERTAIN if may_be_yes else 0
 
 
 @kernel(inline="always")

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tabletwin.synthesis.generators.trees.smooth.design import Design
 from tabletwin.synthesis.generators.trees.smooth.mixture import sigmoid
 
 _GUESS_CODES = 64
@@ -11,21 +12,26 @@ _GUESS_CODES = 64
 
 class Inputs(NamedTuple):
     codes: np.ndarray  # uint8 [input, row], for trees
-    flags: np.ndarray  # bool [flag, row]: a category, a frequent number, missing, or a repeat
+    flags: np.ndarray  # as in a `Design`: a category, a frequent number, missing, or a repeat
     views: np.ndarray  # float32 [view, number, row]; see `Symbols.view`
+    widths: tuple[int, ...] = ()
 
     @classmethod
     def join(cls, parts: "list[Inputs]", rows: int) -> "Inputs":
         codes, views = np.empty((0, rows), np.uint8), np.empty((3, 0, rows), np.float32)
-        fields = zip(cls(codes, codes.astype(bool), views), *parts, strict=True)
-        return cls(*(np.concatenate(field, axis=-2) for field in fields))
+        *arrays, widths = zip(cls(codes, codes, views), *parts, strict=True)
+        codes, flags, views = (np.concatenate(field, axis=-2) for field in arrays)
+        return cls(codes, flags, views, sum(widths, ()))
 
     def take(self, rows: np.ndarray) -> "Inputs":
-        return Inputs(*(field.take(rows, axis=-1) for field in self))
+        codes, flags, views = (field.take(rows, axis=-1) for field in self[:3])
+        return Inputs(codes, flags, views, self.widths)
 
-    def dense(self, view: int, guesses: list[np.ndarray]) -> np.ndarray:
-        """Return [row, input] for linear models and networks. Guesses are at the normal score."""
-        return np.vstack([self.flags, self.views[view], *guesses], dtype=np.float32).T
+    def design(self, view: int, guesses: list[np.ndarray]) -> Design:
+        """Guesses are at the normal score."""
+        numbers = self.views[view]
+        numbers = np.vstack([numbers, *guesses], dtype=np.float32) if guesses else numbers
+        return Design(self.flags, np.array(self.widths, np.int64), np.ascontiguousarray(numbers))
 
     def coded(self, guesses: list[np.ndarray]) -> np.ndarray:
         """Return [row, input] for trees."""

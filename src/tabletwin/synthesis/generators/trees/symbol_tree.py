@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.synthesis.generators.trees.smooth.mixture import Mixture, sigmoid
+from tabletwin.stats.compiling import kernel
+from tabletwin.synthesis.generators.trees.smooth.mixture import Mixture
 
 # The share of a smooth distribution that is given over to the column's own, so that no symbol is
 # left with nothing but rounding error.
@@ -50,17 +51,14 @@ class SymbolTree:
     def middles(self) -> np.ndarray:
         return self.spans[:, 1].copy()
 
-    @property
+    @cached_property
     def shares(self) -> np.ndarray:
         """Each branch's share of yes among the real rows."""
         return self.masses[:, 1] / self.masses.sum(axis=1)
 
-    def shifts(self, at_branch: np.ndarray, logits: np.ndarray, damping: float) -> np.ndarray:
-        """Return each branch's Newton step, in logits, from its rows' chances towards its share."""
-        chances = sigmoid(logits)
-        short = np.bincount(at_branch, self.shares[at_branch] - chances, len(self))
-        curvature = np.bincount(at_branch, chances * (1 - chances), len(self))
-        return np.clip(short / (curvature + damping), -2, 2)
+    @cached_property
+    def floors(self) -> np.ndarray:
+        return (_FLOOR * np.sqrt(self.masses)).astype(np.float32)
 
 
 class TreeWalk:
@@ -76,28 +74,122 @@ class TreeWalk:
         self._cuts = edges[branches.middles].astype(np.float32)
         self.rows = rows if len(branches) else rows[:0]
         self.at_branch = np.zeros(len(self.rows), np.int64)
+        # Where the rows of each branch at hand start, and where the last one's end.
+        self._bounds = np.array([0, len(self.rows)], np.uint64)
         # The mixture's mass below the start and below the end of each row's span.
         self._start = self._middle = np.zeros(len(self.rows), np.float32)
         self._end = np.ones(len(self.rows), np.float32)
 
-    def smooth_logits(self) -> np.ndarray:
-        """Return the logits of yes before any tree has its say. Call it once a level."""
-        no, yes = self._branches.masses.T
-        if self._mixture is None or np.isnan(self._cuts[self.at_branch[0]]):
-            self._middle = self._start
-            return np.log(yes / no)[self.at_branch]
-        below = self._mixture.below(self.rows, self._cuts[self.at_branch])
-        self._middle = np.clip(below, self._start, self._end)
-        above = self._end - self._middle + _FLOOR * np.sqrt(yes)[self.at_branch]
-        return np.log(above / (self._middle - self._start + _FLOOR * np.sqrt(no)[self.at_branch]))
+    def spread(self, by_branch: np.ndarray) -> np.ndarray:
+        """Give each row its branch's value."""
+        return by_branch.astype(np.float32, copy=False).take(self.at_branch)
 
-    def advance(self, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Go down a level. Return the rows that are thereby settled, and their symbols."""
-        follows = self._branches.follows.ravel()[2 * self.at_branch + answers]
-        settled, going = np.flatnonzero(follows < 0), np.flatnonzero(follows >= 0)
-        done = self.rows[settled], ~follows[settled]
-        going = going[np.argsort(follows[going].astype(np.uint16), kind="stable")]
-        self._start = np.where(answers, self._middle, self._start)[going]
-        self._end = np.where(answers, self._end, self._middle)[going]
-        self.rows, self.at_branch = self.rows[going], follows[going]
-        return done
+    def smooth_odds(self) -> np.ndarray:
+        """Return the odds of yes before any tree has its say. Call it once a level."""
+        if self._mixture is None or np.isnan(self._cuts[self.at_branch[0]]):
+            no, yes = self._branches.masses.T
+            self._middle = self._start
+            return self.spread(yes / no)
+        self._middle = self._mixture.below(self.rows, self.spread(self._cuts))
+        spans = self._start, self._middle, self._end
+        return _odds(self._bounds, self.at_branch, self._branches.floors, *spans)
+
+    def shift(self, odds: np.ndarray, damping: float) -> np.ndarray:
+        """Move each branch's odds a Newton step towards its share. Return the steps, in logits."""
+        steps = np.zeros(len(self._branches))
+        _shift(self._bounds, self.at_branch, self._branches.shares, float(damping), odds, steps)
+        return steps
+
+    def advance(self, answers: np.ndarray, found: np.ndarray | None = None) -> None:
+        """Go down a level. The rows that are thereby settled get their symbols in `found`."""
+        level = self._bounds, self.at_branch, self.rows, self._start, self._middle, self._end
+        found = np.empty(0, np.int64) if found is None else found
+        self._bounds, self.at_branch, self.rows, self._start, self._end = _advance(
+            *level, self._branches.follows, answers, found
+        )
+
+
+@kernel(fastmath=True, error_model="numpy")
+def _odds(
+    bounds: np.ndarray,
+    at_branch: np.ndarray,
+    floors: np.ndarray,
+    start: np.ndarray,
+    middle: np.ndarray,
+    end: np.ndarray,
+) -> np.ndarray:
+    odds = np.empty(len(middle), np.float32)
+    for run in range(len(bounds) - 1):
+        branch = at_branch[bounds[run]]
+        no, yes = floors[branch, 0], floors[branch, 1]
+        for i in range(bounds[run], bounds[run + 1]):
+            middle[i] = min(max(middle[i], start[i]), end[i])
+            odds[i] = max(end[i] - middle[i], np.float32(0)) + yes
+            odds[i] /= max(middle[i] - start[i], np.float32(0)) + no
+    return odds
+
+
+@kernel(fastmath=True, error_model="numpy")
+def _shift(
+    bounds: np.ndarray,
+    at_branch: np.ndarray,
+    shares: np.ndarray,
+    damping: float,
+    odds: np.ndarray,
+    steps: np.ndarray,
+) -> None:
+    for run in range(len(bounds) - 1):
+        branch, short, curvature = at_branch[bounds[run]], 0.0, damping
+        for i in range(bounds[run], bounds[run + 1]):
+            chance = odds[i] / (np.float32(1) + odds[i])
+            short += shares[branch] - chance
+            curvature += chance * (1.0 - chance)
+        steps[branch] = min(max(short / curvature, -2.0), 2.0)
+        factor = np.float32(np.exp(steps[branch]))
+        for i in range(bounds[run], bounds[run + 1]):
+            odds[i] *= factor
+
+
+@kernel()
+def _advance(
+    bounds: np.ndarray,
+    at_branch: np.ndarray,
+    rows: np.ndarray,
+    start: np.ndarray,
+    middle: np.ndarray,
+    end: np.ndarray,
+    follows: np.ndarray,
+    answers: np.ndarray,
+    found: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """Part each branch's rows by their answers. Children are numbered in their parents' order."""
+    size, runs = len(rows), 0
+    new_bounds, picked = np.zeros(2 * len(bounds), np.uint64), np.empty(size + 1, np.uint32)
+    new_branch, new_rows = np.empty(size, np.int64), np.empty(size, np.int64)
+    new_start, new_end = np.empty(size, np.float32), np.empty(size, np.float32)
+    for run in range(len(bounds) - 1):
+        for answer in range(2):
+            first = last = new_bounds[runs]
+            for i in range(bounds[run], bounds[run + 1]):
+                picked[last] = i
+                last += np.uint64(answers[i] == answer)
+            child = follows[at_branch[bounds[run]], answer]
+            if child < 0:
+                for at in range(first, last if len(found) else first):
+                    found[rows[picked[at]]] = ~child
+            elif first < last:
+                lows, highs = (middle, end) if answer else (start, middle)
+                for at in range(first, last):
+                    i = picked[at]
+                    new_branch[at], new_rows[at] = child, rows[i]
+                    new_start[at], new_end[at] = lows[i], highs[i]
+                runs += 1
+                new_bounds[runs] = last
+    going = slice(new_bounds[runs])
+    return (
+        new_bounds[: runs + 1],
+        new_branch[going],
+        new_rows[going],
+        new_start[going],
+        new_end[going],
+    )

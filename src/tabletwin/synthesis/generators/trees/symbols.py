@@ -8,7 +8,7 @@ import numpy as np
 
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.records import stored_as
-from tabletwin.synthesis.generators.trees.bins import Bins
+from tabletwin.synthesis.generators.trees.bins import Bins, interpolate
 from tabletwin.synthesis.generators.trees.boosting.kernels import CODES
 from tabletwin.synthesis.generators.trees.inputs import Inputs
 from tabletwin.synthesis.generators.trees.ordering import category_order
@@ -109,14 +109,17 @@ class Symbols:
         codes = [self._codes[indices + 1]]
         if len(self.repeats):
             codes.append(np.minimum(symbols, self.apart))
-        flags = np.vstack(
-            [self._flagged[:, None] == indices, np.arange(self.apart)[:, None] == symbols]
-        )
+        groups = [
+            (self._flags[indices], len(self._flagged)),
+            (np.minimum(symbols, self.apart), self.apart),
+        ]
+        flags = np.array([own for own, width in groups if width], np.uint8)
+        flags, widths = flags.reshape(len(flags), len(values)), [width for _, width in groups]
         views = np.empty((3, 0, len(values)), np.float32)
         if not self.feature.is_categorical:
             views = np.array([[self.view(view, values)] for view in range(3)], np.float32)
             views[..., is_missing] = 0
-        return Inputs(np.array(codes, np.uint8), flags, views)
+        return Inputs(np.array(codes, np.uint8), flags, views, tuple(filter(None, widths)))
 
     def view(self, view: int, values: np.ndarray) -> np.ndarray:
         """Standardise numbers: by normal score (0), plainly (1) or in logarithms (2)."""
@@ -139,7 +142,7 @@ class Symbols:
 
     def scores_from(self, view: int, standardised: np.ndarray) -> np.ndarray:
         knots = self.view(view, self.bins.middles)
-        return np.interp(standardised, knots, self.bins.centres).astype(np.float32)
+        return interpolate(standardised, knots, self.bins.centres).astype(np.float32)
 
     @property
     def _numbered_repeats(self) -> list[tuple[int, np.ndarray]]:
@@ -155,6 +158,13 @@ class Symbols:
         weights = np.minimum(counts, counts.sum() / codes)
         indices = (np.cumsum(weights) - weights / 2) / weights.sum() * codes
         return np.append(0, 1 + indices.astype(np.int64))
+
+    @cached_property
+    def _flags(self) -> np.ndarray:
+        """Each bin's place in `_flagged`, or the place past its end. Missing is last."""
+        places = np.full(len(self.bins) + 1, len(self._flagged), np.uint8)
+        places[self._flagged] = np.arange(len(self._flagged))
+        return places
 
     @cached_property
     def _flagged(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Fitted trees as plain arrays, which can be checked before a model file's trees are walked."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -38,11 +39,15 @@ class Forest:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @cached_property
+    def _last_input(self) -> int:
+        return int(self.nodes[..., INPUT].max())
+
     def predict(self, codes: np.ndarray, rows: np.ndarray, models: np.ndarray) -> np.ndarray:
-        """Give each of `rows` to its model. It is fastest with a model's rows side by side."""
+        """Give each of `rows` to its model. The `models` are in rising order."""
         found = np.zeros(len(rows), np.float32)
         if len(self.nodes) and len(rows):
-            if self.nodes[..., INPUT].max() >= codes.shape[1] or models.max() >= len(self):
+            if self._last_input >= codes.shape[1] or models[-1] >= len(self):
                 raise ValueError("the trees do not fit their inputs")
             predict(codes, rows, models, self.nodes, self.leaves, self.starts, found)
         return found

@@ -13,7 +13,7 @@ INPUT, LOW, HIGH, CHILD = range(4)
 NODES = 15
 CODES = 128
 
-_BLOCK = 1024
+_BLOCK = 64
 _SHRINKAGE = 1.0
 _MIN_GAIN, _MIN_GAIN_A_PENALTY = 1.0, 5.0
 _MIN_LEAF_ROWS = 8
@@ -51,21 +51,43 @@ def predict(
     starts: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    columns, reached = np.empty((codes.shape[1], _BLOCK), np.uint8), np.empty(_BLOCK, np.uint8)
+    """Rows go in blocks of one fixed size, so that a node is a few vector instructions."""
+    columns, reached = np.zeros((codes.shape[1], _BLOCK), np.uint8), np.empty(_BLOCK, np.uint8)
+    # Which block each of the columns was last gathered for.
+    totals, gathered = np.empty(_BLOCK, np.float32), np.full(codes.shape[1], -1)
     first = 0
     while first < len(rows):
-        model, count = models[first], 1
-        while count < _BLOCK and first + count < len(rows) and models[first + count] == model:
-            count += 1
-        if starts[model] < starts[model + 1]:
-            for i in range(count):
-                for k in range(codes.shape[1]):
-                    columns[k, i] = codes[rows[first + i], k]
-        totals = found[first : first + count]
+        model, count = models[first], min(_BLOCK, len(rows) - first)
+        if models[first + count - 1] != model:
+            count = 1
+            while models[first + count] == model:
+                count += 1
+        for i in range(_BLOCK):
+            totals[i] = 0
         for tree in range(starts[model], starts[model + 1]):
-            _reach_leaves(columns, nodes[tree], reached, count)
-            for i in range(count):
-                totals[i] += leaves[tree, reached[i]]
+            for i in range(_BLOCK):
+                reached[i] = 0
+            last = 0
+            for at in range(NODES):
+                node, child, k = np.uint8(at), nodes[tree, at, CHILD], nodes[tree, at, INPUT]
+                if at > last:
+                    break
+                if not child:
+                    leaf = leaves[tree, at]
+                    for i in range(_BLOCK):
+                        totals[i] += leaf if reached[i] == node else np.float32(0)
+                    continue
+                if gathered[k] != first:
+                    gathered[k] = first
+                    for i in range(count):
+                        columns[k, i] = codes[np.uint64(rows[np.uint64(first + i)]), k]
+                low, high, other = nodes[tree, at, LOW], nodes[tree, at, HIGH], np.uint8(child + 1)
+                last = max(last, child + 1)
+                for i in range(_BLOCK):
+                    goes = child if (columns[k, i] >= low) & (columns[k, i] <= high) else other
+                    reached[i] = goes if reached[i] == node else reached[i]
+        for i in range(count):
+            found[np.uint64(first + i)] = totals[i]
         first += count
 
 

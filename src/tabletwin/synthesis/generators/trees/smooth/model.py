@@ -11,7 +11,7 @@ from tabletwin.synthesis.generators.trees.memorisation import Gain
 from tabletwin.synthesis.generators.trees.smooth.cells import CellEffects
 from tabletwin.synthesis.generators.trees.smooth.mixture import Mixture
 from tabletwin.synthesis.generators.trees.smooth.network import MixtureNetwork, Targets
-from tabletwin.synthesis.generators.trees.smooth.ridge import apply_linear, fit_ridge
+from tabletwin.synthesis.generators.trees.smooth.ridge import fit_ridge
 from tabletwin.synthesis.generators.trees.symbols import Symbols
 
 _LEAST_ROWS_FOR_CELLS = 500
@@ -31,8 +31,8 @@ class Prediction:
     def of(cls, network: MixtureNetwork | None, given: Inputs, guesses: list[np.ndarray]) -> Self:
         if network is None:
             return cls(None, guesses)
-        mixture = network.mixture(given.dense(0, guesses))
-        return cls(mixture, [*guesses, mixture.mean()])
+        mixture = network.mixture(given.design(0, guesses))
+        return cls(mixture, [*guesses, mixture.means])
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class SmoothModel:
 
     def guesses(self, symbols: Symbols, given: Inputs) -> list[np.ndarray]:
         guesses = [
-            symbols.scores_from(view, apply_linear(line, given.dense(view, [])))
+            symbols.scores_from(view, given.design(view, []).times(line))
             for view, line in enumerate(self.lines, 1)
         ]
         if self.cells:
@@ -94,7 +94,7 @@ class SmoothFitter:
         own, plain = self.given.take(self.rows), values[self.rows]
         # A ridge regression validates itself, and so learns from every row.
         lines = [
-            fit_ridge(own.dense(view, []), self.symbols.view(view, plain), self.penalty)[0]
+            fit_ridge(own.design(view, []).dense(), self.symbols.view(view, plain), self.penalty)[0]
             for view in (1, 2)
         ]
         smooth = SmoothModel(np.array(lines), Forest.join([]), None)
@@ -117,7 +117,7 @@ class SmoothFitter:
     def _with_network(
         self, smooth: SmoothModel, guesses: list[np.ndarray], targets: Targets
     ) -> SmoothFit:
-        inputs = np.ascontiguousarray(self.given.dense(0, guesses)[self.rows])
+        inputs = self.given.design(0, guesses).take(self.rows)
         network, gain = MixtureNetwork.fit(
             inputs, targets, self.training_rows, self.penalty, self.rng
         )

@@ -27,7 +27,3 @@ def fit_ridge(
     chosen = axes @ weights[best]
     line = np.append(chosen, wanted.mean() - centre @ chosen).astype(np.float32)
     return line, float(errors[best]) ** 0.5, float(freedoms[best])
-
-
-def apply_linear(line: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    return inputs @ line[:-1] + line[-1]
