@@ -15,7 +15,6 @@ from tabletwin.demo import hospital
 FORKING = """
 import multiprocessing
 import tabletwin
-from tabletwin.tables import forks
 
 def sample(_):
     return model.sample(5, seed=0)
@@ -23,22 +22,19 @@ def sample(_):
 def fit(_):
     return tabletwin.fit("real.csv", "copula")
 
-def rank(_):
-    return tabletwin.rank("real.csv", "died", lambda x, y: 0)
+def others(_):
+    ranked = tabletwin.rank("real.csv", "died", lambda x, y: float(x.max() > 50), select=1)
+    return ranked.selected, tabletwin.read("real.csv").shape
 
 def in_a_fork(work):
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        try:
-            return pool.map_async(work, [0]).get(150)[0]
-        except tabletwin.InputError as error:
-            return error
+        return pool.map_async(work, [0]).get(150)[0]
 
 print(in_a_fork(fit).generator)
 model = tabletwin.fit("real.csv", "copula")
 rows = model.sample(5, seed=0)
 print(in_a_fork(fit).sample(5, seed=0).equals(rows), in_a_fork(sample).equals(rows))
-forks._BEFORE_REFUSING = 0.5
-print(in_a_fork(rank))
+print(in_a_fork(others) == others(0))
 """
 
 
@@ -92,6 +88,6 @@ def test_a_missing_openmp_library_is_one_line(tmp_path, monkeypatch, capsys, com
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 def test_a_forked_worker_fits_and_samples_as_its_parent_does(tmp_path):
     hospital(200).select("age", "ward", "died").write_csv(tmp_path / "real.csv")
-    before_polars_ran, after, refusal = python(FORKING, tmp_path)
+    before_polars_ran, after, others = python(FORKING, tmp_path)
     assert (before_polars_ran, after) == ("copula", "True True")
-    assert 'get_context("spawn")' in refusal
+    assert others == "True"

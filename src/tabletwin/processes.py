@@ -15,9 +15,11 @@ T = TypeVar("T")
 
 def call_in_new_process(function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
     """Return what the function returns, or raise what it raises, or else ChildProcessError."""
+    import cloudpickle  # a user's own function may be a lambda, or live in their script
+
     done = subprocess.run(
         [sys.executable, "-P", "-m", __name__],
-        input=pickle.dumps((function, args, keywords)),
+        input=cloudpickle.dumps((function, args, keywords)),
         capture_output=True,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
     )

@@ -38,7 +38,7 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(raw_table, "WHOLE_ROWS", 2000)
     monkeypatch.setattr(raw_table, "SAMPLE_ROWS", 500)
     monkeypatch.setattr(raw_table, "CHUNK_ROWS", 700)
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 2**14)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 2**14)
 
 
 @pytest.fixture(params=["synth", "fit and sample"])

@@ -71,7 +71,7 @@ def test_pythons_nan_is_missing_and_text_is_normalised(tmp_path):
         (save(ROWS)[:-9], "one whole JSON object"),
         (json.dumps(ROWS), "one whole JSON object"),
         (json.dumps(ROWS[0], indent=1), "one whole JSON object"),
-        (save([{"a": [1]}]), "'a' holds List"),
+        (save([{"a": [1]}]), "'a' holds lists"),
         ("\n", "no columns"),
     ],
     ids=lambda value: value[:8],
@@ -93,3 +93,13 @@ def test_any_lines_give_a_table_or_a_clean_error(tmp_path_factory, rows):
         assert load_table(path).rows == len(rows)
     except InputError as error:
         assert "any.jsonl" in str(error)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [[1, 2**64], [-1, 2**130], [1, True], [1.5, "n/a", 7], [False, "x", None], [2**1100, 0.5]],
+)
+def test_long_integers_and_mixed_types_come_back_as_they_were(from_text, written, cells):
+    rows = [{"a": cell, "b": "1"} for cell in cells * 9]
+    table = from_text(save(rows), name="t.jsonl", schema={"columns": {"a": {"kind": "category"}}})
+    assert repr(rows_of(written(table, ".jsonl").read_text())) == repr(rows)

@@ -5,6 +5,7 @@ import uuid
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -140,3 +141,32 @@ def test_text_that_is_no_utf8_is_refused(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"Bern", b"B\x97rn"))
     with pytest.raises(tabletwin.InputError, match="damaged"):
         tabletwin.infer_schema(path)
+
+
+def test_pandas_periods_are_dates_and_come_back_as_periods(tmp_path, written):
+    real = pd.DataFrame(
+        {unit: pd.period_range("1968-01-01", periods=40, freq=unit) for unit in "YQMWD"}
+    )
+    real.iloc[3] = pd.NaT
+    real.to_parquet(tmp_path / "real.parquet")
+    table = load_table(tmp_path / "real.parquet", schema={"columns": {"W": {"kind": "number"}}})
+    assert [str(cell) for cell in tabletwin.read(tmp_path / "real.parquet").row(2)[:3]] == [
+        "1970-01-01",
+        "1968-07-01",
+        "1968-03-01",
+    ]
+    assert pd.read_parquet(written(table, ".parquet")).equals(real)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "str"])
+def test_float32_is_read_by_its_shortest_decimals(tmp_path, written, dtype):
+    lengths = [round(4 + n % 37 / 10, 1) for n in range(100)]
+    exact = [100_000 + n * 37 % 101 / 32 for n in range(100)]
+    real = pd.DataFrame({"length": lengths, "exact": exact}).astype("float32")
+    if dtype != "float32":
+        real = real.astype("float64").astype(dtype)
+    real.to_parquet(tmp_path / "real.parquet")
+    table = load_table(tmp_path / "real.parquet")
+    assert (table.schema["length"].step, table.frame["length"].to_list()) == (0.1, lengths)
+    assert dtype == "float32" or table.frame["exact"].to_list() == exact
+    assert pd.read_parquet(written(table, ".parquet")).dtypes.equals(real.dtypes)

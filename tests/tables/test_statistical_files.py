@@ -11,6 +11,7 @@ import pytest
 import tabletwin
 from tabletwin.privacy.intake import load_table
 from tabletwin.synthesis.model_file import read_archive
+from tabletwin.tables.formats.statistical.readstat import read_cells
 from tabletwin.tables.formats.statistical.stata_types import narrow_types
 from tabletwin.tables.writing import write_kept
 
@@ -292,3 +293,40 @@ def test_a_stata_column_widens_only_if_its_values_outgrow_it(saved):
     frame, about = opened(path, user_missing=True)
     assert frame[:3].drop(columns="x").to_dict("list") == values
     assert [one == "int8" for one in about.readstat_variable_types.values()] == [1, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "display", "first", "step", "code", "key"),
+    [
+        (".sav", "DATE11", 13_797_216_000, 86400, -9.0, "missing_ranges"),
+        (".sav", "TIME8", 0, 60, -9.0, "missing_ranges"),
+        (".dta", "%td", 21_915, 1, "a", "missing_user_values"),
+    ],
+)
+def test_codes_among_dates_and_the_files_label_come_back(
+    saved, tmp_path, rng, suffix, display, first, step, code, key
+):
+    dates = (first + step * rng.integers(0, 300, ROWS - 90).astype(float)).tolist()
+    about = {key: {"on": [code]}, "variable_value_labels": {"on": {code: "refused"}}}
+    cells = {"on": pd.Series([*dates, *[code] * 60, *[np.nan] * 30])}
+    real = saved(suffix, cells, variable_format={"on": display}, file_label="Wave 2", **about)
+    expected = [None if pd.isna(cell) else cell for cell in opened(real)[0]["on"]]
+    assert tabletwin.read(real)["on"].to_list() == expected
+    model, path = tabletwin.fit(real, "copula"), tmp_path / f"twin{suffix}"
+    model.save(tmp_path / "model.twin")
+    tabletwin.load(tmp_path / "model.twin").write(path, 1000, 0)
+    how = {"user_missing": True, "disable_datetime_conversion": True}
+    (_, before), (twin, after) = opened(real, **how), opened(path, **how)
+    for what in (key, "variable_value_labels", "original_variable_types", "file_label"):
+        assert getattr(after, what) == getattr(before, what)
+    is_code = twin["on"] == code
+    assert [is_code.mean(), twin["on"].isna().mean()] == pytest.approx([0.2, 0.1], abs=0.04)
+    assert twin["on"][~is_code].dropna().between(min(dates), max(dates)).all()
+
+
+def test_a_header_that_claims_more_rows_than_fit_is_refused_unread(saved):
+    path = saved(".dta", {name: np.zeros(ROWS) for name in "abcdefghi"})
+    claimed = np.array([ROWS, ROWS * 20], "<u8")
+    path.write_bytes(path.read_bytes().replace(*(b"<N>" + one.tobytes() for one in claimed)))
+    with pytest.raises(EOFError):
+        read_cells(path, "dta", None)

@@ -214,7 +214,7 @@ def test_rows_are_whole_wherever_a_block_ends(from_text, small_limits, end):
     rows = [[f"{n}.5", notes[n % 5], "x"][: 2 if n % 700 == 699 else 3] for n in range(1900)]
     text = save([["n", "note", "mark"], *rows], lineterminator=end).replace(",x", ',5" x')
     table = from_text(text)
-    assert len(text) > 3 * delimited._BLOCK_BYTES
+    assert len(text) > 3 * delimited._BLOCK_CHARACTERS
     assert table.frame.rows() == [
         (n + 0.5, row[1] or None, '5" x' if row[2:] else None) for n, row in enumerate(rows)
     ]
@@ -438,3 +438,43 @@ def test_reading_a_file_does_not_import_pandas(tmp_path):
     (tmp_path / "a.csv").write_bytes(CLEAN.encode())
     script = "import sys, tabletwin; tabletwin.read('a.csv'); sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
+
+
+PEOPLE = [
+    [f"P{n:03}", ["north", "south"][n % 2], f"{20 + n}", f"{60 + n * 0.5}"] for n in range(1, 40)
+]
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_data"),
+    [
+        ([["P000", "north", "refused", "not done"]], True),
+        ([["P000", "east", "pending", "pending"]], True),
+        ([["P000", "", "<18", ">150"]], True),
+        ([["", "", "years", "kg"]], False),
+        ([["Record ID", "Which ward?", "Age in years", "Weight (kg)"]], False),
+        ([["", "east", "withheld", "withheld"]], None),
+        ([["", "north", "refused", "refused"]], None),
+        ([["control", "east", "41", ""]], None),
+    ],
+)
+def test_a_row_under_the_header_is_dropped_only_if_it_is_surely_no_data(from_text, rows, is_data):
+    text = save([["id", "ward", "age", "weight"], *rows, *PEOPLE])
+    if is_data is None:
+        with pytest.raises(InputError, match=r"row 2 may be data.*rows 1 if.*rows 2\."):
+            from_text(text)
+    else:
+        assert from_text(text).rows == 39 + is_data
+    assert [from_text(text, header_rows=n).rows for n in (1, 2)] == [40, 39]
+
+
+def test_a_labelled_row_under_the_units_is_not_dropped_with_them(from_text, written):
+    text = "week,pulse,weight\n,bpm,kg\nbaseline,71,80.5\n"
+    text += "".join(f"{n},{60 + n},{n}.5\n" for n in range(1, 30))
+    with pytest.raises(InputError, match="row 3 may be data"):
+        from_text(text)
+    table = from_text(text, header_rows=2)
+    assert table.frame["pulse"][0] == 71
+    # The option reaches every table of a command, and the twin has one header row.
+    twin = written(table.take(slice(1, None)))
+    assert load_like(twin, table, options=ReadOptions(header_rows=2)).rows == 29

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -12,6 +13,7 @@ import tabletwin
 from tabletwin.errors import InputError
 from tabletwin.privacy.intake import load_table
 
+XLS = Path(__file__).parents[1] / "fixtures" / "simulated.xls"
 DAY = dt.date(2024, 3, 1)
 DATA = [["city", "n"], *([["Nice", "Paris"][n % 2], n * 37 % 400] for n in range(100))]
 
@@ -182,3 +184,19 @@ def test_a_workbook_without_sheets_is_refused(tmp_path):
 def test_a_list_of_keys_beside_the_table_is_not_the_table(saved):
     keys = [["n"], *([n] for n in range(400))]
     assert tabletwin.read(saved(Keys=keys, Data=DATA)).shape == (100, 2)
+
+
+def test_an_xls_file_keeps_its_zeros(written):
+    table = load_table(XLS)
+    assert set(table.frame["zip"]) == {"00501", "02134", "90210"}
+    cell = openpyxl.load_workbook(written(table, ".xlsx")).active["D2"]
+    assert (cell.value, cell.number_format) == (int(table.frame["zip"][0]), "00000")
+
+
+def test_an_xls_sheet_that_claims_billions_of_cells_is_refused(tmp_path):
+    # The record of the sheet's dimensions: its first row, and one past its last.
+    start = b"\x00\x02\x0e\x00" + bytes(4)
+    damaged = XLS.read_bytes().replace(start + b"\x3d\0\0\0", start + b"\xff\xff\xff\x7f")
+    (tmp_path / "real.xls").write_bytes(damaged)
+    with pytest.raises(InputError, match="damaged"):
+        tabletwin.read(tmp_path / "real.xls")

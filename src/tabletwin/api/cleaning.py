@@ -10,6 +10,7 @@ from tabletwin.api.inputs import Loader, files_among, frame_name
 from tabletwin.auditing.cleaning import Cleaner
 from tabletwin.auditing.run import gather_evidence
 from tabletwin.files import PathLike, refuse_overwriting
+from tabletwin.tables.forks import works_after_fork
 from tabletwin.tables.schema.file import SchemaLike
 from tabletwin.tables.writing import kept_frame, output_format, write_kept
 
@@ -40,6 +41,7 @@ class CleanResult:
 def clean(real: Any, synthetic: Any, out: PathLike, **options: Any) -> CleanResult: ...
 @overload
 def clean(real: Any, synthetic: Any, out: None = None, **options: Any) -> Any: ...
+@works_after_fork
 def clean(
     real: Any,
     synthetic: Any,

@@ -12,6 +12,7 @@ from tabletwin.ranking.answer import answer
 from tabletwin.ranking.measures.consistency import subset_rate
 from tabletwin.ranking.preparation import build_problem
 from tabletwin.ranking.run import Request, run_ranking
+from tabletwin.tables.forks import works_after_fork
 from tabletwin.tables.schema.file import SchemaLike
 
 _NAMES_SHOWN = 5
@@ -113,6 +114,7 @@ class RankResult(BaseResult):
         return rank_page(self._data)
 
 
+@works_after_fork
 def rank(
     table: Any,
     target: str | int,
@@ -161,6 +163,7 @@ def rank(
     return RankResult(run_ranking(loaded, str(target), request, compare))
 
 
+@works_after_fork
 def inconsistency(
     table: Any,
     target: str | int,

@@ -28,6 +28,7 @@ from tabletwin.tables.values.words import FEW_WORDS
 from tabletwin.wording import quoted
 
 
+@works_after_fork
 def read(path: PathLike, *, schema: SchemaLike | None = None, **reading: Any) -> pl.DataFrame:
     """Read every row of a file, or of a query at a database URL, into a typed Polars frame.
 

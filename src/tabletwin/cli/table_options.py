@@ -28,6 +28,7 @@ class TableOptions:
     dates: Annotated[str | None, _option("day-first|month-first", "How to read 01/02/03.")] = None
     header: Annotated[bool | None, Option(help="Whether the first row names the columns.")] = None
     skip_rows: Annotated[int | None, _option("N", "The number of rows above the header.")] = None
+    header_rows: Annotated[int | None, _option("N", "The number of rows in the header.")] = None
     sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
     query: Annotated[str | None, _option("SQL", "The query, for a database URL.")] = None
 

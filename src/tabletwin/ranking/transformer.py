@@ -15,7 +15,7 @@ from tabletwin.privacy.intake import load_table
 from tabletwin.ranking.order import ranks_of
 from tabletwin.ranking.preparation import build_problem
 from tabletwin.ranking.run import Request
-from tabletwin.tables.forks import refuse_broken_fork
+from tabletwin.tables.forks import works_after_fork
 from tabletwin.tables.table import Table
 
 
@@ -82,23 +82,11 @@ class RankingSelector(SelectorMixin, BaseEstimator):
         >>> selector.fit(table["height_cm", "age"], table["died"]).get_feature_names_out().tolist()
         ['age']
         """
-        refuse_broken_fork()
         request = Request(self.by, self.select, self.combine, 0, self.seed)
         if not nw.dependencies.is_into_dataframe(X):
             X = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=2)
         validate_data(self, X, y, skip_check_array=True)
-        table = _load(X, y, request.seed)
-        *names, target = table.schema.names
-        prepared = build_problem(table, target, request.seed)
-        ranking, selected = request.rank(table, prepared)
-
-        index_of, every = {name: j for j, name in enumerate(names)}, np.arange(len(names))
-        columns = np.array([index_of[name] for name in prepared.problem.table.names])
-        self.task_ = prepared.task.name
-        self.scores_ = np.full(len(names), np.nan)
-        self.scores_[columns] = ranking.scores
-        self.ranking_ = ranks_of(np.r_[columns[ranking.order], np.setdiff1d(every, columns)])
-        self.support_ = np.isin(every, columns[selected])
+        self.task_, self.scores_, self.ranking_, self.support_ = _ranked(X, y, request)
         return self
 
     def _get_support_mask(self) -> np.ndarray:
@@ -111,6 +99,21 @@ class RankingSelector(SelectorMixin, BaseEstimator):
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+@works_after_fork
+def _ranked(X: Any, y: Any, request: Request) -> tuple[str, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the task, and each column's score, its rank, and whether it is selected."""
+    table = _load(X, y, request.seed)
+    *names, target = table.schema.names
+    prepared = build_problem(table, target, request.seed)
+    ranking, selected = request.rank(table, prepared)
+    index_of, every = {name: j for j, name in enumerate(names)}, np.arange(len(names))
+    columns = np.array([index_of[name] for name in prepared.problem.table.names])
+    scores = np.full(len(names), np.nan)
+    scores[columns] = ranking.scores
+    ranks = ranks_of(np.r_[columns[ranking.order], np.setdiff1d(every, columns)])
+    return prepared.task.name, scores, ranks, np.isin(every, columns[selected])
 
 
 def _load(X: Any, y: Any, seed: int) -> Table:

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import time
 from collections.abc import Callable
 from functools import cache, wraps
 from threading import Thread
@@ -10,7 +9,6 @@ from typing import ParamSpec, TypeVar
 
 import polars as pl
 
-from tabletwin.errors import InputError
 from tabletwin.processes import call_in_new_process
 
 Arguments = ParamSpec("Arguments")
@@ -18,7 +16,7 @@ T = TypeVar("T")
 
 _IMPORTED_IN = os.getpid()
 # Seconds for a query that takes a millisecond. To move the work too soon only costs time.
-_BEFORE_MOVING, _BEFORE_REFUSING = 1.0, 10.0
+_PATIENCE = 1.0
 
 
 def works_after_fork(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
@@ -26,32 +24,18 @@ def works_after_fork(function: Callable[Arguments, T]) -> Callable[Arguments, T]
 
     @wraps(function)
     def moved(*args: Arguments.args, **keywords: Arguments.kwargs) -> T:
-        if _is_broken(_BEFORE_MOVING):
+        if _is_broken(os.getpid()):
             return call_in_new_process(moved, *args, **keywords)
         return function(*args, **keywords)
 
     return moved
 
 
-def refuse_broken_fork() -> None:
-    if _is_broken(_BEFORE_REFUSING):
-        raise InputError(
-            "Polars cannot work in a process that was forked after it ran. Start the workers "
-            'with multiprocessing.get_context("spawn"), or use joblib.'
-        )
-
-
-def _is_broken(patience: float) -> bool:
-    if os.getpid() == _IMPORTED_IN and not multiprocessing.parent_process():
-        return False
-    query, started = _trial_query(os.getpid())
-    query.join(max(started + patience - time.monotonic(), 0))
-    return query.is_alive()
-
-
 @cache
-def _trial_query(process: int) -> tuple[Thread, float]:
+def _is_broken(process: int) -> bool:
     """A fork from before Polars' first query is sound, and only a query can tell the two apart."""
+    if process == _IMPORTED_IN and not multiprocessing.parent_process():
+        return False
 
     def query() -> None:
         rows = pl.DataFrame({"a": [2, 1], "b": ["x", "y"]}).sort("a")
@@ -59,4 +43,5 @@ def _trial_query(process: int) -> tuple[Thread, float]:
 
     thread = Thread(target=query, daemon=True)
     thread.start()
-    return thread, time.monotonic()
+    thread.join(_PATIENCE)
+    return thread.is_alive()

@@ -125,6 +125,7 @@ def unused_options(
         "sheet": origin.container is not Container.WORKBOOK and "is no workbook",
         "header": not origin.is_untyped and "names its own columns",
         "skip_rows": not origin.is_untyped and "names its own columns",
+        "header_rows": not origin.is_untyped and "names its own columns",
         "dates": set(orders.values()) <= {None} and "has no dates written like 01/02/2003",
         "decimal": not marks and "has no numbers written as text",
     }

@@ -7,6 +7,7 @@ from tabletwin.errors import InputError
 
 MAX_COLUMNS = 25_000
 MAX_SKIPPED_ROWS = 10_000
+MAX_HEADER_ROWS = 60
 MAX_LINE_CHARACTERS = 16_000_000
 MAX_CELL_BYTES = 1_000_000
 MAX_WORKBOOK_BYTES = 2 * 2**30  # unpacked
@@ -34,6 +35,8 @@ class ReadOptions:
         Whether the first row names the columns.
     skip_rows : int, optional
         The number of rows above the header, empty ones too.
+    header_rows : int, optional
+        The number of rows in the header. The first names the columns, and the others are skipped.
 
     Examples
     --------
@@ -50,6 +53,7 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
+    header_rows: int | None = None
     by_cell: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -71,6 +75,11 @@ class ReadOptions:
         if self.skip_rows is not None and self.skip_rows not in range(MAX_SKIPPED_ROWS + 1):
             limit = f"from 0 to {MAX_SKIPPED_ROWS:,}"
             raise InputError(f"--skip-rows is a whole number {limit}, not {self.skip_rows!r}.")
+        if self.header_rows not in (None, *range(1, MAX_HEADER_ROWS + 1)):
+            limit = f"from 1 to {MAX_HEADER_ROWS}"
+            raise InputError(f"--header-rows is a whole number {limit}, not {self.header_rows!r}.")
+        if self.header_rows and self.header is False:
+            raise InputError("--header-rows and --no-header contradict each other. Give one.")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)

@@ -63,6 +63,8 @@ class Variable:
     is_tagged: bool = False
     # Stata's storage type, by pyreadstat's name.
     storage: str = ""
+    # For dates that are held as numbers among their codes: the seconds in a unit, and up to 1970.
+    time_scale: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,8 @@ class Form:
     variable: Variable | None = None
     # The words that stand among its numbers or dates.
     words: tuple[Word, ...] = ()
+    # Whether its numbers were once float32, as 5.099999904632568 was 5.1.
+    is_widened: bool = False
 
     def __post_init__(self) -> None:
         parse_type(self.dtype)
@@ -115,6 +119,8 @@ class Origin:
     sheet: str = ""
     # The version of a Stata or SAS transport file, where it is not the usual one.
     version: int = 0
+    # The label of an SPSS, Stata or SAS file.
+    title: str = ""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"(\.\w{1,12}){1,2}", self.suffix):

@@ -54,7 +54,7 @@ def write_table(
     as_text = output_format(path) == _TEXT
     rows: Iterable[pl.DataFrame] = (_converted(chunk, forms, origin, as_text) for chunk in chunks)
     if output_format(path) == origin.suffix:
-        rows = statistical.with_missing_codes(rows, forms)
+        rows = statistical.with_missing_codes(rows, forms, origin.suffix)
     _write(rows, forms, origin, path)
 
 
@@ -166,7 +166,7 @@ def _write(rows: Iterable[pl.DataFrame], forms: list[Form], origin: Origin, to: 
         if kind == _TEXT:
             delimited.write_delimited(rows, headings, _dialect(origin, path), draft, path.name)
         elif kind == _JSON_LINES:
-            write_json_lines(rows, headings, draft, path.name)
+            write_json_lines(rows, forms, draft, path.name)
         elif kind == ".parquet":
             if origin.container is Container.PANDAS:
                 forms = [_without_pandas(form) for form in forms]

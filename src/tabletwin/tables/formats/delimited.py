@@ -4,8 +4,7 @@ import codecs
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -18,22 +17,21 @@ from tabletwin.tables.origin import Container, Dialect, Origin
 from tabletwin.tables.raw_table import RawTable, chunk_rows, regrouped
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-_BLOCK_BYTES = 2**21
+_BLOCK_CHARACTERS = 2**21
 # Cells that `trimmed` may change, or that span lines.
-_NEEDS_TRIMMING = r'^ | $|[^ -~]|^$|^="'
+_NEEDS_TRIMMING = r'^ | $|[^ -~]|^="'
 _SHORT_ROWS = "Some rows end early. Their last cells were read as missing."
 
 
 def open_delimited(file: TextFile, encoding: str, options: ReadOptions) -> RawTable:
     name, skipped = file.name, options.skip_rows or 0
-    start = next(file.blocks(encoding, _BLOCK_BYTES), "")
+    start = next(file.blocks(encoding, _BLOCK_CHARACTERS), "")
     if "\0" in start[:8]:
         raise InputError(f"{name}: this is not text. Save it as CSV, or give --encoding.")
     lines = list(islice(io.StringIO(start, newline=""), skipped + 20 * HEAD_ROWS))
-    csv.field_size_limit(2**31 - 1)
     separator = options.separator or _detect_separator(lines[skipped:], name)
-    head = list(islice(_split(lines, separator), skipped + HEAD_ROWS))
-    layout = find_layout(head, options.header, name, options.skip_rows)
+    head = list(islice(_split(lines, separator, name), skipped + HEAD_ROWS))
+    layout = find_layout(head, options, name)
     first = lines[min(layout.start, len(lines) - 1)]
     dialect = Dialect(
         separator,
@@ -44,11 +42,10 @@ def open_delimited(file: TextFile, encoding: str, options: ReadOptions) -> RawTa
     )
     between = (_SEPARATORS | {" ": "spaces"}).get(separator, repr(separator))
     notes = [f"Read as {dialect.encoding} text, separated by {between}.", *layout.notes]
-    body = _Body(file, dialect, layout, notes)
     top = [layout.header or [], *head[layout.start : layout.start + 10]]
     filled = [any(n < len(row) and row[n].strip() for row in top) for n in range(layout.width)]
     if not all(filled):
-        counts = (chunk.count().row(0) for chunk in body.grid())
+        counts = (chunk.count().row(0) for chunk in _grid(file, dialect, layout, notes))
         filled = [any(column) for column in zip(*counts, filled, strict=True)]
     forms = layout.forms(filled, name)
     if layout.header and max(forms) >= len(layout.header):
@@ -60,7 +57,7 @@ def open_delimited(file: TextFile, encoding: str, options: ReadOptions) -> RawTa
     origin = Origin(Container.TEXT, suffix + file.packing, tuple(forms.values()), dialect)
 
     def chunks() -> Iterator[pl.DataFrame]:
-        for chunk in data_rows(body.grid(), layout, notes):
+        for chunk in data_rows(_grid(file, dialect, layout, notes), layout, notes):
             yield pl.DataFrame([chunk.to_series(n).alias(form.name) for n, form in forms.items()])
 
     unpacked = file.path.stat().st_size * (3 if file.packing else 1)
@@ -89,136 +86,74 @@ def _lines(chunk: pl.DataFrame, dialect: Dialect) -> str:
     )
 
 
-@dataclass(frozen=True)
-class _Body:
-    file: TextFile
-    dialect: Dialect
-    layout: Layout
-    notes: list[str]
+def _grid(
+    file: TextFile, dialect: Dialect, layout: Layout, notes: list[str]
+) -> Iterator[pl.DataFrame]:
+    """Give the rows under the header as trimmed text, with null for an empty cell."""
+    width, blocks = layout.width, _cells(file, dialect, layout, notes)
+    # The last chunk must be long enough to tell a footer from the rows above it.
+    for chunk in regrouped(blocks, chunk_rows(width) * width, least=HEAD_ROWS * width):
+        cells = chunk.to_series()
+        if (cells.str.len_bytes() > MAX_CELL_BYTES).any():
+            raise _too_long(file.name)
+        cells = cells.set(cells == "", None)
+        if len(odd := cells.str.contains(_NEEDS_TRIMMING).arg_true()):
+            if len(swollen := odd.filter(_hold_rows(cells[odd], dialect, width))):
+                raise InputError(
+                    f"{file.name}: a cell in column {swollen[0] % width + 1} holds whole rows. "
+                    "Close the quote that opens it."
+                )
+            cells = cells.scatter(odd, trimmed(cells[odd]))
+        yield cells.reshape((-1, width)).arr.to_struct(list(map(str, range(width)))).struct.unnest()
 
-    def grid(self) -> Iterator[pl.DataFrame]:
-        """Give the rows under the header as trimmed text, with null for an empty cell."""
-        size = chunk_rows(self.layout.width)
-        # The last chunk must be long enough to tell a footer from the rows above it.
-        return map(self._trimmed, regrouped(self._blocks(), size, least=HEAD_ROWS))
 
-    def _blocks(self) -> Iterator[pl.DataFrame]:
-        """Arrow's own streaming would read Python's file in a thread, and abort Python's exit."""
-        blocks = self.file.blocks(self.dialect.encoding, _BLOCK_BYTES)
-        first, done, rest = io.StringIO(next(blocks, ""), newline=""), self.layout.start, ""
-        list(islice(_split(first, self.dialect.separator), done))
-        for block, following in pairwise(chain([first.read()], blocks, [None])):
-            block = f"{rest}{block}"
-            end = _likely_row_end(block) if following else len(block)
-            rows, unclosed = self._parsed(block[:end], done)
-            if len(unclosed) > 2 * MAX_CELL_BYTES:
-                raise _too_long(self.file.name)
-            yield rows
-            done, rest = done + rows.height, unclosed + block[end:]
-        if rest:
-            raise InputError(f"{self.file.name}: row {done + 1:,} opens a quote that never closes.")
-
-    def _parsed(self, block: str, done: int) -> tuple[pl.DataFrame, str]:
-        """Return the whole rows, and the text of a last one whose quote is still open."""
-        types = {str(index): pl.String for index in range(self.layout.width)}
-        # An open quote would take this empty row into its cell.
-        end = self.dialect.separator * (len(types) - 1) + '""\n'
-        rows = _parsed_by_arrow(block + end, list(types), self.dialect.separator)
-        if rows is not None and rows[-1, -1] is None:
-            return rows[:-1], ""
-        lines = io.StringIO(block + end, newline="")
-        split = [(cells, lines.tell()) for cells in _split(lines, self.dialect.separator)][:-1]
-        evened = [self._evened(cells, number) for number, (cells, _) in enumerate(split, done + 1)]
-        return pl.DataFrame(evened, types, orient="row"), block[split[-1][1] if split else 0 :]
-
-    def _evened(self, cells: list[str], number: int) -> list[str]:
-        width = self.layout.width
-        if any(cell.strip() for cell in cells[width:]):
+def _cells(
+    file: TextFile, dialect: Dialect, layout: Layout, notes: list[str]
+) -> Iterator[pl.DataFrame]:
+    """Give the cells of whole rows, one row after another, in a single column."""
+    width, blocks = layout.width, file.blocks(dialect.encoding, _BLOCK_CHARACTERS)
+    # A quote that is still open takes the added empty row into its cell.
+    lines = chain.from_iterable(io.StringIO(block, newline="") for block in chain(blocks, "\n"))
+    rows = enumerate(_split(lines, dialect.separator, file.name), 1)
+    size = max(_BLOCK_CHARACTERS // 16, (HEAD_ROWS + 1) * width)
+    cells: list[str] = []
+    for number, row in islice(rows, layout.start, None):
+        if len(cells) >= size:
+            yield pl.Series(cells, dtype=pl.String).to_frame()
+            cells = []
+        if len(row) == width:
+            cells += row
+            continue
+        if any(cell.strip() for cell in row[width:]):
             raise InputError(
-                f"{self.file.name}: row {number:,} has {len(cells):,} cells, not {width:,}. "
+                f"{file.name}: row {number:,} has {len(row):,} cells, not {width:,}. "
                 "Put quotes around cells that hold the separator, or give --separator."
             )
-        if 1 < len(cells) < width and _SHORT_ROWS not in self.notes:
-            self.notes.append(_SHORT_ROWS)
-        return cells[:width] + [""] * (width - len(cells))
-
-    def _trimmed(self, chunk: pl.DataFrame) -> pl.DataFrame:
-        """Strip the cells. One search over all of them shows which columns need any work."""
-        cells = pl.concat(chunk.get_columns())
-        if (cells.str.len_bytes() > MAX_CELL_BYTES).any():
-            raise _too_long(self.file.name)
-        suspects = cells.str.contains(_NEEDS_TRIMMING).arg_true() // max(chunk.height, 1)
-        columns = chunk.get_columns()
-        for index in suspects.unique():
-            column = columns[index]
-            self._check_quotes(column)
-            columns[index] = trimmed(column)
-        return pl.DataFrame(columns)
-
-    def _check_quotes(self, column: pl.Series) -> None:
-        """An unclosed quote takes whole rows into its cell. Prose has spaces after its commas."""
-        mark, rest = pl.escape_regex(self.dialect.separator), self.layout.width - 1
-        space = " ?" * self.dialect.spaced
-        cell = rf"{mark}{space}(?:[^\n {mark}][^\n{mark}]*)?"
-        row = rf"\n[^\n{mark}]*(?:{cell}){{{rest}}}\n" if rest <= 100 else rf"\n.*(?:{cell}){{100}}"
-        spans_lines = rest > 1 and column.str.contains("\n", literal=True).any()
-        if spans_lines and column.str.contains(row).any():
-            raise InputError(
-                f"{self.file.name}: a cell in column {int(column.name) + 1} holds whole rows. "
-                "Close the quote that opens it."
-            )
+        if 1 < len(row) < width and _SHORT_ROWS not in notes:
+            notes.append(_SHORT_ROWS)
+        cells += row[:width] + [""] * (width - len(row))
+    if cells and row:
+        raise InputError(f"{file.name}: row {number:,} opens a quote that never closes.")
+    yield pl.Series(cells[:-width], dtype=pl.String).to_frame()
 
 
-def _likely_row_end(block: str) -> int:
-    """Step back to a line end with the quotes paired. A wrong guess only costs time."""
-    end, quotes = len(block), block.count('"') if '"' in block else 0
-    while quotes % 2:
-        start = block.rfind("\n", 0, block.rfind('"', 0, end)) + 1
-        if not start or start < len(block) - MAX_CELL_BYTES:
-            return len(block)
-        end, quotes = start, quotes - block.count('"', start, end)
-    return end
-
-
-def _parsed_by_arrow(text: str, names: list[str], separator: str) -> pl.DataFrame | None:
-    """Arrow is several times faster than `csv`, but takes no row with too few or too many cells.
-
-    Nor does it see a quote after a space.
-    """
-    import pyarrow as pa
-    from pyarrow import csv as arrow_csv
-
-    copy = pa.BufferOutputStream()
-    size = copy.write(text.encode())
-    reading = arrow_csv.ReadOptions(use_threads=False, block_size=size + 1, column_names=names)
-    parsing = arrow_csv.ParseOptions(
-        delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
-    )
-    as_text = arrow_csv.ConvertOptions(
-        check_utf8=False,
-        column_types=dict.fromkeys(names, pa.string()),
-        null_values=[""],
-        strings_can_be_null=True,
-    )
-    try:
-        rows = pl.DataFrame(arrow_csv.read_csv(copy.getvalue(), reading, parsing, as_text))
-    except pa.ArrowInvalid:
-        return None
-    is_misread = ' "' in text and any(column.str.contains('^ +"').any() for column in rows)
-    return None if is_misread else rows
+def _hold_rows(cells: pl.Series, dialect: Dialect, width: int) -> pl.Series:
+    """A stray quote takes whole rows into its cell. Prose has spaces after its commas."""
+    mark, space = pl.escape_regex(dialect.separator), " ?" * dialect.spaced
+    cell = rf"{mark}{space}(?:[^\n {mark}][^\n{mark}]*)?"
+    row = rf"\n[^\n{mark}]*(?:{cell}){{{width - 1}}}\n"
+    return cells.str.contains(row if width <= 100 else rf"\n.*(?:{cell}){{100}}") & (width > 2)
 
 
 def _detect_separator(lines: list[str], name: str) -> str:
     longest = max(map(len, lines[:HEAD_ROWS]), default=1)
-    sample = "".join(lines[: min(HEAD_ROWS, max(10, 16_000 // longest))])[:100_000].replace(
-        "\0", ""
-    )
+    sample = "".join(lines[: min(HEAD_ROWS, max(10, 16_000 // longest))])[:100_000]
     present = [separator for separator in _SEPARATORS if separator in sample]
     if len(present) == 1 or not (present or " " in sample.partition("\n")[0].strip()):
         return present[0] if present else ","
     import clevercsv
 
-    dialect = clevercsv.Detector().detect(sample, delimiters=present or [" "])
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=present or [" "])
     if dialect and dialect.delimiter:
         return str(dialect.delimiter)
     if present:
@@ -226,8 +161,12 @@ def _detect_separator(lines: list[str], name: str) -> str:
     return ","
 
 
-def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+def _split(lines: Iterable[str], separator: str, name: str) -> Iterator[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_BYTES))
+    try:
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    except csv.Error:
+        raise _too_long(name) from None
 
 
 def _too_long(name: str) -> InputError:

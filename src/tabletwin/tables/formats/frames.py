@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from tabletwin.errors import InputError
+from tabletwin.tables.formats.periods import first_days, period_column, period_type
 from tabletwin.tables.options import MAX_CELL_BYTES, check_names, usable_name
 from tabletwin.tables.origin import Form, parse_type, type_name
 from tabletwin.tables.values.cells import to_strings
@@ -67,7 +68,7 @@ def from_arrow(data: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
     described = []
     for form, field, column in zip(forms, data.schema, data.columns, strict=True):
         if form.native != "Enum":
-            form = replace(form, native=str(field.type))
+            form = replace(form, native=period_type(field) or str(field.type))
         if pa.types.is_dictionary(field.type) and form.native != "Enum":
             parts = [pl.Series(part.dictionary) for part in getattr(column, "chunks", [column])]
             levels = dict.fromkeys(level for part in parts for level in to_strings(part, form))
@@ -80,7 +81,10 @@ def from_arrow(data: Any, table: str) -> tuple[pl.DataFrame, tuple[Form, ...]]:
 def arrow_rows(data: Any) -> pl.DataFrame:
     """Convert an Arrow table or batch."""
     for index, (field, column) in enumerate(zip(data.schema, data.columns, strict=True)):
-        if (held := _for_polars(column)) is not column:
+        if native := period_type(field):
+            counts = pl.Series(column.cast("int64"))
+            data = data.set_column(index, field.name, first_days(counts, native).to_arrow())
+        elif (held := _for_polars(column)) is not column:
             data = data.set_column(index, field.name, held)
     return pl.DataFrame(data)
 
@@ -114,6 +118,9 @@ def to_arrow(frame: pl.DataFrame, forms: list[Form]) -> Any:
             part = _categorical(column, form).to_frame().to_arrow()
             fields.append(part.field(0).with_name(str(form.heading)))
             arrays.append(part.column(0))
+        elif periods := period_column(column, str(form.heading), form.native):
+            fields.append(periods[0])
+            arrays.append(periods[1])
         else:
             arrays.append(arrow_array(column, form))
             fields.append(pa.field(str(form.heading), arrays[-1].type))

@@ -12,7 +12,6 @@ from typing import Any
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.tables.forks import refuse_broken_fork
 from tabletwin.tables.formats import databases, delimited, frames, parquet
 from tabletwin.tables.formats.json_lines import open_json_lines
 from tabletwin.tables.formats.pandas_frames import from_pandas
@@ -28,7 +27,6 @@ _OTHER_FORMATS |= {".arrow", ".feather", ".bz2", ".xz", ".zst", ".7z", ".rar"}
 
 
 def open_source(source: Any, name: str | None, options: ReadOptions) -> RawTable:
-    refuse_broken_fork()
     if databases.is_url(source):
         return databases.open_database(source, name, options)
     if isinstance(source, str | os.PathLike):
@@ -58,9 +56,9 @@ def open_like(
     source: Any, name: str | None, options: ReadOptions, names: Collection[str]
 ) -> RawTable:
     """Open a table that should have these columns. A twin lacks the rows that its source skips."""
-    if options.skip_rows:
+    if options.skip_rows or (options.header_rows or 1) > 1:
         with suppress(InputError):
-            whole = open_source(source, name, replace(options, skip_rows=None))
+            whole = open_source(source, name, replace(options, skip_rows=None, header_rows=None))
             if len(whole.origin.by_name.keys() & names) > len(names) / 2:
                 return whole
     return open_source(source, name, options)

@@ -10,7 +10,7 @@ import polars as pl
 from tabletwin.tables.origin import Form, parse_type
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.values.numbers import number_strings
-from tabletwin.tables.values.precision import from_seconds, to_seconds
+from tabletwin.tables.values.precision import are_float32, from_seconds, to_seconds
 from tabletwin.tables.values.words import spell_words, with_words
 
 # Compared in lower case. Among numbers and dates these are missing values, elsewhere categories.
@@ -58,9 +58,14 @@ def without_codes(cells: pl.Series, form: Form, keep_declared: bool = False) -> 
 
     Among categories SPSS's are kept, since "refused" and "does not apply" are different answers.
     """
-    if form.variable and (form.variable.is_tagged or not keep_declared):
-        for low, high in form.variable.missing_ranges:
+    if (variable := form.variable) is None or cells.dtype.is_temporal():
+        return cells
+    if variable.is_tagged or variable.time_scale or not keep_declared:
+        for low, high in variable.missing_ranges:
             cells = cells.set(is_in_range(cells, low, high), None)
+    if variable.time_scale:
+        unit, epoch = variable.time_scale
+        return as_typed((cells * unit - epoch).round(3), form)
     return cells
 
 
@@ -78,6 +83,9 @@ def with_aliases(strings: pl.Series, aliases: Aliases) -> pl.Series:
 def to_values(cells: pl.Series, form: Form) -> pl.Series:
     """Return finite Float64 numbers or seconds, the form's words, and null for anything else."""
     values = _plain_values(cells, form)
+    if form.is_widened:
+        short = _plain_values(values.cast(pl.Float32), Form(form.name))
+        values = short.zip_with(pl.Series(are_float32(values.to_numpy())), values)
     return with_words(values, cells, form.words) if form.words else values
 
 

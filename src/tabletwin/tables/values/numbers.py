@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import polars as pl
 
 _GROUPERS = "'\u2019 \u00a0\u202f"
-# U+0141 is the pound sign of a Windows file that has no accents to show it is Western.
 _MONEY = (
-    r"[A-Z]{0,2}[$\u00a3\u0141\u00a5\u20a0-\u20bf]"
+    r"[A-Z]{0,2}[$\u00a3\u00a5\u20a0-\u20bf]"
     r"|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK|PLN|kr\.?|z\u0142|K\u010d|Rs\.?"
 )
 _UNITS = r"[kmc\u00b5]?[gml]|lbs?|oz|ft|mi|km/h|mph|mmHg|mg/dL|kWh?|[KMG]B|min|m?s|h|years|days"

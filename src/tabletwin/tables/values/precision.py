@@ -28,6 +28,12 @@ def number_step(values: np.ndarray) -> float:
     return 0.0
 
 
+def are_float32(values: np.ndarray) -> np.ndarray:
+    """Allow for text of 15 digits, as R and Excel write it."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.abs(values.astype(np.float32) - values) <= np.abs(values) * 1e-14
+
+
 def time_step(seconds: np.ndarray) -> float:
     for step in _TIME_STEPS:
         if (np.abs(seconds - np.rint(seconds / step) * step) < 5e-7).all():

@@ -17,13 +17,15 @@ from tabletwin.tables.values import dates, numbers
 from tabletwin.tables.values.cells import (
     MISSING_WORDS,
     finite,
+    present_values,
     to_strings,
     to_values,
     unreadable_cells,
     without_codes,
 )
 from tabletwin.tables.values.clocks import clock_format
-from tabletwin.tables.values.precision import DAY, from_seconds
+from tabletwin.tables.values.precision import DAY, are_float32, from_seconds, number_step
+from tabletwin.tables.values.words import FEW_WORDS
 
 Choice = TypeVar("Choice")
 
@@ -35,8 +37,6 @@ _CODE = r"^(?:0\d+|\+\d{8,}|\d{16,})$"
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 # What registries write among such dates for "unknown" or "does not apply".
 _NO_DATE = r"^(?:0+|7{8,}|8{8,}|9{8,})$"
-# The share of a column's cells that may be slips.
-_SLIPS = 0.02
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def find_candidates(cells: pl.Series, form: Form, kind: Kind | None = None) -> l
             return [Candidate(form)]
         values = to_values(cells, form)
         dated = cells.dtype.is_numeric() and _read_numbered_dates(cells, form, values, kind)
-        return [dated or Candidate(form, values)]
+        return [dated or _without_noise(cells, Candidate(form, values))]
     is_coded = form.levels is not None and not (kind and kind.is_ordered)
     if is_coded or (present := cells.drop_nulls()).is_empty():
         return [Candidate(form)]
@@ -75,7 +75,9 @@ def find_candidates(cells: pl.Series, form: Form, kind: Kind | None = None) -> l
         found = _read_spelled(cells, form, kind)
     if not found or (kind is not Kind.NUMBER and _are_codes(present, found[0])):
         return [Candidate(form)]
-    return [Candidate(form)] if not kind and _is_dated_key(found[0]) else found
+    if not kind and _is_dated_key(found[0]):
+        return [Candidate(form)]
+    return [_without_noise(cells, one) for one in found]
 
 
 def settle(
@@ -135,6 +137,20 @@ def refuse_mixed_order(raw: RawTable, form: Form) -> None:
             )
 
 
+def _without_noise(cells: pl.Series, parsed: Candidate) -> Candidate:
+    """Read numbers that were once float32 by their shortest decimals: 5.099999904632568 is 5.1."""
+    if parsed.values is None or parsed.is_datetime or cells.dtype not in (pl.Float64, pl.String):
+        return parsed
+    values = present_values(parsed.values)
+    if not (len(values) and are_float32(values[:_SAMPLE]).all() and are_float32(values).all()):
+        return parsed
+    # Integers, halves and sixty-fourths are float32 too, and need no mending.
+    if number_step(values) >= 1e-6:
+        return parsed
+    form = replace(parsed.form, is_widened=True)
+    return Candidate(form, to_values(cells, form))
+
+
 def _read_other_cells(one: Candidate, other: Candidate) -> bool:
     assert one.values is not None and other.values is not None
     return not one.values.is_null().equals(other.values.is_null())
@@ -180,7 +196,7 @@ def _read_compact_dates(cells: pl.Series, form: Form, values: pl.Series) -> Cand
         return None
     spelled = dates.with_rarer_formats(full, text)
     slips = spelled.parse(text).null_count()
-    if slips and (slips > _SLIPS * len(text) or text.n_unique() <= _MANY_VALUES):
+    if slips and (slips > FEW_WORDS * len(text) or text.n_unique() <= _MANY_VALUES):
         return None
     form = replace(form, dates=spelled, numerals=None)
     return Candidate(form, to_values(cells, form))
@@ -262,7 +278,7 @@ def _are_few(words: pl.Series, values: pl.Series) -> bool:
         return False
     # Results such as "trace" and "<5" are few and recur, among numbers that are measured.
     are_results = len(distinct) <= len(words) / 3 and values.n_unique() > max(len(distinct), 30)
-    return len(distinct) <= 2 or len(words) <= _SLIPS * values.count() or are_results
+    return len(distinct) <= 2 or len(words) <= FEW_WORDS * values.count() or are_results
 
 
 def _are_codes(present: pl.Series, parsed: Candidate) -> bool:

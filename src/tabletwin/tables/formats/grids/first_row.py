@@ -51,6 +51,13 @@ def is_heading_row(columns: Columns, heads_values: bool) -> bool | None:
     return None if is_open else True
 
 
+def fits_column(cell: str, below: list[str]) -> bool | None:
+    """Whether a cell is one more value of a column of text. None where nothing shows it."""
+    verdicts = {_Sign.PERSON: True, _Sign.ALIKE: True, _Sign.UNLIKE: False}
+    sign = _personal_sign(cell, below) or _sign(cell, below)
+    return verdicts.get(sign) if sign else None
+
+
 def are_few_categories(cells: list[str]) -> bool:
     """By Good and Turing, a new value is as likely as the share of values seen only once."""
     return sum(count == 1 for count in Counter(cells).values()) + 1 <= 0.15 * len(cells)

@@ -22,7 +22,7 @@ from tabletwin.tables.formats.grids.rows import (
     is_word,
     over_columns,
 )
-from tabletwin.tables.options import check_names, numbered_repeats, usable_name
+from tabletwin.tables.options import ReadOptions, check_names, numbered_repeats, usable_name
 from tabletwin.tables.origin import Form
 from tabletwin.tables.values.dates import looks_like_date
 from tabletwin.wording import counted
@@ -56,9 +56,9 @@ class Layout:
         return forms
 
 
-def find_layout(
-    head: list[Row], has_header: bool | None, table: str, skip_rows: int | None = None
-) -> Layout:
+def find_layout(head: list[Row], options: ReadOptions, table: str) -> Layout:
+    skip_rows = options.skip_rows
+    has_header = True if options.header_rows else options.header
     rows = [[_trimmed_cell(cell) for cell in row] for row in head]
     used = [index for index, row in enumerate(rows) if any(row)]
     if not used:
@@ -68,8 +68,9 @@ def find_layout(
     elif (top := next((index for index in used if index >= skip_rows), -1)) < 0:
         raise InputError(f"{table}: no rows are left after --skip-rows {skip_rows}. Skip fewer.")
     body = [rows[index] for index in used if index > top]
-    more_headers = count_header_rows(rows[top], body)
-    below = body[more_headers:]
+    given = options.header_rows
+    more_headers, most = (given - 1, given - 1) if given else count_header_rows(rows[top], body)
+    below = body[most:]
     is_header = _is_surely_header(rows[top], below, table) if has_header is None else has_header
     notes = []
     if titles := used.index(top):
@@ -79,15 +80,19 @@ def find_layout(
         if has_header is None:
             notes.append("The first row looks like data, so columns are numbered (see --header).")
         return Layout(top, width, None, notes)
-    header, start = rows[top], top + 1
+    header = rows[top]
     is_keyed = len({row[0] for row in below if len(row) == width and row[-1]}) == len(below)
     if 1 < len(header) == width - 1 and is_keyed:
         header = ["", *header]  # R writes no heading over its row names
-    if more_headers:
-        start = used[used.index(top) + more_headers] + 1
-        lines = counted(more_headers, "line")
-        notes.append(f"Skipped {lines} {_UNDER_HEADER}")
-    return Layout(start, width, header, notes)
+    if more_headers < most:
+        raise InputError(
+            f"{table}: row {used[titles + more_headers + 1] + 1} may be data, or more headings "
+            f"such as units. Give --header-rows {more_headers + 1} if the data starts there, and "
+            f"else --header-rows {most + 1}."
+        )
+    if most and not given:
+        notes.append(f"Skipped {counted(most, 'line')} {_UNDER_HEADER}")
+    return Layout(used[: titles + most + 1][-1] + 1, width, header, notes)
 
 
 def data_rows(

@@ -62,12 +62,18 @@ _SCALES = {
 }
 
 
-def to_temporal(numbers: pl.Series, display: str, suffix: str, by_cell: bool) -> pl.Series | None:
+def scales_of(display: str, suffix: str) -> list[TimeScale]:
+    return [scale for scale in _SCALES[suffix] if scale.has_format(display)]
+
+
+def to_temporal(
+    numbers: pl.Series, display: str, suffix: str, by_cell: bool
+) -> tuple[pl.Series, TimeScale] | None:
     """Return the dates, times or durations that the numbers stand for, if their format says so."""
-    readings = [_on_scale(numbers, one) for one in _SCALES[suffix] if one.has_format(display)]
+    readings = [(*_on_scale(numbers, scale), scale) for scale in scales_of(display, suffix)]
     if by_cell and readings:
-        return reduce(pl.Series.fill_null, (lone_text(values) for values, _ in readings))
-    return next((values for values, holds_all in readings if holds_all), None)
+        return reduce(pl.Series.fill_null, (lone_text(one[0]) for one in readings)), readings[0][2]
+    return next(((values, scale) for values, holds_all, scale in readings if holds_all), None)
 
 
 def _on_scale(numbers: pl.Series, scale: TimeScale) -> tuple[pl.Series, bool]:

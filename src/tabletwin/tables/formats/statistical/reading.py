@@ -14,10 +14,11 @@ import polars as pl
 from tabletwin.errors import InputError, missing_extra
 from tabletwin.processes import call_in_new_process
 from tabletwin.tables.formats.frames import from_polars
-from tabletwin.tables.formats.statistical.dates import to_temporal
+from tabletwin.tables.formats.statistical.dates import scales_of, to_temporal
+from tabletwin.tables.formats.statistical.readstat import read_cells
 from tabletwin.tables.formats.text import guess_encoding
 from tabletwin.tables.options import ReadOptions
-from tabletwin.tables.origin import Container, Form, Origin, Variable
+from tabletwin.tables.origin import Container, Form, Origin, Variable, type_name
 from tabletwin.tables.raw_table import RawTable, in_memory
 from tabletwin.tables.schema.kinds import guess_by_value_labels
 from tabletwin.tables.values.cells import to_strings, without_codes
@@ -34,8 +35,6 @@ _VERSIONS = {
     rb"<stata_dta><header><release>117": 13,
     rb"[\x66-\x73][\x00-\x02]\x01": 10,
 }
-# The most by which zlib shrinks a .zsav file.
-_DEFLATION = 1032
 
 
 def open_statistical(path: Path, name: str, options: ReadOptions) -> RawTable:
@@ -45,13 +44,13 @@ def open_statistical(path: Path, name: str, options: ReadOptions) -> RawTable:
         start = file.read(40)
     notes = []
     if path.suffix.lower() != ".xpt":
-        cells, about = _read(path, name, options.encoding, start)
+        cells, about = _read(path, name, options.encoding)
     elif len(re.findall(rb"HEADER RECORD\*{7}MEMB", path.read_bytes())) > 1:
         # ReadStat would take the later data sets for rows of the first.
         raise InputError(f"{name}: it holds several data sets. Export each to a file of its own.")
     else:
         # A transport file does not name its encoding. Latin-1 keeps every byte for the detector.
-        cells, about = _read(path, name, options.encoding or "ISO-8859-1", start)
+        cells, about = _read(path, name, options.encoding or "ISO-8859-1")
         texts = (
             cells[key] for key, one in about.readstat_variable_types.items() if one == "string"
         )
@@ -60,38 +59,26 @@ def open_statistical(path: Path, name: str, options: ReadOptions) -> RawTable:
             encoding = guess_encoding(io.BytesIO(text.encode("latin-1")))
             if options.by_cell:
                 raise InputError(f"{name}: its encoding is a guess. Give --encoding {encoding}.")
-            cells, about = _read(path, name, encoding, start)
+            cells, about = _read(path, name, encoding)
             notes.append(f"Read as {encoding} text.")
     read_columns = [
         _read_column(cells.pop(key), key, about, suffix, options.by_cell) for key in list(cells)
     ]
     frame, plain = from_polars(pl.DataFrame([column for column, _ in read_columns]), name)
     forms = tuple(
-        _with_labels(frame[form.name], replace(form, display=own.display, variable=own.variable))
+        _with_labels(frame[form.name], _described(form, own))
         for form, (_, own) in zip(plain, read_columns, strict=True)
     )
     version = next((number for mark, number in _VERSIONS.items() if re.match(mark, start)), 0)
-    origin = Origin(Container.TYPED, suffix, forms, sheet=about.table_name or "", version=version)
+    table, title = about.table_name or "", about.file_label or ""
+    origin = Origin(Container.TYPED, suffix, forms, sheet=table, version=version, title=title)
     return in_memory(name, origin, frame, notes)
 
 
-def _read(path: Path, name: str, encoding: str | None, start: bytes) -> tuple[dict[str, list], Any]:
+def _read(path: Path, name: str, encoding: str | None) -> tuple[dict[str, list], Any]:
     library, kind = import_pyreadstat(name), READ[path.suffix.lower()]
     try:
-        # ReadStat crashes on some damaged files.
-        return call_in_new_process(
-            getattr(library, f"read_{kind}"),
-            str(path),
-            encoding=encoding,
-            # Room is set aside for as many rows as a damaged header claims. Each takes a byte.
-            row_limit=min(
-                path.stat().st_size * (_DEFLATION if start[:4] == b"$FL3" else 1), 2**31 - 1
-            ),
-            output_format="dict",
-            disable_datetime_conversion=True,
-            # pyreadstat cannot write SAS's special missing values.
-            **({"user_missing": True} if kind in ("sav", "dta") else {}),
-        )
+        return call_in_new_process(read_cells, path, kind, encoding)
     except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
         raise InputError(
             f"{name}: cannot be read ({str(error)[:80]}). Save it again, or give --encoding."
@@ -105,6 +92,9 @@ def _read_column(
 ) -> tuple[pl.Series, Form]:
     """Return a column with its missing-value codes in it, and what the file says of it."""
     dtype = _TYPES.get(about.readstat_variable_types[key], pl.Int64)
+    display = about.original_variable_types[key] or ""
+    if dtype != pl.String and scales_of(display, suffix):
+        dtype = pl.Float64
     labels = about.variable_value_labels.get(key, {})
     ranges = [(one["lo"], one["hi"]) for one in about.missing_ranges.get(key, ())]
     if dtype != pl.String:
@@ -125,13 +115,22 @@ def _read_column(
     if dtype == pl.String:
         # These packages have no missing string but the empty one.
         return column.replace("", None), Form(key, variable=variable)
-    form = Form(key, display=about.original_variable_types[key] or "", variable=variable)
-    temporal = to_temporal(without_codes(column, form), form.display, suffix, by_cell)
-    if temporal is None:
+    form = Form(key, display=display, variable=variable)
+    valid = without_codes(column, form)
+    if (found := to_temporal(valid, display, suffix, by_cell)) is None:
         return column, form
-    return temporal, replace(
-        form, variable=Variable(variable.label, variable.measure, storage=variable.storage)
-    )
+    temporal, scale = found
+    if by_cell or valid.count() == column.count():
+        bare = Variable(variable.label, variable.measure, storage=variable.storage)
+        return temporal, replace(form, variable=bare)
+    # No type of dates holds a code such as -9, so the cells stay numbers until they are read.
+    coded = replace(variable, time_scale=(scale.unit, scale.epoch))
+    return column, replace(form, dtype=type_name(temporal.dtype), variable=coded)
+
+
+def _described(form: Form, own: Form) -> Form:
+    dtype = own.dtype if own.variable and own.variable.time_scale else form.dtype
+    return replace(form, dtype=dtype, display=own.display, variable=own.variable)
 
 
 def _bound(code: float | str) -> float | str | None:
@@ -141,7 +140,7 @@ def _bound(code: float | str) -> float | str | None:
 def _with_labels(column: pl.Series, form: Form) -> Form:
     """Value labels are a column's levels if each valid code has one, or if they identify people."""
     assert form.variable
-    if not (labels := dict(form.variable.value_labels)):
+    if not (labels := dict(form.variable.value_labels)) or form.variable.time_scale:
         return form
     valid = without_codes(column, form)
     labelled = replace(

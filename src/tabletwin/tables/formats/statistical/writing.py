@@ -14,25 +14,30 @@ from tabletwin.errors import InputError
 from tabletwin.tables.formats.statistical.dates import from_temporal
 from tabletwin.tables.formats.statistical.reading import READ, TAGS, import_pyreadstat
 from tabletwin.tables.formats.statistical.stata_types import narrow_types
-from tabletwin.tables.origin import Form, Origin, Variable, parse_type
-from tabletwin.tables.values.cells import as_doubles, plain_text, without_codes
+from tabletwin.tables.origin import Form, Origin, Variable
+from tabletwin.tables.values.cells import as_doubles, plain_text
 
 # SAS cannot open a .sas7bdat that another program wrote; its exchange format is .xpt.
 WRITTEN = (".sav", ".dta", ".xpt")
 # Stata keeps those above for its missing values.
 _LARGEST_INTEGER = 2_147_483_620
+_LONGEST_TITLE = {".sav": 64, ".dta": 80, ".xpt": 40}
 
 
-def with_missing_codes(chunks: Iterable[pl.DataFrame], forms: list[Form]) -> Iterator[pl.DataFrame]:
+def with_missing_codes(
+    chunks: Iterable[pl.DataFrame], forms: list[Form], suffix: str
+) -> Iterator[pl.DataFrame]:
     """Give missing values their codes again, at random and in the real table's shares."""
     rng = np.random.default_rng(0)
-    coded = {form.name: dict(form.variable.missing_shares) for form in forms if form.variable}
     for chunk in chunks:
-        for key, shares in coded.items():
-            if shares:
-                codes = pl.Series([*shares, None]).cast(chunk[key].dtype, strict=False)
+        for form in forms:
+            if shares := dict(form.variable.missing_shares if form.variable else ()):
+                column = chunk[form.name]
+                if column.dtype.is_temporal():
+                    column, _ = from_temporal(column, form.display, suffix)
+                codes = pl.Series([*shares, None]).cast(column.dtype, strict=False)
                 picks = np.searchsorted(np.cumsum([*shares.values()]), rng.random(chunk.height))
-                chunk = chunk.with_columns(chunk[key].fill_null(codes[picks]))
+                chunk = chunk.with_columns(column.fill_null(codes[picks]))
         yield chunk
 
 
@@ -49,7 +54,8 @@ def write_statistical(
         display = form.display
         if column.dtype.is_temporal():
             column, display = from_temporal(column, display, suffix)
-        column = without_codes(column, form, keep_declared=True)
+        elif form.variable and form.variable.is_tagged:
+            column = column.set(_tags(column).is_not_null(), None)
         if suffix == ".dta" and column.dtype == pl.Float32:
             column = column.cast(pl.Float64)  # bit for bit, so that it can be a `float` again
         columns.append(column := _storable(column))
@@ -67,7 +73,8 @@ def write_statistical(
         }
     elif suffix == ".dta":
         labels = _value_labels(frame, forms, suffix)
-        texts = [*frame.columns, *titles.values(), *chain(*map(dict.values, labels.values()))]
+        texts = [origin.title, *frame.columns, *titles.values()]
+        texts += [*chain(*map(dict.values, labels.values()))]
         # Before version 14, Stata had no Unicode.
         is_old = origin.version and "".join(texts).isascii() and _are_short_ascii(frame, 243)
         tagged = [key for key, one in variables.items() if one.is_tagged]
@@ -83,6 +90,8 @@ def write_statistical(
         fits = all(len(word.encode()) <= 8 for word in names) and _are_short_ascii(frame, 200)
         fits &= all(len(title.encode()) <= 40 for title in titles.values())
         about = {"table_name": table, "file_format_version": origin.version or (5 if fits else 8)}
+    longest = _LONGEST_TITLE[suffix]
+    about["file_label"] = origin.title.encode()[:longest].decode(errors="ignore")
     write = getattr(library, f"write_{READ[suffix]}")
     try:
         write(frame, str(path), column_labels=titles, variable_format=displays, **about)
@@ -118,7 +127,11 @@ def _value_labels(frame: pl.DataFrame, forms: list[Form], suffix: str) -> dict[s
         own, dtype = pl.Series(list(labels)), frame[form.name].dtype
         codes = own.cast(dtype, strict=False)
         is_tagged = form.variable and form.variable.is_tagged
-        tags = _tags(own.cast(parse_type(form.dtype))) if is_tagged else own.clear(len(own))
+        tags = (
+            _tags(own.cast(pl.Float32 if form.dtype == "Float32" else pl.Float64))
+            if is_tagged
+            else own.clear(len(own))
+        )
         if suffix == ".dta":
             codes = codes.clear(len(own)) if dtype == pl.String else codes
             keys = [tag or _whole(code) for tag, code in zip(tags, codes, strict=True)]

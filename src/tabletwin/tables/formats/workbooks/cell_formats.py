@@ -1,5 +1,6 @@
-"""What fastexcel does not tell of an .xlsx sheet: number formats, merged cells and its extent."""
+"""What fastexcel does not tell of a sheet: number formats, merged cells and its extent."""
 
+import io
 import re
 import zipfile
 from collections import Counter, defaultdict
@@ -8,6 +9,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from tabletwin.tables.formats.text import starts_with
+
+XLS_MARK = b"\xd0\xcf\x11\xe0"
 ZERO_PADDED = re.compile("0{3,}")
 ELAPSED = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
 HOURS = "[h]:mm:ss"
@@ -28,37 +32,59 @@ _WORDLESS = re.compile(
 )
 
 
-def column_formats(path: Path, sheet: str, start: int) -> dict[int, str]:
-    """Return the format that most cells of a column have from row `start` on, by its index."""
-    if not _is_xlsx(path):
-        return {}
-    with zipfile.ZipFile(path) as archive:
-        formats = _styles(archive)
-        votes: dict[int, Counter[str]] = defaultdict(Counter)
-        rows = 0
-        with archive.open(_part(archive, sheet)) as file:
-            ends = (one for _, one in ElementTree.iterparse(file) if one.tag.endswith("}row"))
-            for row in ends:
-                if (rows := int(row.get("r", rows + 1))) > start + _ROWS:
-                    break
-                for index, cell in enumerate(row if rows > start else ()):
-                    if len(cell):
-                        style = cell.get("s", "0") if cell.get("t", "n") == "n" else ""
-                        votes[_column(cell.get("r", ""), index)][formats.get(style, "")] += 1
+# The first and the last row of each cell that is merged down, by column.
+Merged = dict[int, list[tuple[int, int]]]
+
+
+def formats_and_merges(path: Path, sheet: str, start: int) -> tuple[dict[int, str], Merged]:
+    """Return the format that most cells of each column have from row `start` on, and the merges."""
+    votes: dict[int, Counter[str]] = defaultdict(Counter)
+    merged: Merged = defaultdict(list)
+    if starts_with(path, XLS_MARK):
+        _survey_xls(path, sheet, start, votes, merged)
+    elif is_xlsx(path):
+        with zipfile.ZipFile(path) as archive:
+            _survey_xlsx(archive, _part(archive, sheet), start, votes, merged)
     usual = {index: counts.most_common(1)[0][0] for index, counts in votes.items()}
-    return {index: code for index, code in usual.items() if _WORDLESS.fullmatch(code)}
+    return {index: code for index, code in usual.items() if _WORDLESS.fullmatch(code)}, merged
 
 
-def merged_rows(path: Path, sheet: str) -> dict[int, list[tuple[int, int]]]:
-    """Return the first and the last row of the cells that are merged down, by column."""
-    if not _is_xlsx(path):
-        return {}
-    merged = defaultdict(list)
+def _survey_xlsx(
+    archive: zipfile.ZipFile, part: str, start: int, votes: dict[int, Counter[str]], merged: Merged
+) -> None:
+    formats, rows = _styles(archive), 0
+    with archive.open(part) as file:
+        for row in (one for _, one in ElementTree.iterparse(file) if one.tag.endswith("}row")):
+            if (rows := int(row.get("r", rows + 1))) > start + _ROWS:
+                break
+            for index, cell in enumerate(row if rows > start else ()):
+                if len(cell):
+                    style = cell.get("s", "0") if cell.get("t", "n") == "n" else ""
+                    votes[_column(cell.get("r", ""), index)][formats.get(style, "")] += 1
     pattern = rb'mergeCell ref="([A-Z]+)(\d{1,7}):\1(\d{1,7})"'
-    with zipfile.ZipFile(path) as archive:
-        for letters, first, last in _search(archive, _part(archive, sheet), pattern):
-            merged[_column(letters.decode(), 0)].append((int(first) - 1, int(last) - 1))
-    return merged
+    for letters, first, last in _search(archive, part, pattern):
+        merged[_column(letters.decode(), 0)].append((int(first) - 1, int(last) - 1))
+
+
+def _survey_xls(
+    path: Path, name: str, start: int, votes: dict[int, Counter[str]], merged: Merged
+) -> None:
+    import xlrd
+
+    how = {"formatting_info": True, "on_demand": True, "ragged_rows": True}
+    try:
+        book = xlrd.open_workbook(file_contents=path.read_bytes(), logfile=io.StringIO(), **how)
+        sheet = book.sheet_by_name(name)
+    except Exception:  # xlrd meets damage with any error at all
+        raise zipfile.BadZipFile from None
+    for row in range(start, min(start + _ROWS, sheet.nrows)):
+        for index, cell in enumerate(sheet.row(row)):
+            if cell.value != "":
+                key = book.xf_list[cell.xf_index].format_key
+                code = _BUILT_IN.get(key) or book.format_map[key].format_str or ""
+                votes[index]["" if isinstance(cell.value, str) else code[:255]] += 1
+    for first, end, left, right in sheet.merged_cells:
+        merged[left] += [(first, end - 1)] * (right == left + 1)
 
 
 def wide_extent(archive: zipfile.ZipFile, member: str) -> int:
@@ -79,7 +105,7 @@ def built_in(code: str) -> int | str:
     return next((number for number, known in _BUILT_IN.items() if known == code), code)
 
 
-def _is_xlsx(path: Path) -> bool:
+def is_xlsx(path: Path) -> bool:
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:

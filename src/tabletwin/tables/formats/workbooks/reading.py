@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -16,17 +16,20 @@ import numpy as np
 import polars as pl
 
 from tabletwin.errors import InputError, unknown
+from tabletwin.processes import call_in_new_process
 from tabletwin.tables.formats.grids.layout import HEAD_ROWS, data_rows, find_layout, trimmed
 from tabletwin.tables.formats.text import holds_workbook, starts_with
 from tabletwin.tables.formats.workbooks.cell_formats import (
     ELAPSED,
     HOURS,
+    XLS_MARK,
     ZERO_PADDED,
-    column_formats,
-    merged_rows,
+    formats_and_merges,
+    is_xlsx,
     wide_extent,
 )
 from tabletwin.tables.formats.workbooks.sheets import STAMP, holding_tables
+from tabletwin.tables.formats.workbooks.trial import load_every_sheet
 from tabletwin.tables.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, ReadOptions
 from tabletwin.tables.origin import Container, Dialect, Origin, type_name
 from tabletwin.tables.raw_table import RawTable, in_memory
@@ -37,12 +40,12 @@ from tabletwin.wording import quoted
 
 _LONGEST_DURATION = 366 * DAY
 # What a damaged archive, or the XML in it, raises.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ParseError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ParseError, ChildProcessError)
 
 
 def is_workbook(path: Path) -> bool:
     is_zipped = starts_with(path, b"PK\x03\x04")
-    return starts_with(path, b"\xd0\xcf\x11\xe0") or (is_zipped and holds_workbook(path))
+    return starts_with(path, XLS_MARK) or (is_zipped and holds_workbook(path))
 
 
 def list_sheets(path: Path, name: str) -> tuple[list[str], list[str]]:
@@ -58,11 +61,13 @@ def _opened(path: Path, name: str) -> Iterator[Any]:
 
     try:
         _check_size(path, name)
+        if not is_xlsx(path):
+            _try_in_new_process(path, path.stat().st_mtime_ns)
         if not (book := fastexcel.read_excel(path.read_bytes())).sheet_names:
             raise zipfile.BadZipFile
         yield book
     except BaseException as error:
-        # A damaged .xls file can make fastexcel panic, with a class that cannot be imported.
+        # A damaged file can make fastexcel panic, with a class that cannot be imported.
         is_panic = type(error).__name__ == "PanicException"
         if not (is_panic or isinstance(error, (fastexcel.FastExcelError, *_DAMAGE))):
             raise
@@ -72,6 +77,12 @@ def _opened(path: Path, name: str) -> Iterator[Any]:
         ) from None
 
 
+@lru_cache(1)
+def _try_in_new_process(path: Path, _version: int) -> None:
+    """Only an .xlsx sheet's extent can be checked beforehand. A false one aborts the process."""
+    call_in_new_process(load_every_sheet, path.resolve(), MAX_SHEET_CELLS)
+
+
 def open_workbook(path: Path, name: str, options: ReadOptions) -> RawTable:
     with _opened(path, name) as book:
         sheet, chosen = _choose_sheet(book, options.sheet, name)
@@ -79,7 +90,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> RawTable:
         margin = min((column.absolute_index for column in chosen.selected_columns), default=0)
         top = text.head((options.skip_rows or 0) + HEAD_ROWS)
         head = [[cell or "" for cell in row] for row in top.iter_rows()]
-        layout = find_layout(head, options.header, name, options.skip_rows)
+        layout = find_layout(head, options, name)
         count = len(book.sheet_names)
         notes = [f"Read the sheet {sheet!r} alone, of {count}."] * (count > 1) + layout.notes
         body = pl.DataFrame(list(map(trimmed, text.slice(layout.start))))
@@ -100,8 +111,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> RawTable:
             return pl.DataFrame(loaded)[rows] if 0 < loaded.height == span else pl.DataFrame()
 
         try:
-            displays = column_formats(path, sheet, layout.start)
-            merged = merged_rows(path, sheet)
+            displays, merged = formats_and_merges(path, sheet, layout.start)
         except (LookupError, ValueError):
             raise zipfile.BadZipFile from None
         forms, columns = [], []
