@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import TypeVar
@@ -22,10 +23,23 @@ def cores() -> int:
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map in threads, keeping the order."""
-    pool = ThreadPoolExecutor(cores())
+    items = list(items)
+    return list(ahead(work, items, len(items)))
+
+
+def ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], lead: int | None = None
+) -> Iterator[Result]:
+    """As `each`, but the caller uses one result while the next `lead` are in the making."""
+    pool, waiting = ThreadPoolExecutor(cores()), deque[Future[Result]]()
     try:
         with one_blas_thread():
-            return list(pool.map(work, items))
+            for item in items:
+                waiting.append(pool.submit(work, item))
+                if len(waiting) > (lead or cores()):
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

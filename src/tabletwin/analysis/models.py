@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import linalg, special
 
 _ALIASED, _EXACT, _CONVERGED, _ITERATIONS = 1e-9, 1e-20, 1e-3, 60
 
@@ -80,6 +80,8 @@ class Design:
 
     def root(self) -> np.ndarray | None:
         """Return the coefficients alone, or None. This needs no statsmodels, which is an extra."""
+        from scipy import optimize
+
         sizes = np.where(self.x.std(0) > 0, self.x.std(0), 1)
         with np.errstate(all="ignore"):
             found = optimize.root(

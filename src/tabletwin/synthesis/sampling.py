@@ -46,14 +46,11 @@ class Sampler:
         return max(-(-self.rows // self.chunk_rows), 1)
 
     def in_order(self) -> Iterator[pl.DataFrame]:
-        width = threads.cores() if self.generator and self.generator.draws_in_one_thread else 1
+        each = threads.ahead if self.generator and self.generator.draws_in_one_thread else map
         with progress.task("Drawing rows", self.chunks) as advance:
-            for first in range(0, self.chunks, width):
-                numbers = range(first, min(first + width, self.chunks))
-                yield from (
-                    threads.each(self.chunk, numbers) if width > 1 else map(self.chunk, numbers)
-                )
-                advance(len(numbers))
+            for chunk in each(self.chunk, range(self.chunks)):
+                yield chunk
+                advance(1)
 
     def chunk(self, number: int) -> pl.DataFrame:
         first = number * self.chunk_rows

@@ -1,7 +1,8 @@
 """The moments that a sample is to have, and choosing the rows that have them."""
 
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _SMALL_POOL, _SMALL_POOL_TIMES = (64, 20_000), 10
 _NEAR_ENOUGH = 0.1
 _LEAST_PEOPLE, _PEOPLE_POOL, _LENGTH_WEIGHT = 20, 4_000, 3.0
 _CORRECTIONS, _AT_RISK = 2, 8_000
+_BLOCK_ROWS, _TILE_ROWS = 4096, 32
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,15 @@ class Basis:
     def of(self, table: Encoded) -> np.ndarray:
         """Return the variables, indexed [variable, row]."""
         parts = zip(self.terms, self.centres, self.spreads, strict=True)
-        standard = np.array([(term.of(table) - mean) / sd for term, mean, sd in parts], np.float32)
-        residuals = np.array(self.residuals, np.float32) @ standard[: len(self.residuals)]
-        return np.vstack([standard, residuals, np.ones(len(table), np.float32)])
+        found = np.ones((len(self.terms) + len(self.residuals) + 1, len(table)), np.float32)
+        for j, (term, mean, sd) in enumerate(parts):
+            found[j] = (term.of(table) - mean) / sd
+        found[len(self.terms) : -1] = self._residuals @ found[: len(self.residuals)]
+        return found
+
+    @cached_property
+    def _residuals(self) -> np.ndarray:
+        return np.array(self.residuals, np.float32)
 
 
 @dataclass(frozen=True)
@@ -81,14 +89,18 @@ class Calibration:
         count = len(self.moments)
         found = np.empty((len(table), count + sum(part.shape[1] for part in scores)), np.float32)
         if self.moments:
-            variables = np.ascontiguousarray(self.basis.of(table).T)
-            first, second, means, weights = np.array([astuple(one) for one in self.moments]).T
+            variables, (first, second, means, weights) = self.basis.of(table), self._moments
             # Indexing checks a file's numbers before the kernel trusts them.
-            pairs = np.arange(variables.shape[1], dtype=np.uint32)[np.array([first, second], int)]
-            _fill_products(variables, pairs, np.float32(means), np.float32(weights), found)
+            pairs = np.arange(len(variables), dtype=np.uint32)[np.array([first, second], int)]
+            _fill_products(variables, pairs, means, weights, found)
         if scores:
             found[:, count:] = np.hstack(scores)
         return found
+
+    @cached_property
+    def _moments(self) -> np.ndarray:
+        fields = [(one.first, one.second, one.mean, one.weight) for one in self.moments]
+        return np.array(fields, np.float32).T.copy()
 
     def choose(
         self,
@@ -105,16 +117,22 @@ class Calibration:
         many chunks average out, and swaps are spent only on named estimates.
         """
         has_cox, is_whole = any(one.analysis.time for one in self.estimates), draw_whole is None
-        misses = self.misses(pool, draw_whole(_AT_RISK) if draw_whole and has_cox else None)
-        logits = misses @ np.array(self.slopes, np.float32)
         # The slopes are right for the rate. The rest of the pool serves the swaps.
         is_kept, offered = np.zeros(len(pool), dtype=bool), slice(round(rows / self.rate))
-        if rows < _ROWS_A_MOMENT * len(self.moments):
+        slopes, size = np.array(self.slopes, np.float32), min(offered.stop, len(pool))
+        is_few = rows < _ROWS_A_MOMENT * len(self.moments)
+        if is_bulk and is_whole and not self.estimates and not is_few:
+            parts = (slice(at, min(at + _BLOCK_ROWS, size)) for at in range(0, size, _BLOCK_ROWS))
+            blocks = ((own := self.misses(pool.take(part)), own @ slopes) for part in parts)
+            return np.flatnonzero(draw_balanced(blocks, size, rows, rng))
+        misses = self.misses(pool, draw_whole(_AT_RISK) if draw_whole and has_cox else None)
+        logits = misses @ slopes
+        if is_few:
             return np.flatnonzero(draw(logits[offered], rows, rng))
         if not is_whole:
             weights = chances(logits, self.rate, rng).astype(np.float32)
             misses -= weights @ misses / weights.sum()
-        is_kept[offered] = draw_balanced(misses[offered], logits[offered], rows, rng)
+        is_kept[offered] = draw_balanced([(misses[offered], logits[offered])], size, rows, rng)
         if is_bulk and not self.estimates:
             return np.flatnonzero(is_kept)
         tolerance = self.standard_error * _NEAR_ENOUGH
@@ -139,7 +157,7 @@ class Calibration:
         misses = np.column_stack([np.add.reduceat(self.misses(pool), starts), surplus]) / length
         misses = misses.astype(np.float32)
         logits = misses @ tilt(misses, people / len(starts), self.standard_error / 2)
-        is_kept = draw_balanced(misses, logits, people, rng)
+        is_kept = draw_balanced([(misses, logits)], len(starts), people, rng)
         return rebalanced(misses, is_kept, logits, rng, self.standard_error * _NEAR_ENOUGH)
 
     def people_to_draw(self, people: int) -> int:
@@ -157,7 +175,15 @@ def _fill_products(
     weights: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    for row in range(len(variables)):
+    """The products are taken along the rows, on vectors, and then turned a tile at a time."""
+    tile = np.empty((len(means), _TILE_ROWS), np.float32)
+    for start in range(0, len(found), _TILE_ROWS):
+        count = min(_TILE_ROWS, len(found) - start)
         for k in range(len(means)):
-            product = variables[row, pairs[0, k]] * variables[row, pairs[1, k]]
-            found[row, k] = (product - means[k]) * weights[k]
+            first, second, mean, weight = pairs[0, k], pairs[1, k], means[k], weights[k]
+            for i in range(count):
+                row = np.uint64(start + i)
+                tile[k, i] = (variables[first, row] * variables[second, row] - mean) * weight
+        for i in range(count):
+            for k in range(len(means)):
+                found[np.uint64(start + i), k] = tile[k, i]

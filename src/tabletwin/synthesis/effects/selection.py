@@ -1,5 +1,7 @@
 """Choosing rows from a pool so that the means of their features are zero."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.special import expit
 
@@ -65,33 +67,45 @@ def chances(logits: np.ndarray, rate: float, rng: np.random.Generator) -> np.nda
 
 
 def draw_balanced(
-    features: np.ndarray, logits: np.ndarray, count: int, rng: np.random.Generator
+    blocks: Iterable[tuple[np.ndarray, np.ndarray]], rows: int, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """As `draw`, but each row leans against the sums of the features of those kept before it.
 
     The sums then stay small however many rows there are, where chance would let them grow.
+    The `rows` come in blocks of features and logits, so they need not all be held at once.
     """
-    margins, rate = logits + rng.logistic(size=len(logits)), count / len(logits)
-    margins -= np.quantile(margins, 1 - rate)
-    typical = features[:_CANDIDATES]
-    lean = 2 * (1 - rate) * _LEAN**2 * len(typical) / (np.square(typical).sum() + 1e-9)
-    return _lean_through(features, margins, count, np.float32(lean))
+    is_kept, rate, first = np.zeros(rows, dtype=bool), count / rows, 0
+    for features, logits in blocks:
+        margins = logits + rng.logistic(size=len(logits))
+        if not first:
+            typical, bar = features[:_CANDIDATES], np.quantile(margins, 1 - rate)
+            lean = 2 * (1 - rate) * _LEAN**2 * len(typical) / (np.square(typical).sum() + 1e-9)
+            sums = np.zeros(features.shape[1], np.float32)
+        _lean_through(features, margins - bar, np.float32(lean), count, sums, is_kept, first)
+        first += len(logits)
+    return is_kept
 
 
 @kernel(fastmath=True)
-def _lean_through(features: np.ndarray, margins: np.ndarray, count: int, lean: float) -> np.ndarray:
-    rows, width = len(margins), features.shape[1]
-    is_kept, sums, kept = np.zeros(rows, np.bool_), np.zeros(width, np.float32), 0
-    for row in range(rows):
-        against = np.float32(0)
-        for k in range(width):
-            against += sums[k] * features[row, k]
-        margin = margins[row] - lean * against + _CATCH_UP * (row * count / rows - kept)
+def _lean_through(
+    features: np.ndarray,
+    margins: np.ndarray,
+    lean: float,
+    count: int,
+    sums: np.ndarray,
+    is_kept: np.ndarray,
+    first: int,
+) -> None:
+    rows, kept = len(is_kept), is_kept[:first].sum()
+    for i in range(len(margins)):
+        row, against = first + i, np.float32(0)
+        for k in range(len(sums)):
+            against += sums[k] * features[i, k]
+        margin = margins[i] - lean * against + _CATCH_UP * (row * count / rows - kept)
         if kept < count and (margin > 0 or count - kept == rows - row):
             is_kept[row], kept = True, kept + 1
-            for k in range(width):
-                sums[k] += features[row, k]
-    return is_kept
+            for k in range(len(sums)):
+                sums[k] += features[i, k]
 
 
 def rebalanced(
