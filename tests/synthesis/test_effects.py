@@ -208,7 +208,9 @@ def test_the_chosen_rows_have_the_means_that_were_asked_for(seed):
 def test_a_balanced_draw_of_many_rows_has_far_less_noise_than_chance():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(40_000, 30)).astype(np.float32)
-    is_kept = draw_balanced(((part, np.zeros(10_000)) for part in np.split(features, 4)), 40_000, 30_000, rng)
+    is_kept = draw_balanced(
+        ((part, np.zeros(10_000)) for part in np.split(features, 4)), 40_000, 30_000, rng
+    )
     assert is_kept.sum() == 30_000
     assert np.sqrt(np.mean(features[is_kept].sum(0) ** 2)) < 0.15 * 30_000**0.5
     assert features[is_kept].std(0) == pytest.approx(1, abs=0.03)

@@ -22,6 +22,7 @@ _YEAR = 365.25 * DAY
 _MONTHS = Cycle(MONTH, 1.0, "UTC")
 _DATE = Feature("", Kind.DATETIME)
 _SCREENED_ROWS, _MOST_DATES = 300, 40
+_HOPELESS = 0.2
 
 
 def _completed(months: int, start: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -135,10 +136,19 @@ def find(table: Encoded) -> Iterator[Elapsed]:
             offers = [rule for unit in units for rule in _offers(own, target, start, end, unit)]
             if are_enough(sample.people[is_top[at]]):
                 offers += [replace(rule, most=float(tops[at])) for rule in offers]
-            rule = min(offers, key=lambda one: one.broken(own).sum())
+            rule = _best(offers, own)
             if rule.is_supported(own, len(dates) ** 2 * len(counts) * len(offers)):
                 found.add(target)
                 yield rule
+
+
+def _best(offers: list[Elapsed], table: Encoded) -> Elapsed:
+    """Where even the best breaks in many of a few rows, the others need not be counted."""
+    for rows in (support.some_rows(table, _SCREENED_ROWS), table):
+        shares = [one.broken(rows).mean() for one in offers]
+        if min(shares) > _HOPELESS:
+            break
+    return offers[int(np.argmin(shares))]
 
 
 def _dates(table: Encoded, name: str) -> np.ndarray:

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.special import expit
 
 from tabletwin.stats.compiling import kernel
+from tabletwin.stats.normal_scores import sigmoid
 
 _RATES, _MOST_LOGIT_SPREAD = (0.85, 0.5, 0.15), 2.0
-_NEWTON_STEPS = 25
+_NEWTON_STEPS, _LONGEST_STEP, _BISECTIONS = 40, 4.0, 8
+_CURVATURE_ROWS, _CURVATURE_ROWS_A_SLOPE = 1500, 8
 _CANDIDATES, _MOST_IN_PLAY = 1500, 6000
 _TRIED = 24
 # The logit by which a typical row's lean varies, and that by which one row too few adds to it.
@@ -31,27 +32,38 @@ def tilt(features: np.ndarray, rate: float, tolerance: float) -> np.ndarray:
     This is logit calibration (Deville and Särndal 1992), with a share `rate` kept. A ridge
     leaves a mean about `tolerance` off for each unit of slope, so an unreachable one does no harm.
     """
-    design = np.column_stack([np.ones(len(features), np.float32), features])
-    ridge = np.r_[0, np.full(features.shape[1], tolerance * rate)]
-    wanted = np.r_[rate, np.zeros(features.shape[1])]
-
-    def loss(slopes: np.ndarray) -> float:
-        logits = design @ slopes.astype(np.float32)
-        return np.logaddexp(0, logits).mean(dtype=float) + (ridge * slopes / 2 - wanted) @ slopes
-
-    slopes = np.r_[np.log(rate / (1 - rate)), np.zeros(features.shape[1])]
+    rows, width = features.shape
+    ridge, wanted = np.r_[1e-9, np.full(width, tolerance * rate)], np.r_[rate, np.zeros(width)]
+    slopes = np.r_[np.log(rate / (1 - rate)), np.zeros(width)]
+    logits = np.full(rows, slopes[0], np.float32)
+    squares = 1 + np.einsum("ij,ij->i", features, features)
     for _ in range(_NEWTON_STEPS):
-        chances = expit(design @ slopes.astype(np.float32))
-        gradient = chances @ design / len(design) - wanted + ridge * slopes
-        weighted = design * np.sqrt(chances * (1 - chances))[:, None]
-        step = np.linalg.solve(
-            weighted.T @ weighted / len(design) + np.diag(ridge + 1e-9), gradient
-        )
+        kept = sigmoid(logits)
+        gradient = np.r_[kept.sum(), kept @ features] / rows - wanted + ridge * slopes
+        curvature = _curvature(features, squares, kept * (1 - kept))
+        step = np.linalg.solve(curvature + np.diag(ridge), gradient)
         if step @ gradient < 1e-5 * rate:
             break
-        before = loss(slopes)
-        slopes = next((s for k in range(8) if loss(s := slopes - step / 2**k) < before), slopes)
+        # Go as far as the loss falls.
+        moves, length = features @ step[1:].astype(np.float32) + np.float32(step[0]), 0.0
+        for halvings in range(1, _BISECTIONS + 1):
+            tried = length + _LONGEST_STEP / 2**halvings
+            fall = (ridge * (slopes - tried * step) - wanted) @ step
+            length = tried if fall + sigmoid(logits - tried * moves) @ moves / rows > 0 else length
+        length += _LONGEST_STEP / 2 ** (_BISECTIONS + 1)
+        slopes, logits = slopes - length * step, logits - length * moves
     return slopes[1:]
+
+
+def _curvature(features: np.ndarray, squares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Estimate the Hessian from rows picked by their part in it. All rows take five times as long,
+    and lead to the same slopes."""
+    count = max(_CURVATURE_ROWS_A_SLOPE * features.shape[1], _CURVATURE_ROWS)
+    shares = np.minimum(weights * squares * (count / (weights @ squares + 1e-9)), 1)
+    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(shares, dtype=float)), prepend=0))
+    design = np.column_stack([np.ones(len(rows), np.float32), features[rows]])
+    design *= np.sqrt(weights[rows] / shares[rows])[:, None]
+    return design.T @ design / len(features)
 
 
 def draw(logits: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -63,7 +75,7 @@ def draw(logits: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray
 
 def chances(logits: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
     """Return each row's chance of being kept, if a share `rate` is."""
-    return expit(logits - np.quantile(logits + rng.logistic(size=len(logits)), 1 - rate))
+    return sigmoid(logits - np.quantile(logits + rng.logistic(size=len(logits)), 1 - rate))
 
 
 def draw_balanced(

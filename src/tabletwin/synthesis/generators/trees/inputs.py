@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tabletwin.stats.normal_scores import sigmoid
 from tabletwin.synthesis.generators.trees.smooth.design import Design
-from tabletwin.synthesis.generators.trees.smooth.mixture import sigmoid
 
 _GUESS_CODES = 64
 

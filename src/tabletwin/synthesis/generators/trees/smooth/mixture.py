@@ -7,11 +7,6 @@ import numpy as np
 from tabletwin.synthesis.generators.trees.smooth.kernels import fill_below
 
 
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    # In single precision, this is seven times as fast as SciPy's `expit`.
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
-
-
 @dataclass(frozen=True)
 class Mixture:
     # A row holds its components' weights, then their centres, then 1 / their scales.
