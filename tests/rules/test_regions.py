@@ -48,6 +48,15 @@ def test_a_generator_that_mostly_strays_is_left_as_it_is(rng):
     assert Enforcer.plan(real, ()).avoiding(real, drawn).rules == ()
 
 
+def test_of_too_many_regions_the_fullest_are_forbidden(rng):
+    x, y = rng.integers(2, size=(2, ROWS)).astype(float)
+    real, is_stray = encoded(a=x, b=x, c=y, d=y), rng.random((2, ROWS)) < [[0.2], [0.35]]
+    drawn = encoded(a=x, b=abs(x - is_stray[0]), c=y, d=abs(y - is_stray[1]))
+    assert [one.columns for one in Enforcer.plan(real, ()).avoiding(real, drawn).rules] == [
+        ("c", "d")
+    ]
+
+
 def test_pooled_categories_and_unused_cells_are_never_empty():
     # Two categories, their pool and missing values, against two bins and missing values.
     grid = Grid((Cells(4), Cells.cut_at(np.array([0.0]))))

@@ -72,7 +72,7 @@ class ForbiddenRegion(Rule):
 
 
 def find(real: Encoded, drawn: Encoded) -> list[ForbiddenRegion]:
-    """Return none for a generator that strays so often that redrawing cannot put it right."""
+    """Of a generator that strays too often for redrawing, return the fullest regions that fit."""
     from tabletwin.stats.pairs import Pairs
 
     real, drawn = (table.select(real.names[:_MAX_COLUMNS]) for table in (real, drawn))
@@ -102,17 +102,19 @@ def find(real: Encoded, drawn: Encoded) -> list[ForbiddenRegion]:
 
     forbidden = is_empty & is_excess(shares, weighted, shared)
     for least, away in product(_SURE_ROWS, (True, ~is_edge)):
-        region = is_empty & (expected >= least) & away
-        totals = (pairs.total(part * region) for part in (shares, weighted, held))
-        forbidden |= is_excess(*totals)[pairs.pair_of] & region
+        group = is_empty & (expected >= least) & away
+        totals = (pairs.total(part * group) for part in (shares, weighted, held))
+        forbidden |= is_excess(*totals)[pairs.pair_of] & group
     # Listing only the cells that were entered leaves open which of the others hold a real row.
     forbidden &= shares > 0
     regions, redrawn = [], np.zeros(len(drawn), dtype=bool)
-    for pair in np.flatnonzero(pairs.total(forbidden)).tolist():
+    strays = pairs.total(shares * forbidden)
+    for pair in np.argsort(-strays, kind="stable")[: np.count_nonzero(strays)].tolist():
         own = tuple(np.flatnonzero(pairs.table(forbidden, pair)).tolist())
-        regions.append(ForbiddenRegion(axes[first[pair]], axes[second[pair]], own))
-        redrawn |= regions[-1].broken(drawn)
-    return regions if redrawn.mean() <= _MAX_REDRAWN else []
+        region = ForbiddenRegion(axes[first[pair]], axes[second[pair]], own)
+        if (more := redrawn | region.broken(drawn)).mean() <= _MAX_REDRAWN:
+            regions, redrawn = [*regions, region], more
+    return regions
 
 
 def _axis(real: Encoded, name: str, bins: int) -> GridAxis:
