@@ -9,6 +9,7 @@ import pytest
 from faker import Faker
 
 import tabletwin
+from tabletwin.demo import hospital
 from tabletwin.privacy.intake import load_table
 
 LOCALES = "es_ES de_DE pl_PL tr_TR ru_RU el_GR he_IL hi_IN th_TH zh_TW ja_JP ko_KR"
@@ -34,6 +35,10 @@ def invented(count):
 def with_luhn_digit(number, prefix=""):
     digits = [int(d) * (2 - n % 2) for n, d in enumerate(reversed(f"{prefix}{number}"))]
     return number * 10 + -sum(d // 10 + d % 10 for d in digits) % 10
+
+
+def test_notes_with_numbers_are_text_and_no_addresses():
+    assert guessed(hospital(300)["note"].drop_nulls()) == "text"
 
 
 @pytest.mark.parametrize("locale", LOCALES.split())

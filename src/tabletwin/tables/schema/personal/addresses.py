@@ -14,7 +14,7 @@ _HOUSE = re.compile(
 _LONG_WORD = re.compile(rf"{LETTER}{{3}}|{SYLLABIC}{{2}}")
 _UNIT = re.compile(rf"\d ({LETTER}+)")
 _BREAK = re.compile(rf"[\s,]|{SYLLABIC}")
-_FEWEST_UNLISTED = 10
+_FEWEST_UNLISTED, _MOST_LOWER_CASE = 10, 7
 # Grades, stages and wards are numbered no higher than this.
 _HIGHEST_RANK = 12
 
@@ -26,6 +26,8 @@ def is_address_shaped(cell: str) -> bool:
 def are_addresses(sample: list[str]) -> bool:
     cells = list(filter(is_address_shaped, sample))
     if len(cells) < max(len(sample) / 2, 2):
+        return False
+    if sum(map(_is_prose, cells)) > len(cells) / 2:
         return False
     numbers = [[int(number) for number in _HOUSE.findall(cell)] for cell in cells]
     if _are_round(numbers) or max(map(max, numbers)) <= _HIGHEST_RANK or _share_a_unit(cells):
@@ -39,6 +41,11 @@ def are_addresses(sample: list[str]) -> bool:
     is_open = min(len(wordings), len(words)) >= max(len(cells) / 4, _FEWEST_UNLISTED / 2)
     is_scattered = len(set(map(tuple, numbers))) >= min(len(cells) / 2, 30)
     return is_open and is_scattered and not _are_codes(cells, numbers)
+
+
+def _is_prose(cell: str) -> bool:
+    """A note has numbers and prepositions too, but far more words in lower case."""
+    return not cell.islower() and sum(word.islower() for word in cell.split()) > _MOST_LOWER_CASE
 
 
 def _are_codes(cells: list[str], numbers: list[list[int]]) -> bool:
