@@ -60,6 +60,9 @@ def test_a_table_that_was_checked_for_privacy_alone_is_only_for_testing():
 def test_a_table_whose_privacy_was_left_out_is_not_said_to_have_no_leak():
     data = audit(a="pass pass pass unknown")
     data["tables"][0]["checks"]["shapes"]["status"] = "skipped"
+    assert said(data).startswith("Validity, fidelity and utility pass, but this audit cannot clear")
+    assert with_decisions(data)["decision"]["action"] == "withhold"
+    data["tables"][0]["verdicts"]["validity"] = "fail"
     assert said(data) == "Do not release a: its privacy was not checked."
 
 

@@ -54,6 +54,15 @@ def test_both_pages_name_the_twin_by_its_hash_and_only_the_report_the_real_file(
     assert digest(folder / "real.csv") not in sheet and "<script" not in sheet
 
 
+@pytest.mark.parametrize("screen", ["phone"])
+def test_a_phone_shows_column_names_whole(saved, opened):
+    page = opened((saved[1] / "datasheet.html").read_text(encoding="utf-8"))
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    lines = "cell => { const text = new Range(); text.selectNodeContents(cell); "
+    lines += "return text.getClientRects().length }"
+    assert {one.evaluate(lines) for one in page.locator(".lists-columns tbody th").all()} == {1}
+
+
 def test_the_terminal_the_pages_the_json_and_python_say_the_same(saved):
     twin, folder = saved
     stored, console = json.loads((folder / "audit.json").read_text()), Console(width=1000)

@@ -114,7 +114,7 @@ def _treatment(column: Column, feature: Feature, model: Model, is_pooled: bool) 
         return "Left empty." if is_empty else "Learned as one value, the same in every row."
     learned = decoder.parts.main_part(column.name)
     if all(one.name != learned for one in decoder.reduced):
-        return "Rebuilt from other columns, so that its rules hold."
+        return "Rebuilt from other columns."
     if model.guarantee:
         rare = " Rare categories are lost, unless they were declared."
         return "Drawn from noisy counts." + rare * (column.kind is Kind.CATEGORY)

@@ -21,6 +21,7 @@ class Action(StrEnum):
 
 
 WORST_FIRST = ("fail", "warn", "unknown", "pass")
+NOT_CHECKED = "its privacy was not checked"
 _FAULTS = {
     "validity": "holds impossible rows",
     "fidelity": "differs from the real table",
@@ -66,7 +67,16 @@ def _decide(audit: Data, table: Data) -> Data:
     subject = table["name"]
     if "delivered" in audit:
         subject = f"the twin made by {subject}" if audit["tables"][1:] else "this twin"
-    return _decision(action, _INSTRUCTIONS[action].format(subject), reason) | {
+    instruction = _INSTRUCTIONS[action].format(subject)
+    if reason == NOT_CHECKED and not set(table["verdicts"].values()) & set(Severity):
+        # Whoever asked only about another area gets that answer, and no alarm.
+        passed = [area for area in _FAULTS if table["verdicts"][area] == "pass"]
+        instruction = f"this audit cannot clear {subject} for release"
+        if passed:
+            instruction = (
+                f"{listed(passed)} {'pass' if passed[1:] else 'passes'}, but {instruction}"
+            )
+    return _decision(action, instruction, reason) | {
         "caveats": list(_caveats(audit, table)),
         "uses": {} if action is Action.WITHHOLD else _uses(action, table["verdicts"]),
     }
@@ -108,7 +118,7 @@ def _action(audit: Data, table: Data) -> tuple[Action, str]:
         return Action.WITHHOLD, f"no leak was found, but {weak}, and the attacks were not tried"
     if verdicts["privacy"] != "pass" and not epsilon:
         if not _was_checked(table, Area.PRIVACY):
-            return Action.WITHHOLD, "its privacy was not checked"
+            return Action.WITHHOLD, NOT_CHECKED
         lack = "" if audit["holdout"] else " without real rows that the generator never saw"
         if audit["holdout"] and "privacy" in table.get("doubts", ()):
             lack = " on so few rows"
@@ -152,7 +162,9 @@ def _caveats(audit: Data, table: Data) -> Iterator[str]:
         # Such as what is wrong with the holdout. A check that was not run has only its reason.
         unrun = (one for one in gaps if one["status"] == Status.SKIPPED and not one["figures"])
         yield from dict.fromkeys(note for one in unrun for note in one["notes"][-1:])
-    if is_open and not audit["holdout"]:
+    if is_open and not _was_checked(table, Area.PRIVACY):
+        yield "To decide on a release, run every check, with --holdout."
+    elif is_open and not audit["holdout"]:
         yield "To clear privacy, audit again with --holdout."
     elif is_open and "privacy" in table.get("doubts", ()):
         yield f"What could be hiding: {listed(table['doubts']['privacy']['hiding'], most=3)}."

@@ -14,7 +14,7 @@ from tabletwin.errors import InputError
 GENERATOR_NAMES = "trees (the default), tabddpm, ctgan, copulagan, tvae or copula"
 
 # Tables are strings, not paths: one may be a database URL.
-Real = Annotated[str, Argument(metavar="REAL", help="The real table: a file or a database URL.")]
+Real = Annotated[str, Argument(metavar="REAL", help="A file, or a folder or database of tables.")]
 AnyTable = Annotated[str, Argument(metavar="TABLE", help="A file or a database URL.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same result.")]
 Rows = Annotated[

@@ -99,7 +99,7 @@ def _environment() -> Environment:
         questions=wording.QUESTIONS,
         verdict_words=wording.VERDICTS,
         status_words=wording.STATUSES,
-        actions=wording.ACTIONS,
+        action_of=wording.action_of,
         fitness=wording.FITNESS,
     )
     return environment

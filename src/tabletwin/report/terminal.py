@@ -12,9 +12,9 @@ from tabletwin.auditing.decision import with_decisions
 from tabletwin.ranking.answer import answer
 from tabletwin.report.rank_tables import features_table, measures_table
 from tabletwin.report.wording import (
-    ACTIONS,
     QUESTIONS,
     VERDICTS,
+    action_of,
     delivered_first,
     not_checked,
     number,
@@ -24,19 +24,19 @@ from tabletwin.report.wording import (
 from tabletwin.wording import counted
 
 _STYLES = {"pass": "bold green", "warn": "bold yellow", "fail": "bold red", "unknown": "bold"}
-_FEATURES_SHOWN = 40
+_FEATURES_SHOWN, _CHECKS_NAMED = 40, 8
 
 
 def audit_view(audit: dict[str, Any], *, is_whole: bool = False) -> Group:
     """Show every finding if `is_whole`, and else those that the report does not fold."""
     audit = with_decisions(audit)
     tables, decision = delivered_first(audit), audit["decision"]
-    parts = _lead(decision, _STYLES[ACTIONS[decision["action"]][1]], decision["caveats"])
+    parts = _lead(decision, _STYLES[action_of(decision)[1]], decision["caveats"])
     parts += [part for table in tables for part in _audited(table, is_whole)]
     if len(tables) > 1:
         rows = [tuple(_text(word.capitalize(), "dim") for word in ("", *QUESTIONS, "decision"))]
         for table in tables:
-            word, verdict = ACTIONS[table["decision"]["action"]]
+            word, verdict = action_of(table["decision"])
             verdicts = (_verdict(table["verdicts"][area]) for area in QUESTIONS)
             rows.append((_text(table["name"]), *verdicts, _text(word, _STYLES[verdict])))
         parts += [*_heading("Side by side"), _grid(rows)]
@@ -118,7 +118,12 @@ def _audited(table: dict[str, Any], is_whole: bool) -> Iterator[RenderableType]:
             yield _more(len(folded))
     if reasons := not_checked(table):
         yield from _part("Not checked")
-        yield _grid([(_text(f"{'; '.join(titles)}: {why}"),) for why, titles in reasons.items()])
+        yield _grid([(_text(f"{_checks(titles)}: {why}"),) for why, titles in reasons.items()])
+
+
+def _checks(titles: list[str]) -> str:
+    """The verdicts above have named them already."""
+    return "; ".join(titles) if len(titles) <= _CHECKS_NAMED else counted(len(titles), "check")
 
 
 def _lead(said: dict[str, Any], style: str, remarks: list[str]) -> list[RenderableType]:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from tabletwin.auditing.decision import NOT_CHECKED
 from tabletwin.wording import counted
 
 Data = dict[str, Any]
@@ -15,8 +16,7 @@ QUESTIONS = {
     "utility": "Does it lead to the same conclusions?",
 }
 VERDICTS = {"pass": "Pass", "warn": "Warning", "fail": "Fail", "unknown": "Unknown"}
-# By a decision's action: its word, and the verdict whose colour and sign it takes.
-ACTIONS = {
+_ACTIONS = {
     "release": ("May be released", "pass"),
     "testing-only": ("Only for testing code", "warn"),
     "withhold": ("Do not release", "fail"),
@@ -33,6 +33,12 @@ STATUSES = {
 _FINDINGS_SHOWN = 3
 # Control characters, line breaks, marks that reorder text, and halves of surrogate pairs.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def action_of(decision: Data) -> tuple[str, str]:
+    """Return a decision's action in a few words, and the verdict whose colour and sign it takes."""
+    is_open = decision["reason"] == NOT_CHECKED
+    return ("Not cleared", "unknown") if is_open else _ACTIONS[decision["action"]]
 
 
 def visible(text: str) -> str:

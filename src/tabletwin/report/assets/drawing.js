@@ -28,9 +28,12 @@ function element(tag, className, ...children) {
   return node;
 }
 
+// The middle goes, since names that begin alike, as one column's categories do, differ at the end.
 function shortened(label, letters) {
-  const characters = [...label];
-  return characters.length > letters ? `${characters.slice(0, letters - 1).join("")}…` : label;
+  const [characters, head] = [[...label], Math.floor((letters - 1) / 2)];
+  if (characters.length <= letters) return label;
+  characters.splice(head, characters.length - letters + 1, "…");
+  return characters.join("");
 }
 
 function seriesOf(chart) {
