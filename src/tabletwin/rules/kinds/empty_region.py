@@ -107,7 +107,7 @@ def find(real: Encoded, drawn: Encoded) -> list[ForbiddenRegion]:
         forbidden |= is_excess(*totals)[pairs.pair_of] & group
     # Listing only the cells that were entered leaves open which of the others hold a real row.
     forbidden &= shares > 0
-    regions, redrawn = [], np.zeros(len(drawn), dtype=bool)
+    regions, redrawn = list[ForbiddenRegion](), np.zeros(len(drawn), dtype=bool)
     strays = pairs.total(shares * forbidden)
     for pair in np.argsort(-strays, kind="stable")[: np.count_nonzero(strays)].tolist():
         own = tuple(np.flatnonzero(pairs.table(forbidden, pair)).tolist())
