@@ -153,6 +153,32 @@ def test_four_blurred_outliers_are_found_and_no_value_or_count_is_printed():
     assert not any(map(str.isdigit, finding["text"]))
 
 
+def test_two_whole_outliers_of_different_columns_are_found():
+    copied = pl.concat([REAL.top_k(1, by="debt"), REAL.bottom_k(1, by="score")])
+    findings = found(privacy(copied.vstack(FRESH[2:]), only="exposure"), "exposed-outliers")
+    assert {name for one in findings for name in one["columns"]} == {"debt", "score"}
+
+
+def test_whole_outliers_are_found_though_plain_rows_meet_by_chance():
+    def half_plain(frame):
+        plain = frame[150:300].with_columns(
+            debt=3000.0, joined=900, age=40, score=600.0, height=170.0
+        )
+        return pl.concat([frame[:150], plain], how="vertical_relaxed")
+
+    real, fresh = half_plain(REAL), half_plain(FRESH)
+    assert privacy(fresh, real, HOLDOUT, "exposure")["findings"] == []
+    leaky = real.top_k(3, by="debt").vstack(fresh[3:])
+    assert found(privacy(leaky, real, HOLDOUT, "exposure"), "exposed-outliers")
+
+
+def test_one_row_that_is_repeated_is_one_event_and_hides_no_other_near_copies():
+    repeated = blurred(REAL[:1])[[0] * 300]
+    assert not found(privacy(repeated.vstack(FRESH[300:]), only="nearest"), "near-copies")
+    leaky = pl.concat([repeated, blurred(REAL[1:60]), FRESH[360:]])
+    assert found(privacy(leaky, only="nearest"), "near-copies")
+
+
 def test_real_values_dealt_out_at_random_tie_nothing_together_whatever_follows_from_them():
     def with_rules(frame):
         return frame.with_columns(fee=pl.col("debt") / 8, weekday=pl.col("joined") % 7)
@@ -189,7 +215,7 @@ def test_the_officer_asks_whether_known_columns_give_away_a_sensitive_one():
     (finding,) = found(attacked(["joined", "debt"], ["town", "calls"]), "inference")
     assert (finding["severity"], finding["columns"]) == ("fail", ["town"])
     assert "joined and debt infers town" in finding["text"]
-    table = attacked(["age", "height"], "town")
+    table = attacked("age, height", "town")
     assert not found(table, "inference")
     *_, asked, answer = table["checks"]["attacks"]["notes"]
     assert "infer town from a person's age and height" in asked and "town is guessed" in answer

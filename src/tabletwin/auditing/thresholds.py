@@ -96,6 +96,8 @@ OUT_OF_RANGE = _validity("out-of-range", 0.004, 0.05, times=2)
 # In the share of a column's total that they add. It takes this many, or else this share.
 WILD_VALUES = _validity("wild-values", 0, 0.25)
 FEWEST_WILD, LONE_WILD_SHIFT = 4, 0.5
+# Fewer do if they have a sign that no real value has, or lie so many real ranges beyond it.
+FEWEST_ABSURD, ABSURD_RANGES = 3, 3
 # In a short table one honest outlier may double a total, so fewer must also add this many means.
 LONE_WILD_MEANS = 2000
 BROKEN_RULE = _validity("broken-rule", 0.001, 0.01, times=1.15)
@@ -149,6 +151,9 @@ SHRUNK_EFFECTS = _utility("shrunk-effects", 0.1, 0.4)
 # In the larger rate over the smaller. Among several classes, a failure also moves this share.
 CHANGED_OUTCOME = _utility("changed-outcome", 1.25, 1.75, ideal=1)
 LEAST_CLASS = 0.01
+# Of a number: in real standard deviations, and in the larger mean deviation over the smaller.
+CHANGED_MEAN = _utility("changed-outcome", 0.1, 0.25)
+CHANGED_SPREAD = _utility("changed-outcome", 1.15, 1.5, ideal=1)
 LOST_CLASS = _utility("lost-class", 0, 0)
 # In real standard errors: a conclusion that changes by less was borderline.
 CONCLUSION_SHIFT = 1.0

@@ -1,5 +1,6 @@
 """The privacy officer's question: can someone who knows these columns learn those?"""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,9 +31,16 @@ class Attacker:
         return attacker
 
 
+def separate_names(given: Iterable[object], columns: Container[str]) -> list[str]:
+    """Read "age,sex" as two names, as the command line does, unless a column is so called."""
+    texts = ([text] if text in columns else text.split(",") for text in map(str, given))
+    return [name if name in columns else name.strip() for names in texts for name in names]
+
+
 def _names(real: Table, given: object, option: str) -> tuple[str, ...]:
     parts = given if isinstance(given, list | tuple) else [] if given is None else [given]
-    names = tuple(dict.fromkeys(real.column(str(part)).name for part in parts))
+    parts = separate_names(parts, real.schema.names)
+    names = tuple(dict.fromkeys(real.column(part).name for part in parts))
     if replaced := [name for name in names if name not in modelled_names(real)]:
         raise InputError(
             f"{real.name}: {quoted(replaced)} is an identifier or free text, which the identifiers "

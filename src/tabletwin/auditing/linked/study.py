@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from tabletwin.auditing.evidence.attacker import Attacker
+from tabletwin.auditing.evidence.attacker import Attacker, separate_names
 from tabletwin.auditing.evidence.intake import modelled_names, parse_analyses
 from tabletwin.auditing.linked.evidence import LinkedEvidence
 from tabletwin.auditing.linked.views import joined_view
@@ -34,7 +34,15 @@ class Study:
             table, column = locate(real, given)
             return column if table == real.keys.subject else f"{table}.{column}"
 
-        attacker = Attacker(tuple(map(named, known)), tuple(map(named, sensitive)))
+        columns = [
+            name
+            for table in real.keys.owned
+            for column in real[table].schema.names
+            for name in (column, f"{table}.{column}")
+        ]
+        attacker = Attacker(
+            *(tuple(map(named, separate_names(one, columns))) for one in (known, sensitive))
+        )
         if both := set(attacker.known) & set(attacker.sensitive):
             raise InputError(
                 f"{real.name}: {quoted(sorted(both))} cannot be both known and sensitive. "

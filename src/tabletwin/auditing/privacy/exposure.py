@@ -1,19 +1,27 @@
 """Outliers and rare subgroups that have a synthetic row far nearer than any other real person."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.privacy.subgroups import RareGroup, outliers, tested_subgroups
 from tabletwin.auditing.results import Area, Finding, NotApplicable, Output, Severity
-from tabletwin.auditing.thresholds import EXPOSED_OUTLIERS, EXPOSED_SUBGROUP, FEWEST_EXPOSED
-from tabletwin.privacy.holders import are_enough, one_row_each
+from tabletwin.auditing.thresholds import (
+    ALPHA,
+    EXPOSED_OUTLIERS,
+    EXPOSED_SUBGROUP,
+    FEWEST_EXPOSED,
+    NEVER_ALPHA,
+)
+from tabletwin.privacy.holders import are_enough, count_holders, one_row_each
 from tabletwin.stats.neighbours import Index
 from tabletwin.stats.significance import Rate, binomial_above
+from tabletwin.stats.sorted_keys import is_among
 
 TITLE = "Outliers and rare subgroups"
 ABOUT = "Looks for near copies of the people whom an average over all rows would hide."
@@ -51,18 +59,37 @@ class _Suspects:
         return cls(groups, rows, [np.searchsorted(rows, part) for part in parts], near.distances)
 
 
+class _Exposed(NamedTuple):
+    p: float
+    group: RareGroup
+    severity: Severity
+    rows: np.ndarray
+    # Of all the group's people.
+    share: float
+
+
 def run(evidence: Evidence) -> Output:
-    real, synthetic = evidence.real, evidence.synthetic
     suspects = evidence.shared("suspects", lambda: _Suspects.draw(evidence))
     if not (groups := suspects.groups):
         raise NotApplicable("The real table has no outliers and no rare subgroups.")
     yield f"Tested {len(groups):,} groups, each on up to {_FROM_EACH} people."
+    ends = [one for one in groups if not one.cells]
+    found = [*_nearly_copied(evidence, suspects), *_copied_whole(evidence, ends)]
+    # Groups overlap, so one is named only if it is mostly of people not yet accounted for.
+    named = np.zeros(len(evidence.real), dtype=bool)
+    for one in sorted(found, key=lambda one: one.p):
+        if named[one.rows].mean() < 0.5:
+            named[one.group.rows] = True
+            yield _finding(evidence, one)
+
+
+def _nearly_copied(evidence: Evidence, suspects: _Suspects) -> Iterator[_Exposed]:
+    real, synthetic, groups = evidence.real, evidence.synthetic, suspects.groups
     nearest = Index(synthetic.points).search(real.points[suspects.rows], 1).distances
     first, second, third = np.hsplit(suspects.distances, 3)
     # [row, ratio]. For the baseline, the nearest other person stands in for a fresh row.
     is_exposed, is_usual = nearest < _RATIOS * second, first <= _RATIOS * third
     odds, others = max(len(synthetic) / len(real), 1), suspects.members[-1]
-    found = []
     tried = [
         (group, members[:count])
         for group, members in zip(groups, suspects.members, strict=False)
@@ -95,13 +122,49 @@ def run(evidence: Evidence) -> Output:
             # The ratios are nested, and together count as about two tests.
             if severity := threshold.severity(rate.beyond(chance), p, 4 * alike[not group.cells]):
                 share = rate.share if group.cells else rate.hits / len(group.rows)
-                found.append((p, group, severity, suspects.rows[members[exposed]], share))
-    # Groups overlap, so one is named only if it is mostly of people not yet accounted for.
-    named = np.zeros(len(real), dtype=bool)
-    for _, group, severity, rows, share in sorted(found, key=lambda one: one[0]):
-        if named[rows].mean() < 0.5:
-            named[group.rows] = True
-            yield _finding(evidence, group, severity, rows, share)
+                yield _Exposed(p, group, severity, suspects.rows[members[exposed]], share)
+
+
+def _copied_whole(evidence: Evidence, ends: list[RareGroup]) -> Iterator[_Exposed]:
+    """Test the outliers who alone have their row, and whom a synthetic row equals."""
+    real, most = evidence.real, _MOST_EXTREME[0]
+    prints = evidence.encoding.fingerprints(real.table.frame)
+    is_copied = is_among(prints, evidence.synthetic.fingerprints)
+    if not any(is_copied[one.rows[:most]].any() for one in ends):
+        return
+    _, distinct, which = np.unique(prints, return_index=True, return_inverse=True)
+    holders = count_holders(which, len(distinct), real.holders)
+    is_lone, is_pair = holders == 1, holders == 2
+    if is_pair.any():
+        # Rows of common values meet by chance, and would hide a copy of the others.
+        rarity = _rarity(real.points[distinct])
+        is_lone, is_pair = (one & (rarity >= np.median(rarity)) for one in (is_lone, is_pair))
+    # A fresh sample would match twice as many lone rows as there are pairs (Good and Turing).
+    usual = 2 * is_pair.sum() * max(evidence.synthetic.rows / len(real), 1)
+    is_copied &= is_lone[which]
+
+    def chance_of(rows: np.ndarray, tests: int) -> float:
+        """Return the p-value of these rows' copies, or 1 if it is not significant."""
+        is_inside = np.isin(np.arange(len(distinct)), which[rows])
+        inside, rest = (is_copied[distinct[is_lone & one]] for one in (is_inside, ~is_inside))
+        chance = Rate(min(max(usual, rest.sum()), len(rest)), len(rest))
+        p = _fisher(Rate(inside.sum(), len(inside)), chance) if inside.any() else 1.0
+        return p if p * tests < (ALPHA if chance.hits else NEVER_ALPHA) else 1.0
+
+    # The copied people may each stand out in another column.
+    pooled = [np.concatenate([one.rows[:count] for one in ends]) for count in (1, most)]
+    together = min(chance_of(rows, 2 * len(pooled)) for rows in pooled)
+    for group in ends:
+        rows = group.rows[:most]
+        severity, copied = EXPOSED_OUTLIERS.severity(is_copied[rows].mean()), rows[is_copied[rows]]
+        if severity and (p := min(together, chance_of(rows, 2 * len(ends)))) < 1:
+            yield _Exposed(p, group, severity, copied, len(copied) / len(group.rows))
+
+
+def _rarity(points: np.ndarray) -> np.ndarray:
+    """How unlikely each row's values are, were the columns independent."""
+    counted = (np.unique(one, return_inverse=True, return_counts=True) for one in points.T)
+    return -np.sum([np.log(counts[which]) for _, which, counts in counted], axis=0)
 
 
 def _own_chance(distances: np.ndarray, odds: float, ratio: float) -> float:
@@ -125,9 +188,8 @@ def _fisher(rate: Rate, chance: Rate) -> float:
     return float(hypergeom.sf([rate.hits - 1, rate.hits], *sizes).mean())
 
 
-def _finding(
-    evidence: Evidence, group: RareGroup, severity: Severity, rows: np.ndarray, share: float
-) -> Finding:
+def _finding(evidence: Evidence, exposed: _Exposed) -> Finding:
+    _, group, severity, rows, share = exposed
     who = f"About {share:.0%}" if are_enough(evidence.real.people[rows]) else "Some"
     text = (
         f"{who} of the real people with {group.words} have a synthetic row that is a copy or "

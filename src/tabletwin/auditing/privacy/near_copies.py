@@ -8,10 +8,17 @@ import numpy as np
 from tabletwin.auditing.evidence import Evidence, design_effect
 from tabletwin.auditing.privacy.controls import fresh_holdout, matches_holdout_too
 from tabletwin.auditing.privacy.grids import moved_along_grid
-from tabletwin.auditing.privacy.search import NOBODY, Queries, SearchResult, owners_of, search
+from tabletwin.auditing.privacy.search import (
+    NOBODY,
+    Queries,
+    SearchResult,
+    column_keys,
+    owners_of,
+    search,
+)
 from tabletwin.auditing.results import Severity
 from tabletwin.auditing.thresholds import COPIES_OF_THE_REST, NEAR_COPIES
-from tabletwin.privacy.holders import has_repeats
+from tabletwin.privacy.holders import has_repeats, one_row_each
 from tabletwin.stats.significance import Rate
 
 _QUERIES, _FEWEST_QUERIES = 12_000, 2000
@@ -103,13 +110,17 @@ def find_near_copies(evidence: Evidence, around: NearestRows) -> NearCopies:
     changed = around.synthetic.all_but_one[around.synthetic.near.nearest > 0]
     is_rare = (usual.sum(0) <= _RARELY * len(usual)) | (changed.sum(0) <= _RARELY * len(changed))
     people_effect = design_effect(evidence.synthetic.people[around.rows])
+    # A row that the generator repeats is one event, and one for the check of repeats.
+    distinct = one_row_each(column_keys(evidence.synthetic.points[around.rows]).sum(1))
+    is_counted = around.synthetic.near.nearest == 0
+    is_counted[distinct] = True
     tests = []
     for ratio in (*RATIOS, None):
-        flags = _flags(around.synthetic, around.synthetic, ratio, is_rare)
+        flags = _flags(around.synthetic, around.synthetic, ratio, is_rare) & is_counted
         fresh_flags = _flags(around.fresh, around.fresh, ratio, is_rare)
         # Synthetic rows around one real row are one event.
         shared = min(design_effect(around.synthetic.near.rows[flags, 0]), 2)
-        rate = Rate(flags.sum(), len(flags), max(people_effect, shared))
+        rate = Rate(flags.sum(), is_counted.sum(), max(people_effect, shared))
         chance = Rate(fresh_flags.sum(), len(fresh_flags), around.fresh_design_effect)
         severity = NEAR_COPIES.severity(rate.beyond(chance), rate.above(chance), len(RATIOS) + 1)
         if rate.share < NEAR_COPIES.times * chance.share:
@@ -117,7 +128,9 @@ def find_near_copies(evidence: Evidence, around: NearestRows) -> NearCopies:
         if severity and around.held_out:
             is_nearer = around.held_out.near.nearest < around.synthetic.near.nearest
             held_flags = _flags(around.held_out, around.synthetic, ratio, is_rare) & is_nearer
-            is_even = matches_holdout_too(evidence, (flags & ~is_nearer).sum(), held_flags.sum())
+            is_even = matches_holdout_too(
+                evidence, (flags & ~is_nearer).sum(), (held_flags & is_counted).sum()
+            )
             if is_even and _is_crowding(evidence, around, ratio, is_rare, rate, chance):
                 severity = None
         tests.append(NearCopies(ratio, is_rare, rate, chance, severity))
