@@ -136,11 +136,19 @@ def test_effects_equal_statsmodels():
     table = load_table(frame)
     (evidence,) = gather_evidence(table, [table], None, "y", 0)
     *terms, outcome = (terms_of(evidence, name)[0] for name in frame.columns)
-    found = Effects.of(evidence, outcome, terms).compared
+    effects = Effects.of(evidence, outcome, terms)
     values = stats.zscore(evidence.real.protected.values)
     fits = [sm.OLS(values[:, 3], sm.add_constant(values[:, j])).fit() for j in (0, 1, 2, slice(3))]
-    assert found.real == pytest.approx(np.concatenate([fit.params[1:] for fit in fits]))
-    assert found.real_errors == pytest.approx(np.concatenate([f.bse[1:] for f in fits]), rel=0.05)
+    estimates = [np.c_[fit.params, fit.bse][1:] for fit in fits]
+    for term in effects.terms[6:]:
+        product, others = values[:, [term.column, term.partner]].prod(1), fits[-1].model.exog
+        fit = sm.OLS(values[:, 3], np.c_[others, product]).fit()
+        estimates.append(
+            np.c_[fit.params, fit.bse][-1:] * sm.OLS(product, others).fit().resid.std()
+        )
+    slopes, errors = np.vstack(estimates).T
+    assert len(slopes) == 12 and effects.compared.real == pytest.approx(slopes)
+    assert effects.compared.real_errors == pytest.approx(errors, rel=0.1)
 
 
 def test_a_wild_limit_is_passed_about_as_rarely_as_asked():

@@ -237,6 +237,61 @@ def test_the_minimum_and_maximum_are_no_leak_but_the_four_highest_values_are():
     assert carrying(ratios.tail(4))
 
 
+def trial(seed, interaction=0.0, curve=0.0):
+    rng = np.random.default_rng(seed)
+    arm, sex, dose = *rng.choice([-1, 1], (2, 3000)), rng.normal(size=3000)
+    score = 0.3 * arm + interaction * arm * sex + curve * dose**2 + rng.normal(size=3000)
+    return pl.DataFrame({"arm": arm, "sex": sex, "dose": dose, "score": 5 + score})
+
+
+@pytest.mark.parametrize(
+    ("shape", "columns"), [({"interaction": 0.25}, {"arm", "sex"}), ({"curve": 0.2}, {"dose"})]
+)
+def test_an_interaction_or_a_curve_that_is_lost_or_invented_fails(shape, columns):
+    def findings(synthetic, real):
+        table = audited(synthetic, "coefficients", real, None, target="score")
+        return [(one["code"], one["severity"], {*one["columns"]}) for one in table["findings"]]
+
+    plain, shaped, named = trial(1), trial(2, **shape), columns | {"score"}
+    assert findings(plain, shaped) == [("lost-effect", "fail", named)]
+    assert findings(shaped, plain) == [("invented-effect", "fail", named)]
+    assert findings(trial(3, **shape), shaped) == []
+
+
+@pytest.mark.parametrize(
+    ("score", "words"),
+    [
+        (pl.col("score"), []),
+        (pl.col("score") + 0.4, ["mean"]),
+        ((pl.col("score") - 5) * 1.3 + 5, ["spread"]),
+    ],
+)
+def test_a_numeric_target_must_keep_its_mean_and_its_spread(score, words):
+    table = audited(trial(2).with_columns(score), "outcomes", trial(1), None, target="score")
+    assert [one["text"].split()[1] for one in found(table, "changed-outcome")] == words
+
+
+def test_a_model_that_is_no_better_than_chance_has_nothing_to_lose():
+    def table(seed, slope):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 3000))
+        return pl.DataFrame({"x": x > 0, "y": slope * np.sign(x) + noise > 0})
+
+    def findings(slope):
+        real, holdout = table(1, 0.3), table(2, slope)
+        return audited(table(3, -0.3), "utility", real, holdout, target="y")["findings"]
+
+    assert "worse-predictions" in [one["code"] for one in findings(0.3)]
+    assert "worse-predictions" not in [one["code"] for one in findings(0.08)]
+
+
+@pytest.mark.parametrize(("column", "value"), [("age", 999), ("weight", -70.0), ("bonus", -2.0)])
+def test_three_absurd_values_are_a_finding_and_one_is_mentioned(column, value):
+    (finding,) = audited(changed(FRESH, 3, **{column: value}), "wild")["findings"]
+    assert (finding["columns"], finding["rows"]) == ([column], 3)
+    table = audited(changed(FRESH, 1, **{column: value}), "wild")
+    assert not table["findings"] and f"of {column} far outside" in table["summaries"]["validity"]
+
+
 def test_a_rule_that_real_rows_break_too_is_graded_by_its_rate():
     schema = {"rules": ["weight > 50"]}
     rules = audited(FRESH, "rules", schema=schema)

@@ -9,10 +9,12 @@ import polars as pl
 
 from tabletwin.auditing.evidence.encoding import CommonEncoding
 from tabletwin.auditing.evidence.tails import far_limit
+from tabletwin.auditing.thresholds import ABSURD_RANGES
 from tabletwin.rules.base import Rule
 from tabletwin.stats.pairs import Pairs
 from tabletwin.tables.bins import Grid
 from tabletwin.tables.encoded import OTHER, Encoded, encode
+from tabletwin.tables.schema.columns import Kind
 
 RowCounter = Callable[[pl.DataFrame, Encoded], np.ndarray]
 
@@ -84,9 +86,10 @@ class ColumnCounter:
 
 @dataclass(frozen=True)
 class WildCounter:
-    # [end, column]: the real extremes, and the limits beyond which a value is wild. Never shown.
+    # [end, column]: the real extremes, and where wild and absurd values begin. Never shown.
     extremes: np.ndarray
     limits: np.ndarray
+    absurd: np.ndarray
 
     @classmethod
     def learn(cls, real: Encoded) -> Self:
@@ -95,11 +98,17 @@ class WildCounter:
             if len(values := real.values[:, j][~np.isnan(real.values[:, j])]):
                 extremes[:, j] = values.min(), values.max()
                 limits[:, j] = -far_limit(-values, _WILD_CHANCE), far_limit(values, _WILD_CHANCE)
-        return cls(extremes, limits)
+        reach = ABSURD_RANGES * (extremes[1] - extremes[0])
+        low, high = np.fmin(limits[0], extremes[0] - reach), np.fmax(limits[1], extremes[1] + reach)
+        # However its tail runs, an amount that is never negative has a wall at zero.
+        is_number = np.array([one.kind is Kind.NUMBER for one in real.features])
+        floor = np.where(is_number & (extremes[0] >= 0), 0, -np.inf)
+        limits[0] = np.maximum(limits[0], floor)
+        return cls(extremes, limits, np.array([np.maximum(low, floor), high]))
 
     def __call__(self, frame: pl.DataFrame, table: Encoded) -> np.ndarray:
-        """Sum the wild rows, their and all rows' distance from the real range, and the values."""
-        sums = np.zeros((4, len(table.features)))
+        """Sum wild rows, their and all rows' distance from the real range, values, absurd rows."""
+        sums = np.zeros((5, len(table.features)))
         for j in np.flatnonzero(~np.isnan(self.extremes[0])).tolist():
             values, is_wild = table.values[:, j], self.is_wild(table, j)
             beyond = np.abs(values - values.clip(*self.extremes[:, j]))
@@ -107,6 +116,7 @@ class WildCounter:
                 is_wild.sum(),
                 beyond[is_wild].sum(),
                 *np.nansum([beyond, np.abs(values)], 1),
+                np.count_nonzero((values < self.absurd[0, j]) | (values > self.absurd[1, j])),
             )
         return sums
 

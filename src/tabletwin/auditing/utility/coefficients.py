@@ -20,13 +20,13 @@ from tabletwin.auditing.results import (
 )
 from tabletwin.auditing.thresholds import CHANGED_EFFECT, EFFECT_ALPHA, LOST_EFFECT, SHRUNK_EFFECTS
 from tabletwin.auditing.utility.conclusions import Conclusion, TermComparison
-from tabletwin.auditing.utility.effects import Effects, EffectTerm, terms_of
+from tabletwin.auditing.utility.effects import EffectKind, Effects, EffectTerm, terms_of
 from tabletwin.auditing.wording import percent
 from tabletwin.stats.significance import Z95, binomial_above, upper_limit
 from tabletwin.wording import listed
 
 TITLE = "Effects on the target"
-ABOUT = "Compares every column's effect on the target, alone and adjusted for the others."
+ABOUT = "Compares every column's effect on the target, alone, adjusted, and in interactions."
 AREAS = (Area.UTILITY,)
 
 _SHOWN, _MOST_OUTCOMES = 12, 3
@@ -44,7 +44,9 @@ def run(evidence: Evidence) -> Output:
     studies = {name: found for name in evidence.targets if (found := _studies(evidence, name))}
     if not studies:
         raise NotApplicable("No column can be regressed on the others.")
-    tests = sum(len(one.effects.terms) for alike in studies.values() for one in alike)
+    is_main = np.concatenate([one.effects.is_main for alike in studies.values() for one in alike])
+    # Interactions are many, so they have a false-alarm rate of their own, and the usual one.
+    tests = {True: is_main.sum(), False: (~is_main).sum() * EFFECT_ALPHA / thresholds.ALPHA}
     for alike in studies.values():
         findings = {one: one.findings(tests) for one in alike}
         # Of a target's classes, the one at fault is shown.
@@ -79,8 +81,8 @@ class _EffectStudy:
         self.conclusions = compared.conclusions
         self.changes = np.abs(compared.synthetic - compared.real) / effects.units
         self.names = [
-            f"{term.name}, adjusted" if is_adjusted else term.name
-            for term, is_adjusted in zip(effects.terms, effects.is_adjusted, strict=True)
+            f"{term.name}, adjusted" if kind == EffectKind.ADJUSTED else term.name
+            for term, kind in zip(effects.terms, effects.kinds, strict=True)
         ]
 
     @property
@@ -92,16 +94,20 @@ class _EffectStudy:
     def shown(self) -> np.ndarray:
         """The effects that moved most and the clearest real ones, strongest first."""
         real, noise = np.abs(self.compared.real), self.compared.noise
-        moves = self.changes * (self.compared.p_values < EFFECT_ALPHA)
+        is_main = self.effects.is_main
+        tests = np.where(is_main, 1, np.count_nonzero(~is_main))
+        moves = self.changes * (self.compared.p_values * tests < EFFECT_ALPHA)
         moved = np.argsort(-moves, kind="stable")[: min(np.count_nonzero(moves), _SHOWN // 2)]
-        shown = [*dict.fromkeys([*moved, *np.argsort(-real / noise, kind="stable")])][:_SHOWN]
+        clearest = np.argsort(-real / noise, kind="stable")
+        shown = [*dict.fromkeys([*moved, *clearest[is_main[clearest]]])][:_SHOWN]
         return np.array(sorted(shown, key=lambda k: -real[k]))
 
     def described(self) -> Output:
         compared, name, about = self.compared, self.outcome.name, (self.target,)
         yield "{}: used {:,} real and {:,} synthetic rows.".format(name, *self.effects.rows)
         is_clear = np.abs(compared.real) >= thresholds.CLEAR_Z * compared.real_errors
-        is_clear = is_clear if is_clear.any() else ~is_clear
+        is_clear &= self.effects.is_main
+        is_clear = is_clear if is_clear.any() else self.effects.is_main
         fresh = compared.fresh(self.evidence.rng("overlap"))
         overlap, usual = (_overlap(one)[..., is_clear].mean() for one in (compared, fresh))
         title, meaning = f"Interval overlap for {name}", "mean over the clear effects"
@@ -127,8 +133,11 @@ class _EffectStudy:
 
     def bounds(self) -> Output:
         compared, units, together = self.compared, self.effects.units, self.effects.together
-        dispersion = self.effects.dispersion()
-        errors, sizes = dispersion * compared.noise / units, np.abs(compared.real) / units
+        dispersion = self.effects.dispersion(EffectKind.MARGINAL)
+        scales = np.where(
+            self.effects.is_main, dispersion, self.effects.dispersion(EffectKind.INTERACTION)
+        )
+        errors, sizes = scales * compared.noise / units, np.abs(compared.real) / units
         losses = np.sign(compared.real) * (compared.real - compared.synthetic) / units
         # Of the user's own target, no effect of the failing size may be lost whole.
         is_guarded = (sizes >= LOST_EFFECT.fail) & bool(self.evidence.reference.target)
@@ -148,25 +157,27 @@ class _EffectStudy:
             least = max(SHRUNK_EFFECTS.fail, LOST_EFFECT.fail / whole)
             yield SHRUNK_EFFECTS.bound([self.target], 1 - self.kept, upper, fault, least)
 
-    def findings(self, tests: int) -> list[Finding]:
+    def findings(self, tests: dict[bool, int]) -> list[Finding]:
         compared, kinds = self.compared, dict[tuple[str, str], dict[int, Finding]]()
         shares = np.abs(compared.synthetic - compared.real)
         shares /= np.maximum(np.abs(compared.real), np.abs(compared.synthetic))
-        chances, named = compared.p_values, set()
-        for k in np.argsort(-self.changes, kind="stable").tolist():
+        chances, named, is_main = compared.p_values, set(), self.effects.is_main.tolist()
+        for k in np.lexsort((-self.changes, ~self.effects.is_main)).tolist():
             resized = (
                 "is weaker" if abs(compared.synthetic[k]) < abs(compared.real[k]) else "is stronger"
             )
             threshold, change = _CHANGES.get(self.conclusions[k], (CHANGED_EFFECT, resized))
-            severity = threshold.severity(self.changes[k], chances[k], tests, EFFECT_ALPHA)
-            column = self.effects.terms[k].column
+            severity = threshold.severity(
+                self.changes[k], chances[k], tests[is_main[k]], EFFECT_ALPHA
+            )
+            columns = self.effects.terms[k].columns
             if severity and shares[k] >= thresholds.RESIZED_EFFECT.warn:
-                if (threshold.code, column) not in named:
+                if (threshold.code, columns) not in named:
                     finding = threshold.finding(severity, (), self.effects.rows[1], "", self.chart)
                     kinds.setdefault((threshold.code, severity), {})[k] = replace(
                         finding, text=change
                     )
-                named.add((threshold.code, column))
+                named.add((threshold.code, columns))
         return [*map(self._joined, kinds.values()), *self._shrunk()] or self._scattered()
 
     def _joined(self, alike: dict[int, Finding]) -> Finding:
@@ -198,7 +209,7 @@ class _EffectStudy:
 
     def _scattered(self) -> list[Finding]:
         """Many effects may each have moved by too little to be named."""
-        is_adjusted = self.effects.is_adjusted
+        is_adjusted = self.effects.kinds == EffectKind.ADJUSTED
         apart = np.flatnonzero(is_adjusted & (self.compared.p_values < _APART)).tolist()
         count, terms = len(apart), is_adjusted.sum()
         # Effects that go together move together, so their count must be far beyond chance.
@@ -215,11 +226,13 @@ class _EffectStudy:
         return [CHANGED_EFFECT.finding(Severity.WARN, columns, rows, text, self.chart, place)]
 
     def _effect(self, k: int) -> str:
-        kind = "adjusted effect" if self.effects.is_adjusted[k] else "effect"
-        return f"the {kind} of {self.effects.terms[k].name} on {self.outcome.name}"
+        term = self.effects.terms[k]
+        kind = "adjusted effect" if self.effects.kinds[k] else "effect"
+        kind = "interaction" if len(set(term.columns)) > 1 else kind
+        return f"the {kind} of {term.name} on {self.outcome.name}"
 
     def _columns(self, terms: list[int]) -> tuple[str, ...]:
-        names = (self.evidence.names[self.effects.terms[k].column] for k in terms)
+        names = (self.evidence.names[j] for k in terms for j in self.effects.terms[k].columns)
         return tuple(dict.fromkeys([self.target, *names]))
 
 

@@ -1,6 +1,8 @@
-"""Each column's effect on a target, alone and adjusted for others, by least squares."""
+"""Each column's effect on a target, alone, adjusted and in interactions, by least squares."""
 
 from dataclasses import dataclass
+from enum import IntEnum
+from itertools import combinations_with_replacement
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,6 +20,18 @@ _STAND_IN_ROWS = 7000
 _ADJUSTERS, _ROWS_A_TERM = 24, 20
 # A term is not adjusted for, nor adjusted, if the stronger ones explain more of it than this.
 _COLLINEAR = 0.8
+# An interaction must rest on so many people, or a few would decide it and be shown by it.
+_INTERACTING_PEOPLE = 20
+# Nor is a product tested if the adjusters leave less of its variance than this.
+_LEAST_LEFT = 0.04
+_PRODUCTS_AT_ONCE = 32
+
+
+class EffectKind(IntEnum):
+    MARGINAL = 0
+    ADJUSTED = 1
+    # The product of two terms, or a number's square, beyond the adjusters.
+    INTERACTION = 2
 
 
 class EffectTerm(NamedTuple):
@@ -26,6 +40,16 @@ class EffectTerm(NamedTuple):
     name: str
     column: int
     code: float | None = None
+    # The other column of an interaction.
+    partner: int | None = None
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,) if self.partner is None else (self.column, self.partner)
+
+    def times(self, other: "EffectTerm") -> "EffectTerm":
+        name = f"{self.name} squared" if self is other else f"{self.name} with {other.name}"
+        return EffectTerm(name, self.column, partner=other.column)
 
     def of(self, values: np.ndarray) -> np.ndarray:
         column = values[:, self.column]
@@ -68,10 +92,10 @@ class _Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Effects:
-    """Every term's marginal effect, then the adjusted ones."""
+    """Every term's marginal effect, then the adjusted ones, then a named target's interactions."""
 
     terms: list[EffectTerm]
-    is_adjusted: np.ndarray
+    kinds: np.ndarray
     compared: TermComparison
     # What turns a difference into its size: a standardised coefficient or, where that is
     # smaller, a partial correlation.
@@ -91,7 +115,12 @@ class Effects:
         adjusted = [_adjusted(one, adjusters) for one in samples]
         is_kept = np.append(marginal[0][2] > 0, adjusted[0][2] > 1 - _COLLINEAR)
         is_kept[len(terms) :] &= len(adjusters) > 1
-        both = [np.hstack(one)[:, is_kept] for one in zip(marginal, adjusted, strict=True)]
+        pairs = _pairs(terms, adjusters) if evidence.reference.target else []
+        products, are_sound = _interactions(samples, adjusters, pairs)
+        is_kept = np.append(is_kept, are_sound)
+        both = [
+            np.hstack(one)[:, is_kept] for one in zip(marginal, adjusted, products, strict=True)
+        ]
         compared = _compared(both, samples)
         x, y = (
             np.vstack([one.x[:, adjusters] for one in samples]),
@@ -103,20 +132,27 @@ class Effects:
             _slopes((one.x[:, adjusters] @ weights)[:, None], one.y[:, None], one.design_effect)
             for one in samples
         ]
+        tested = 2 * terms + [terms[i].times(terms[j]) for i, j in pairs]
         return cls(
-            [term for term, kept in zip(2 * terms, is_kept, strict=True) if kept],
-            np.repeat([False, True], len(terms))[is_kept],
+            [term for term, kept in zip(tested, is_kept, strict=True) if kept],
+            np.repeat(list(EffectKind), [len(terms), len(terms), len(pairs)])[is_kept],
             compared,
             np.maximum(compared.noise / np.sqrt(sum(1 / one.worth for one in samples)), 1),
             _compared(overall, samples),
             (len(samples[0].y), len(samples[1].y)),
         )
 
-    def dispersion(self) -> float:
+    @property
+    def is_main(self) -> np.ndarray:
+        return self.kinds != EffectKind.INTERACTION
+
+    def dispersion(self, kind: EffectKind) -> float:
+        """A twin may keep main effects more closely than interactions."""
         z = (self.compared.synthetic - self.compared.real) / self.compared.noise
-        # A term's two effects tell much the same.
-        freedom = int(np.count_nonzero(~self.is_adjusted))
-        return most_dispersion(np.mean(z**2) * freedom, freedom)
+        # A term's two main effects tell much the same.
+        freedom = int(np.count_nonzero(self.kinds == kind))
+        z = z[self.is_main == (kind != EffectKind.INTERACTION)]
+        return most_dispersion(np.mean(z**2) * freedom, freedom) if freedom else 1.0
 
 
 def _samples(evidence: Evidence, outcome: EffectTerm, terms: list[EffectTerm]) -> list[_Sample]:
@@ -182,6 +218,38 @@ def _adjusted(sample: _Sample, adjusters: list[int]) -> np.ndarray:
     x[:, adjusters] = weights / np.where(inverse.diagonal() > 0, inverse.diagonal(), np.inf)
     y[:, adjusters] += x[:, adjusters] * coefficients
     return _slopes(x, y, sample.design_effect, len(adjusters))
+
+
+def _pairs(terms: list[EffectTerm], adjusters: list[int]) -> list[tuple[int, int]]:
+    """Pair the terms of different columns, and each number with itself."""
+    return [
+        (i, j)
+        for i, j in combinations_with_replacement(adjusters, 2)
+        if terms[i].column != terms[j].column or (i == j and terms[i].code is None)
+    ]
+
+
+def _interactions(
+    samples: list[_Sample], adjusters: list[int], pairs: list[tuple[int, int]]
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Fit each pair's product beside the adjusters. Also mark those that enough people decide."""
+    fits, is_sound = np.zeros((2, 3, len(pairs))), np.ones(len(pairs), dtype=bool)
+    for sample, fit in zip(samples, fits, strict=True) if pairs else ():
+        z = np.column_stack([sample.x[:, adjusters], np.ones(len(sample.y))])
+        weights = z @ np.linalg.pinv(z.T @ z, hermitian=True)
+        y = sample.y - z @ (sample.y @ weights)
+        for start in range(0, len(pairs), _PRODUCTS_AT_ONCE):
+            part = slice(start, start + _PRODUCTS_AT_ONCE)
+            first, second = np.transpose(pairs[part])
+            whole = sample.x[:, first] * sample.x[:, second]
+            x = (whole.T - (whole.T @ weights) @ z.T).T
+            fit[:, part] = _slopes(x, y[:, None], sample.design_effect, len(adjusters) + 1)
+            # Both tables have a say, as a product that one lacks has no slope there.
+            people = (x**2).sum(0) ** 2 / np.square(x**2).sum(0) / sample.design_effect
+            is_apart = fit[2, part] > _LEAST_LEFT * whole.var(0) + 1e-9
+            is_sound[part] &= is_apart & (people >= _INTERACTING_PEOPLE)
+    fits[:, :2] *= np.sqrt(fits[0, 2])
+    return list(fits), is_sound
 
 
 def _compared(fits: list[np.ndarray], samples: list[_Sample]) -> TermComparison:

@@ -1,28 +1,75 @@
-"""Whether each class of the target is as common as in the real rows, however rare it is."""
+"""Whether the target has its real level: each class's rate, or a number's mean and spread."""
 
 import numpy as np
 
 from tabletwin.auditing.evidence import Evidence
 from tabletwin.auditing.results import Area, Inconclusive, NotApplicable, Output, Severity
-from tabletwin.auditing.thresholds import CHANGED_OUTCOME, LEAST_CLASS, LOST_CLASS, NEVER_ALPHA
+from tabletwin.auditing.thresholds import (
+    CHANGED_MEAN,
+    CHANGED_OUTCOME,
+    CHANGED_SPREAD,
+    LEAST_CLASS,
+    LOST_CLASS,
+    NEVER_ALPHA,
+)
 from tabletwin.auditing.verdicts import condensed
 from tabletwin.auditing.wording import percent, rows_of
 from tabletwin.privacy.holders import FEW_PEOPLE
-from tabletwin.stats.significance import most_dispersion, upper_limit
+from tabletwin.stats.significance import most_dispersion, normal_above, upper_limit
 
-TITLE = "Outcome rates"
-ABOUT = "Compares the rate of each of the target's classes as a ratio, so that rare ones count."
+TITLE = "Outcome rates and levels"
+ABOUT = "Compares the rate of each of the target's classes as a ratio, or its mean and spread."
 AREAS = (Area.UTILITY,)
 
-_REMEDY = "do not estimate risks from this table, or draw again with `tabletwin synth --target`"
+_REMEDY = "do not estimate outcomes from this table, or draw again with `tabletwin synth --target`"
 
 
 def run(evidence: Evidence) -> Output:
     features = [evidence.real.encoded.feature(name) for name in evidence.targets]
+    if evidence.reference.target and features and not features[0].is_categorical:
+        yield from _assess_number(evidence, features[0].name)
+        return
     if not (targets := [one.name for one in features if one.categories]):
         raise NotApplicable("No target has classes.")
     for name in targets:
         yield from _assess(evidence, name, len(targets))
+
+
+def _assess_number(evidence: Evidence, name: str) -> Output:
+    views = evidence.real, evidence.synthetic
+    both = [values[~np.isnan(values)] for values in (view.protected[name] for view in views)]
+    if min(map(len, both)) < 2 or not (unit := both[0].std()):
+        yield Inconclusive(f"{name} has too few different values to compare.")
+        return
+    # Without a fault both tables have the same spread, so the larger estimate serves for both.
+    scale = np.sqrt(sum(a.frame_design_effect / len(b) for a, b in zip(views, both, strict=True)))
+    shift = (both[1].mean() - both[0].mean()) / unit
+    error = scale * max(both[1].std() / unit, 1)
+    deviations = [np.abs(one - one.mean()) for one in both]
+    stretch = np.log(max(deviations[1].mean() / deviations[0].mean(), 1e-3))
+    # A skewed number's deviations also move with its mean.
+    influences = (
+        (one + (values - values.mean()) * (2 * np.mean(values < values.mean()) - 1)) / one.mean()
+        for one, values in zip(deviations, both, strict=True)
+    )
+    stretch_error = scale * np.nanmax([one.std() for one in influences])
+    rows, ratio = evidence.synthetic.rows, np.exp(abs(stretch))
+
+    upper = upper_limit(abs(shift), error)
+    fault = f"a mean of {name} that is off by up to {upper:.2f} standard deviations"
+    yield CHANGED_MEAN.bound([name], abs(shift), upper, fault)
+    if severity := CHANGED_MEAN.severity(abs(shift), normal_above(abs(shift), error), tests=4):
+        text = (
+            f"The mean of {name} is {abs(shift):.2f} standard deviations "
+            f"{'above' if shift > 0 else 'below'} the real one; {_REMEDY}."
+        )
+        yield CHANGED_MEAN.finding(severity, [name], rows, text)
+    upper = np.exp(upper_limit(abs(stretch), stretch_error))
+    fault = f"a spread of {name} that is off by a factor of up to {upper:.1f}"
+    yield CHANGED_SPREAD.bound([name], ratio, upper, fault)
+    if severity := CHANGED_SPREAD.severity(ratio, normal_above(abs(stretch), stretch_error), 4):
+        text = f"The spread of {name} is {np.exp(stretch):.2f} times the real one; {_REMEDY}."
+        yield CHANGED_SPREAD.finding(severity, [name], rows, text)
 
 
 def _dispersion(evidence: Evidence) -> float:

@@ -109,9 +109,10 @@ def _assess(evidence: Evidence, name: str) -> Output:
     if task.classes:
         f1, usual_f1 = (scores.macro_f1(target, one) for one in (by_synthetic, by_real))
         yield figure("prediction-macro-f1", f"Macro-F1 for {name}", f1, usual_f1)
-    threshold, p = WORSE_PREDICTIONS[metric], normal_above(usual - score, error)
-    # A model cannot lose more skill than the real rows give it.
-    skill = upper_limit(usual - 0.5 * bool(task.classes), error / np.sqrt(2))
+    # A model cannot lose more skill than the real rows give it: below chance, two differ by luck.
+    threshold, chance = WORSE_PREDICTIONS[metric], 0.5 * bool(task.classes)
+    p = normal_above(usual - max(score, chance), error)
+    skill = upper_limit(usual - chance, error / np.sqrt(2))
     upper = min(upper_limit(usual - score, error), max(skill, usual - score))
     fault = f"a loss of up to {upper:.2f} in {metric} for {name}"
     yield threshold.bound([name], usual - score, upper, fault)
