@@ -14,7 +14,9 @@ def audit(holdout=True, **tables):
     for table, verdicts in zip(data["tables"], tables.values(), strict=True):
         table["verdicts"] = dict(zip(made_up.AREAS, verdicts.split(), strict=True))
         table["checks"]["shapes"]["areas"] = ["privacy"]
-        table["findings"] = [{"area": "privacy", "code": "near-copies"}]
+        table["findings"] = [
+            {"area": "privacy", "code": "near-copies", "text": "Copies; drop them."}
+        ]
     return data | {"holdout": {"rows": 50} if holdout else None}
 
 
@@ -92,8 +94,11 @@ def test_a_strong_guarantee_stands_in_for_the_attacks_but_not_for_a_leak(privacy
 
 def test_under_a_guarantee_the_findings_remedies_are_forbidden():
     data = audit(False, a="fail pass pass unknown") | {"guarantee": {"epsilon": 1}}
-    (caveat,) = with_decisions(data)["decision"]["caveats"]
-    assert "do not clean this twin or fit again" in caveat
+    data["tables"][0]["findings"][0]["text"] = "3 rows are wild; drop them with `tabletwin clean`."
+    decided = with_decisions(data)
+    (caveat,), (finding,) = decided["decision"]["caveats"], decided["tables"][0]["findings"]
+    assert "Do not clean this twin or fit again" in caveat
+    assert finding["text"].startswith("3 rows are wild; ") and "clean" not in finding["text"]
 
 
 def test_of_several_tables_it_says_which():

@@ -20,7 +20,7 @@ def test_fresh_people_get_no_finding_and_every_check_runs():
     data = result.to_dict()
     assert result.findings == []
     checks = data["tables"][0]["checks"]
-    assert {name for name, check in checks.items() if check["status"] != "done"} == {"outcomes"}
+    assert {name for name, check in checks.items() if check["status"] != "done"} == set()
     assert {"child": "visits", "column": "ward_id", "parent": "wards"} in data["links"]["links"]
     assert "visits: weight_kg" in result._repr_html_()
 
@@ -74,6 +74,11 @@ def test_a_second_table_of_people_may_not_be_copied():
 
     table = audited(staffed(FRESH), "identifiers", staffed(REAL), None)
     assert ["doctors.email"] in [one["columns"] for one in found(table, "real-identifiers")]
+
+
+def test_a_leak_in_rows_is_not_listed_again_for_whole_people():
+    real = as_one_table(REAL)
+    assert len(found(audited(real, "copies", real, None), "exact-copies")) == 1
 
 
 def test_a_long_table_is_audited_as_histories():

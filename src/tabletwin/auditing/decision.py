@@ -43,9 +43,16 @@ _USES = {
 _MOST_EPSILON = 10
 _PASSES = "passes the privacy checks"
 _NO_MENDING = (
-    "Whatever a finding advises, do not clean this twin or fit again to mend it: the real rows "
-    "would then choose what is released, which the guarantee does not cover."
+    "Do not clean this twin or fit again to mend a finding: the real rows would then choose what "
+    "is released, which the guarantee does not cover, and a second fit spends the budget again."
 )
+# What can be done about a finding without another look at the real rows.
+_PRIVATE_REMEDIES = {
+    Area.VALIDITY: "drop such rows only by a rule that you knew without the real table",
+    Area.FIDELITY: "do not rely on the twin for this",
+    Area.UTILITY: "confirm such conclusions on real rows",
+    Area.PRIVACY: "do not share this twin, and check that --entity names whose each row is",
+}
 _TRIAL = (
     "This twin learned from everybody, so the attacks were tried on trial twins, made in the same "
     "way without some of them. It was itself searched for copies."
@@ -56,10 +63,25 @@ def with_decisions(audit: Data) -> Data:
     """Add a `decision` to each table, and one to the whole. A stored decision stands."""
     if "decision" in audit:
         return audit
+    if audit.get("guarantee"):
+        audit = audit | {"tables": list(map(_with_private_remedies, audit["tables"]))}
     tables = [table | {"decision": _decide(audit, table)} for table in audit["tables"]]
     chosen = [table for table in tables if audit.get("delivered") in (None, table["name"])]
     decision = chosen[0]["decision"] if len(chosen) == 1 else _among(chosen)
     return audit | {"decision": decision, "tables": tables}
+
+
+def _with_private_remedies(part: Data) -> Data:
+    """Reword a table's findings and its checks'. A finding's remedy follows its last semicolon."""
+
+    def reworded(finding: Data) -> Data:
+        fault = finding["text"].removesuffix(".").rsplit("; ", 1)[0]
+        return finding | {"text": f"{fault}; {_PRIVATE_REMEDIES[finding['area']]}."}
+
+    part = part | {"findings": list(map(reworded, part["findings"]))}
+    if checks := part.get("checks"):
+        part["checks"] = {name: _with_private_remedies(one) for name, one in checks.items()}
+    return part
 
 
 def _decide(audit: Data, table: Data) -> Data:

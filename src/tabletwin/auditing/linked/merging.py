@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tabletwin.auditing.linked.views import WHOLE_PEOPLE, View
-from tabletwin.auditing.results import CheckResult, Finding, Status
+from tabletwin.auditing.results import Area, CheckResult, Finding, Severity, Status
+from tabletwin.auditing.thresholds import DETECTABLE_ROWS
 from tabletwin.auditing.verdicts import condensed
 
 _WORST_FIRST = (Status.BROKE, Status.SKIPPED, Status.DONE, Status.NOT_APPLICABLE)
@@ -52,6 +53,21 @@ def headed(result: CheckResult, view: View, key: str) -> CheckResult:
     )
 
 
+def _said_once(findings: list[Finding]) -> list[Finding]:
+    """What is wrong with whole rows shows again in whole people. Keep the graver, or the rows'."""
+    whole = [
+        one for one in findings if one.area is Area.PRIVACY or one.code == DETECTABLE_ROWS.code
+    ]
+    repeats = [
+        people if people.severity is Severity.WARN or rows.severity is Severity.FAIL else rows
+        for people in whole
+        for rows in whole
+        if people.code == rows.code
+        if people.text.startswith(WHOLE_PEOPLE) and not rows.text.startswith(WHOLE_PEOPLE)
+    ]
+    return [one for one in findings if one not in repeats]
+
+
 def merged(results: list[CheckResult]) -> CheckResult:
     if len(results) == 1:
         return results[0]
@@ -61,7 +77,7 @@ def merged(results: list[CheckResult]) -> CheckResult:
     applied = [one for one in ordered if one.status is not Status.NOT_APPLICABLE] or ordered[:1]
     parts = [
         *(note for one in applied for note in one.notes),
-        *condensed(finding for one in results for finding in one.findings),
+        *condensed(_said_once([finding for one in results for finding in one.findings])),
         *(part for one in results for part in (*one.figures, *one.tables, *one.charts)),
         *(bound for one in results for bound in one.bounds),
     ]
