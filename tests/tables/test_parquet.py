@@ -156,6 +156,8 @@ def test_pandas_periods_are_dates_and_come_back_as_periods(tmp_path, written):
         "1968-03-01",
     ]
     assert pd.read_parquet(written(table, ".parquet")).equals(real)
+    months = real[["Q", "M"]]
+    assert pd.read_parquet(written(load_table(months), ".parquet")).equals(months)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "str"])

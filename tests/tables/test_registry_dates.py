@@ -94,3 +94,11 @@ def test_a_range_of_years_or_months_covers_them_whole(ends, months):
 def test_day_numbers_are_known_by_their_times_of_day(parts, kind):
     days = 43_500 + np.random.default_rng(0).integers(0, 900 * parts, 200) / parts
     assert tabletwin.infer_schema(pl.DataFrame({"pickup": days.round(10)})).kinds["pickup"] == kind
+
+
+@pytest.mark.parametrize(("heading", "kind"), [("date", "datetime"), ("amount", "number")])
+def test_six_digits_under_a_date_heading_are_dates(from_text, written, heading, kind):
+    days = [f"8{n % 7}{n % 12 + 1:02}{n % 28 + 1:02}" for n in range(60)] * 2
+    text = f"{heading},x\n" + "".join(f"{day},{n % 9}.5\n" for n, day in enumerate(days))
+    table = from_text(text)
+    assert (table.schema[heading].kind, written(table).read_text()) == (kind, text)

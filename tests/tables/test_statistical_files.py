@@ -119,6 +119,7 @@ def test_stata_dates_labels_and_lettered_missing_values_come_back(saved, twin_of
         "seen": "%-tdnn/dd/CCYY",
         "stamp": "%tcCCYY-NN-DD_HH:MM",
         "month": "%tm",
+        "ward": "%20s",
     }
     real = saved(
         ".dta",
@@ -127,6 +128,7 @@ def test_stata_dates_labels_and_lettered_missing_values_come_back(saved, twin_of
             "seen": rng.permutation(days),
             "stamp": rng.permutation(days) * 864e5 + rng.integers(0, 1440, ROWS) * 6e4,
             "month": rng.integers(700, 760, ROWS).astype("int32"),
+            "ward": rng.choice(["north", "south"], ROWS),
             "smokes": pd.Series([1, 2, "a", 1, 2, "b"] * (ROWS // 6), dtype=object),
         },
         version=13,

@@ -178,6 +178,8 @@ def _write(rows: Iterable[pl.DataFrame], forms: list[Form], origin: Origin, to: 
 
 
 def _without_pandas(form: Form) -> Form:
+    if form.native.startswith("period["):
+        return form
     is_coded = form.levels is not None and form.is_text
     coded = f"dictionary<values=string, indices=int32, ordered={form.ordered:d}>"
     return replace(form, native=coded if is_coded else "")

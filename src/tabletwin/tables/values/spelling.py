@@ -35,6 +35,7 @@ _MANY_VALUES = 12
 # Zero-padded codes, phone numbers, and integers too long for a float.
 _CODE = r"^(?:0\d+|\+\d{8,}|\d{16,})$"
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_SIX_DIGITS = ("%y%m%d", "%d%m%y", "%m%d%y", "%Y%m")
 # What registries write among such dates for "unknown" or "does not apply".
 _NO_DATE = r"^(?:0+|7{8,}|8{8,}|9{8,})$"
 
@@ -166,6 +167,8 @@ def _read_numbered_dates(
     if high > 19e6:
         dated = _read_compact_dates(cells, form, values)
         return dated if dated and (kind or (low < high and not _is_dated_key(dated))) else None
+    if low >= 100_101 and high < 1e6 and (kind or Heading.of(form.name).is_date):
+        return _read_six_digit_dates(cells, form, values)
     if not (low > 0 and 20_000 < high < 80_000):
         return None
     if not (kind or Heading.of(form.name).is_date or (low > 20_000 and _show_clocks(values))):
@@ -173,6 +176,14 @@ def _read_numbered_dates(
     spelled = dates.SERIAL_DAYS if (values % 1 == 0).all() else dates.SERIAL_TIMES
     form = replace(form, dates=dates.DateFormat((spelled,)), numerals=None)
     return Candidate(form, to_values(cells, form))
+
+
+def _read_six_digit_dates(cells: pl.Series, form: Form, values: pl.Series) -> Candidate | None:
+    """Read 810129 as a date, if the cells fit one order of year, month and day, and no other."""
+    ways = (replace(form, dates=dates.DateFormat((one,)), numerals=None) for one in _SIX_DIGITS)
+    readings = (Candidate(way, to_values(cells, way)) for way in ways)
+    fitting = [one for one in readings if cast(pl.Series, one.values).count() == values.count()]
+    return fitting[0] if len(fitting) == 1 and values.n_unique() > _MANY_VALUES else None
 
 
 def _show_clocks(days: pl.Series) -> bool:

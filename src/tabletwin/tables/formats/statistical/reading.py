@@ -114,7 +114,7 @@ def _read_column(
     )
     if dtype == pl.String:
         # These packages have no missing string but the empty one.
-        return column.replace("", None), Form(key, variable=variable)
+        return column.replace("", None), Form(key, display=display, variable=variable)
     form = Form(key, display=display, variable=variable)
     valid = without_codes(column, form)
     if (found := to_temporal(valid, display, suffix, by_cell)) is None:

@@ -16,7 +16,8 @@ def read_cells(path: Path, kind: str, encoding: str | None) -> tuple[dict[str, l
     with path.open("rb") as file:
         room = path.stat().st_size * (_DEFLATION if file.read(4) == b"$FL3" else 1)
     # Memory is set aside for all that a header claims. A cell takes a byte, or in SAS a row does.
-    if (about.number_rows or 0) * (1 if kind == "sas7bdat" else about.number_columns) > room:
+    width = 1 if kind == "sas7bdat" else max(about.number_columns, 1)
+    if (about.number_rows or 0) * width > room:
         raise EOFError
     # pyreadstat cannot write SAS's special missing values.
     how |= {"user_missing": True} if kind in ("sav", "dta") else {}

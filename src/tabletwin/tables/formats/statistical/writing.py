@@ -1,6 +1,7 @@
 """Writing a SAS, SPSS or Stata file that opens as the original did."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -59,7 +60,8 @@ def write_statistical(
         if suffix == ".dta" and column.dtype == pl.Float32:
             column = column.cast(pl.Float64)  # bit for bit, so that it can be a `float` again
         columns.append(column := _storable(column))
-        if display and column.dtype != pl.String:
+        # SPSS and SAS cut text to its format's width. Stata only shows it so.
+        if display and (column.dtype != pl.String or re.fullmatch(r"%[-~]?\d+s", display)):
             displays[form.name] = display
     frame = pl.DataFrame(columns)
     variables = {form.name: form.variable for form in forms if form.variable}

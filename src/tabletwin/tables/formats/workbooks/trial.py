@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+MOST_COLUMNS = 16_384
 _BYTES_A_CELL = 32
 
 
@@ -18,6 +19,7 @@ def load_every_sheet(path: Path, most_cells: int) -> None:
     try:
         book = fastexcel.read_excel(path.read_bytes())
         for name in book.sheet_names:
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if book.load_sheet(name, header_row=None, dtypes="string").width > MOST_COLUMNS:
+                raise RuntimeError("no spreadsheet program writes so wide a sheet")
     except fastexcel.FastExcelError:
         pass  # the reading proper meets it again, if it needs that sheet

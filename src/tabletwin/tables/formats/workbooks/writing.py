@@ -18,11 +18,12 @@ from tabletwin.tables.formats.workbooks.cell_formats import (
     ZERO_PADDED,
     built_in,
 )
+from tabletwin.tables.formats.workbooks.trial import MOST_COLUMNS
 from tabletwin.tables.origin import Container, Form, Origin
 from tabletwin.tables.values.cells import as_doubles, as_mixed, plain_text
 from tabletwin.tables.values.precision import DAY
 
-_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_576, 16_384, 32_767
+_MOST_ROWS, _LONGEST_TEXT = 1_048_576, 32_767
 _FORMATS = {
     dt.datetime: "yyyy-mm-dd hh:mm:ss",
     dt.date: "yyyy-mm-dd",
@@ -64,8 +65,8 @@ def _write_sheet(
     style: Callable,
     name: str,
 ) -> None:
-    if len(forms) > _MOST_COLUMNS:
-        raise _too_large(name, f"{_MOST_COLUMNS:,} columns")
+    if len(forms) > MOST_COLUMNS:
+        raise _too_large(name, f"{MOST_COLUMNS:,} columns")
     is_own = origin.container is Container.WORKBOOK
     for index, form in enumerate(forms):
         sheet.set_column(index, index, 19 if form.dtype.startswith("Date") else 12)
