@@ -14,7 +14,7 @@ ROWS = 40_000
 
 
 @pytest.fixture(scope="module")
-def model():
+def real():
     rng = np.random.default_rng(0)
     is_ill = rng.random(ROWS) < 0.1
     sex = rng.choice(["F", "M"], ROWS)
@@ -28,17 +28,20 @@ def model():
     real = pl.DataFrame(
         {"patient_id": range(ROWS), "ill": is_ill, "sex": sex, "status": status, "marker": marker}
     )
-    return tabletwin.fit(
-        real.with_columns(
-            follow_up=pl.Series(follow_up.round(2), nan_to_null=True),
-            code=pl.col("status").replace({"pregnant": "P", "no": "N", "unsure": "N"}),
-        )
+    return real.with_columns(
+        follow_up=pl.Series(follow_up.round(2), nan_to_null=True),
+        code=pl.col("status").replace({"pregnant": "P", "no": "N", "unsure": "N"}),
     )
 
 
-def test_a_condition_on_a_cause_gives_the_effects_distribution(model):
+@pytest.fixture(scope="module")
+def model(real):
+    return tabletwin.fit(real)
+
+
+def test_a_condition_on_a_cause_gives_the_effects_distribution(real, model):
     marker = model.sample(4000, seed=0, where={"ill": True})["marker"]
-    assert stats.kstest(marker, stats.norm(2, 1).cdf).statistic < 0.04
+    assert stats.ks_2samp(marker, real.filter("ill")["marker"]).statistic < 0.04
 
 
 @pytest.mark.parametrize("marker", [0.0, 1.5, 2.5])

@@ -256,6 +256,7 @@ def test_a_moment_that_the_generator_cannot_reach_is_given_up():
     calibration, pool = learn_calibration(real, None, (), independent), independent(30_000)
     kept = pool.take(calibration.choose(pool, 9000, rng))
     before, after = (np.corrcoef(table["c"], table["d"])[0, 1] for table in (real, kept))
-    assert after == pytest.approx(before, abs=9000**-0.5)  # a standard error, of 4.5
+    # The effect is 4.5 standard errors. Over seeds, one or two are lost; by straining, all are.
+    assert after == pytest.approx(before, abs=2 * 9000**-0.5)
     assert kept.values.std(axis=0) == pytest.approx(values.std(axis=0), rel=0.05)
     assert np.abs(calibration.slopes).max() < 5
