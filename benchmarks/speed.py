@@ -3,11 +3,13 @@
 "Command line" is a whole process. "Python" and the peer are one call that reads the same files,
 after its imports. A cell that is projected to pass --limit is skipped, and marked.
 
-    speed.py --headline                          the figures of docs/speed.md, in a few minutes
+    speed.py --headline                          the table of docs/speed.md, in a few minutes
+    speed.py --ten-million                       its last rows
     speed.py --jobs 'check:*' --rows 1000        a part
     speed.py                                     everything, for many hours
 """
 
+import compileall
 import json
 import shlex
 import shutil
@@ -22,6 +24,7 @@ from harness import TABLETWIN, Failed, Timing, arguments, print_table, time_proc
 from speed_jobs import JOBS, PEERS, Job
 from speed_tables import TARGET, Tables
 
+import tabletwin
 from tabletwin.report.wording import duration
 
 WAYS = ("command", "python", "peer")
@@ -36,14 +39,15 @@ HEADER = (
     "Peer, s",
     "Note",
 )
-_LARGE = [(1_000_000, 15), (10_000_000, 15)]
+_SMALL, _LARGE, _MILLION, _WIDE = (1000, 15), (100_000, 15), (1_000_000, 15), (1000, 300)
 HEADLINE = {
-    "command:synth": [(1000, 15), (100_000, 15)],
-    "command:audit": [(1000, 15), (1000, 300), (100_000, 15), *_LARGE],
-    "command:rank": [(1000, 15), (1000, 300), (100_000, 15), *_LARGE],
-    "fit:trees": [(1000, 15), (100_000, 15)],
-    "sample:trees": [(1000, 15), *_LARGE],
+    "command:synth": [_SMALL, _LARGE],
+    **{job.name: [_SMALL, _LARGE] for job in JOBS if job.name.startswith("feature:")},
+    "command:audit": [_SMALL, _WIDE, _LARGE, _MILLION],
+    "command:rank": [_SMALL, _WIDE, _MILLION],
+    "sample:trees": [_MILLION],
 }
+TEN_MILLION = {name: [(10**7, 15)] for name in ("command:audit", "command:rank", "sample:trees")}
 # For the real, synthetic and held-out tables together, with room for an output.
 _DISK_BYTES_A_CELL = 12
 # On a table smaller than this, most of our time is start-up, which does not grow.
@@ -69,7 +73,8 @@ class Bench:
             yield (f"`{name}`", "", *_cells(best), "", "", "", f"best of {repeats}")
 
     def row(self, job: Job, tables: Tables) -> tuple:
-        size = f"{tables.rows:,} x {tables.columns}"
+        is_demo = job.names & {"linked", "histories"}
+        size = f"{tables.rows:,}" if is_demo else f"{tables.rows:,} x {tables.columns}"
         if tables.cells * _DISK_BYTES_A_CELL > shutil.disk_usage(self.folder).free:
             return (job.name, size, *[""] * 6, "skipped: too little free disk")
         with tempfile.TemporaryDirectory(dir=self.folder) as out:
@@ -91,12 +96,15 @@ class Bench:
         ]
         if smaller and smaller[-1] > self.limit:
             return f"skipped (projected {duration(smaller[-1])})"
-        self.small.write()
+        needed = job.names & tables.paths.keys()
+        self.small.write(needed)
         try:
             if job.name.startswith("sample:"):
                 self._need_model(job, tables, out)
             else:
-                tables.write()
+                tables.write(needed)
+            if tables == self.small and way == "command" and job.warms_up:
+                timer()  # compiles what the demo does not use
             timing = timer()
         except TimeoutError as error:
             seen.append((tables, self.limit))
@@ -109,8 +117,7 @@ class Bench:
     def _timer(self, job: Job, tables: Tables, way: str, out: str) -> Callable[[], Timing] | None:
         names = self._names(job, tables, out)
         if way == "command":
-            words = [word.format(**names) for word in shlex.split(job.command)]
-            return partial(time_process, (*TABLETWIN, *words), self.limit)
+            return partial(self._commands, job.command.splitlines(), names)
         inputs = {"timed": names, "small": self._names(job, self.small, out)}
         bind = "globals().update(inputs['timed'])"
         if way == "python" and job.python:
@@ -124,6 +131,16 @@ class Bench:
             return partial(time_script, self.peers_python, setup, peer.call, inputs, self.limit)
         return None
 
+    def _commands(self, lines: list[str], names: dict) -> Timing:
+        commands = ([word.format(**names) for word in shlex.split(line)] for line in lines)
+        timings = [time_process((*TABLETWIN, *words), self.limit) for words in commands]
+        return Timing(
+            sum(one.seconds for one in timings),
+            sum(one.cpu_seconds for one in timings),
+            max(one.peak_mib for one in timings),
+            timings[-1].result,
+        )
+
     def _names(self, job: Job, tables: Tables, out: str) -> dict:
         model = self.folder / f"{job.model}-{_learned_from(job, tables).rows}x{tables.columns}.twin"
         return tables.paths | {"target": TARGET, "rows": tables.rows, "model": model, "out": out}
@@ -132,7 +149,7 @@ class Bench:
         model = self._names(job, tables, out)["model"]
         if not model.exists():
             source = _learned_from(job, tables)
-            source.write()
+            source.write(["real"])
             fit = ("fit", source.paths["real"], "--generator", job.model, "--out", model)
             time_process((*TABLETWIN, *fit), self.limit)
 
@@ -167,30 +184,36 @@ def _ratio(job: Job, python: Timing | str, peer: Timing | str) -> str:
 def main() -> None:
     parser = arguments(__doc__, data=False)
     parser.add_argument("--headline", action="store_true", help="a short choice of jobs and sizes")
+    parser.add_argument("--ten-million", action="store_true", help="the jobs at that many rows")
     parser.add_argument("--jobs", nargs="+", default=["*"], help="patterns, such as 'measure:*'")
     parser.add_argument("--rows", nargs="+", type=int, default=[1000, 100_000, 10_000_000])
     parser.add_argument("--columns", nargs="+", type=int, default=[15, 300])
-    parser.add_argument("--ways", nargs="+", choices=WAYS, help="default: all; headline: command")
+    parser.add_argument("--ways", nargs="+", choices=WAYS, help="default: all that apply")
     parser.add_argument("--limit", type=float, default=600, help="seconds a cell (default: 600)")
     parser.add_argument("--folder", type=Path, help="keep the simulated tables here between runs")
     asked = parser.parse_args()
+    chosen = TEN_MILLION if asked.ten_million else HEADLINE if asked.headline else None
 
     def is_asked(name: str) -> bool:
         return any(fnmatch(name, pattern) for pattern in asked.jobs)
 
     def rows(bench: Bench) -> Iterator[tuple]:
-        if is_asked("start-up"):
+        if is_asked("start-up") and not asked.ten_million:
             yield from bench.start_up()
         grid = [(rows, columns) for columns in asked.columns for rows in asked.rows]
         for job in filter(lambda job: is_asked(job.name), JOBS):
-            for size in HEADLINE.get(job.name, []) if asked.headline else grid:
+            for size in chosen.get(job.name, []) if chosen else grid:
                 yield bench.row(job, Tables(bench.folder, *size))
 
+    # An install does this, but a checkout may lack it.
+    compileall.compile_dir(Path(tabletwin.__file__).parent, quiet=2)
     with tempfile.TemporaryDirectory() as scratch:
         folder = asked.folder or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        ways = asked.ways or list(WAYS[:1] if asked.headline else WAYS)
-        print_table(HEADER, rows(Bench(folder, ways, asked.peers_python, asked.limit)))
+        ways = asked.ways or list(WAYS[:2] if chosen else WAYS)
+        table = rows(Bench(folder, ways, asked.peers_python, asked.limit))
+        shown = [at for at, title in enumerate(HEADER) if "peer" in ways or "Peer" not in title]
+        print_table([HEADER[at] for at in shown], ([row[at] for at in shown] for row in table))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """What speed.py times: each job as a command line, as Python, and as a peer would do it."""
 
+import re
 from dataclasses import dataclass
+
+from speed_tables import TARGET
 
 from tabletwin.auditing.registry import CHECKS
 from tabletwin.ranking.registry import MEASURES
@@ -18,7 +21,10 @@ class Peer:
 
 @dataclass(frozen=True)
 class Job:
-    """The texts may use real, holdout, synthetic, target, rows, model, and `out`, a folder."""
+    """The texts may use the names of `Tables.paths`, target, rows, model, and `out`, a folder.
+
+    A command of several lines is timed as their sum.
+    """
 
     name: str
     command: str
@@ -29,6 +35,21 @@ class Job:
     growth: float = 0.5
     # Whether a first call on a small table is cheap enough to take imports out of the timing.
     warms_up: bool = True
+
+    @property
+    def names(self) -> set[str]:
+        return set(re.findall(r"{(\w+)}", self.command))
+
+
+def _feature(name: str, table: str, out: str = "rows.parquet", **options: object) -> Job:
+    """Fit with the default generator, and then sample as many rows."""
+    flags = " ".join(f"--{key} {value!r}" for key, value in options.items())
+    return Job(
+        f"feature:{name}",
+        f"fit {{{table}}} {flags} --out {{out}}/model.twin\n"
+        f"sample {{out}}/model.twin --out {{out}}/{out}",
+        f"tabletwin.fit({table}, **{options!r}).write(out + '/{out}')",
+    )
 
 
 _FRAMES = "r, s = pd.read_parquet(real), pd.read_parquet(synthetic)\n"
@@ -92,7 +113,18 @@ _AUDIT = "audit {real} {synthetic} --holdout {holdout} --target {target}"
 _RANK = "rank {real} --target {target}"
 JOBS = [
     Job("command:schema", "schema {real}"),
-    Job("command:synth", "synth {real} --target {target} --out {out}"),
+    Job(
+        "command:synth",
+        "synth {real} --target {target} --out {out}",
+        "tabletwin.synth(real, target=target).save(out)",
+    ),
+    _feature("none", "real"),
+    _feature("target", "real", target=TARGET),
+    _feature("analysis", "real", analysis=f"{TARGET} ~ x0 + x3 + x5"),
+    _feature("epsilon", "real", epsilon=3),
+    _feature("timestamps", "timestamps"),
+    _feature("histories", "histories", entity="patient_id"),
+    _feature("linked", "linked", out="rows"),
     Job(
         "command:audit",
         f"{_AUDIT} --out {{out}}/report.html --json -",
