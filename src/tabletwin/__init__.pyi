@@ -1,4 +1,5 @@
-from .api.auditing import AuditResult, audit
+from .api.audit_result import AuditResult
+from .api.auditing import audit
 from .api.cleaning import CleanResult, clean
 from .api.fitting import fit, load
 from .api.ranking import RankResult, rank

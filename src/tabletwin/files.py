@@ -5,8 +5,9 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from tabletwin.errors import InputError
@@ -42,6 +43,20 @@ def atomic(path: PathLike, *, private: bool = False) -> Iterator[Path]:
             f"{final}: cannot be written ({error.strerror or error}). "
             "Free some space or choose another folder."
         ) from None
+
+
+@contextmanager
+def replacing_together(out: Path, finals: Iterable[Path]) -> Iterator[Path]:
+    """Give a scratch folder, whose files of the same names become `finals` if all goes well."""
+    with ExitStack() as stack:
+        drafts = {final: stack.enter_context(atomic(final)) for final in finals}
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".", dir=out)))
+        try:
+            yield scratch
+        except InputError as error:
+            raise InputError(str(error).replace(str(scratch), str(out))) from None
+        for final, draft in drafts.items():
+            (scratch / final.relative_to(out)).replace(draft)
 
 
 def refuse_overwriting(

@@ -11,7 +11,7 @@ import pytest
 from made_up_results import AREAS, HOSTILE, audit
 
 from tabletwin import __version__
-from tabletwin.api.gate import Gate, objections
+from tabletwin.api.audit_result import Gate, objections
 from tabletwin.synthesis.generators.registry import GENERATORS
 
 

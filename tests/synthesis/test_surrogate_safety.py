@@ -17,7 +17,7 @@ import tabletwin
 from tabletwin.privacy.intake import load_table
 from tabletwin.records import from_data, to_data
 from tabletwin.synthesis.surrogates.checksums import checks_passed
-from tabletwin.synthesis.surrogates.keys import Keys
+from tabletwin.synthesis.surrogates.keys import KeySurrogate
 from tabletwin.synthesis.surrogates.serials import serial_numbers
 from tabletwin.tables.schema.columns import Kind, Role
 
@@ -136,7 +136,7 @@ def test_sparse_numbers_of_format_1_move_to_unassigned_ones():
     stored |= {"first": 6 * 10**8, "stride": 101, "offsets": [7], "overflow": 10**9, "block": 10**6}
     assert all(
         re.fullmatch(r"10\d00\d{4}", key)
-        for key in from_data(Keys, stored, "").loaded().draw(0, 99, 0)
+        for key in from_data(KeySurrogate, stored, "").loaded().draw(0, 99, 0)
     )
 
 

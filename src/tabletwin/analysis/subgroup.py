@@ -17,12 +17,13 @@ from tabletwin.tables.alignment import read_value
 from tabletwin.tables.encoded import Encoded, Feature, matches
 from tabletwin.tables.origin import Form, Origin
 from tabletwin.tables.schema.columns import Column, Kind, Schema
+from tabletwin.tables.values.precision import DAY
 
 Where = Mapping[Any, object]
 Balance = str | Mapping[Any, Mapping[Any, float]]
 
 _SINGLE = (str, Number, date, time, timedelta, np.generic, type(None))
-_LAST_INSTANT = 86_400 - 1e-6
+_LAST_INSTANT = DAY - 1e-6
 # Shares typed as 0.33, 0.33 and 0.33 are meant to be whole.
 _ROUNDING = 0.015
 

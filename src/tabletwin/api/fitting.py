@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tabletwin.api.inputs import Loader, Names, column_name, listed, split_reading
+from tabletwin.api.inputs import Loader, Names, as_names, column_name, split_reading
 from tabletwin.api.private import PrivateJob
 from tabletwin.auditing.linked.study import Study
 from tabletwin.errors import checked_seed
@@ -67,9 +67,9 @@ def fit(
     seed = checked_seed(seed)
     reading, settings = split_reading(options)
     loader = Loader.of(schema, entity, reading, seed)
-    column, analyses = column_name(target), listed(analysis)
+    column, analyses = column_name(target), as_names(analysis)
     if epsilon is not None or delta is not None:
-        names, budget = listed(generator), (epsilon, delta)
+        names, budget = as_names(generator), (epsilon, delta)
         return PrivateJob.of(table, loader, names, settings, budget, column, analyses).fit()
     real, generator = loader.real_or_linked(table), "trees" if generator is None else generator
     model: Model | LinkedModel

@@ -82,7 +82,7 @@ def split_reading(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str
     return reading, {name: value for name, value in keywords.items() if name not in reading}
 
 
-def listed(given: Names) -> tuple[str, ...]:
+def as_names(given: Names) -> tuple[str, ...]:
     """Read an argument that takes one string or several."""
     if given is None:
         return ()

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tabletwin.api.auditing import AuditResult
+from tabletwin.api.audit_result import AuditResult
 from tabletwin.api.fitting import fit_linked
 from tabletwin.api.record import linked_record
 from tabletwin.api.twin import Twin, restored

@@ -1,11 +1,9 @@
 """The folder that `synth` fills. It may be handed on whole, so no model stays in it."""
 
 import shutil
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Iterable
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from tabletwin.errors import InputError
 from tabletwin.files import atomic
@@ -27,20 +25,6 @@ def remove_earlier(paths: Iterable[Path]) -> list[str]:
     for path in stale:
         path.unlink()
     return [f"Removed {path}, which was an earlier twin's." for path in stale]
-
-
-@contextmanager
-def replacing_together(out: Path, finals: Iterable[Path]) -> Iterator[Path]:
-    """Give a scratch folder, whose files of the same names become `finals` if all goes well."""
-    with ExitStack() as stack:
-        drafts = {final: stack.enter_context(atomic(final)) for final in finals}
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".", dir=out)))
-        try:
-            yield scratch
-        except InputError as error:
-            raise InputError(str(error).replace(str(scratch), str(out))) from None
-        for final, draft in drafts.items():
-            (scratch / final.relative_to(out)).replace(draft)
 
 
 def move_models_out(out: Path, new_model: Path | None) -> list[str]:

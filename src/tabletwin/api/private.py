@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
-from tabletwin.api.auditing import AuditResult
+from tabletwin.api.audit_result import AuditResult
 from tabletwin.api.inputs import Loader, refuse_replaced_target
 from tabletwin.api.output_folder import GUARANTEE, SHEET
 from tabletwin.api.record import run_record

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabletwin.api.auditing import AuditResult
+from tabletwin.api.audit_result import AuditResult
 from tabletwin.api.choosing import choose
 from tabletwin.api.inputs import (
     Loader,
     Names,
+    as_names,
     column_name,
     files_among,
-    listed,
     refuse_replaced_target,
     split_reading,
 )
@@ -99,14 +99,14 @@ def synth(
     """
     seed = checked_seed(seed)
     reading, settings = split_reading(options)
-    analysis = listed(analysis)
+    analysis = as_names(analysis)
     if epsilon is not None or delta is not None:
         loader, budget = Loader.of(schema, entity, reading, seed), (epsilon, delta)
         job = PrivateJob.of(
-            real, loader, listed(generator), settings, budget, column_name(target), analysis
+            real, loader, as_names(generator), settings, budget, column_name(target), analysis
         )
         return job.synth(rows, Attacker.of(job.table, known, sensitive), files_among(real, schema))
-    generators = _split_options(settings, list(dict.fromkeys(listed(generator))) or ["trees"])
+    generators = _split_options(settings, list(dict.fromkeys(as_names(generator))) or ["trees"])
     table = Loader.of(schema, entity, reading, seed).real_or_linked(real)
     real_rows = table.subjects if isinstance(table, Dataset) else table.rows
     rows, inputs = real_rows if rows is None else checked_rows(rows), files_among(real, schema)
@@ -120,7 +120,7 @@ def synth(
         return AuditResult(with_decisions(audit) | {"record": record})
 
     if isinstance(table, Dataset):
-        study = Study.of(table, column_name(target), analysis, listed(known), listed(sensitive))
+        study = Study.of(table, column_name(target), analysis, as_names(known), as_names(sensitive))
         audit, linked, tables = make_linked_twin(table, generators, rows, study, seed)
         audit["notes"][:0] = [_REFITTED if audit["refitted"] else _SPLIT, *linked.notes]
         return LinkedTwin(result(audit, linked), linked, tables, inputs)

@@ -7,11 +7,17 @@ from typing import Any
 import polars as pl
 
 from tabletwin.api import output_folder
-from tabletwin.api.auditing import AuditResult
+from tabletwin.api.audit_result import AuditResult
 from tabletwin.api.output_folder import AUDIT, PAGES, REPORT, SHEET
 from tabletwin.api.record import file_record
 from tabletwin.api.spilling import SpilledRows
-from tabletwin.files import PathLike, refuse_model_inside, refuse_overwriting, write_text
+from tabletwin.files import (
+    PathLike,
+    refuse_model_inside,
+    refuse_overwriting,
+    replacing_together,
+    write_text,
+)
 from tabletwin.synthesis.model import Model
 from tabletwin.tables.forks import works_after_fork
 from tabletwin.tables.origin import Origin
@@ -143,7 +149,7 @@ class Twin:
             refuse_model_inside(out, model_file)
             refuse_overwriting(self._inputs, [model_file], "--model")
         files = {"the synthetic table": table} | pages
-        with output_folder.replacing_together(out, finals) as scratch:
+        with replacing_together(out, finals) as scratch:
             audit = self._write_pages(scratch, self._write(scratch / table.name))
             moved = output_folder.move_models_out(out, model_file)
             moved += output_folder.remove_earlier(stale)

@@ -8,6 +8,7 @@ from tabletwin.privacy.holders import are_enough
 from tabletwin.rules import values
 from tabletwin.tables.bins import Cells
 from tabletwin.tables.encoded import OTHER, Feature
+from tabletwin.wording import counted
 
 MISSING = "(missing)"
 # The remedy for a leak that lies in no particular rows.
@@ -30,7 +31,7 @@ def percent(share: float) -> str:
 
 
 def rows_of(count: float, total: float) -> str:
-    return f"{count:,.0f} row{'' if round(count) == 1 else 's'} ({percent(count / total)})"
+    return f"{counted(round(count), 'row')} ({percent(count / total)})"
 
 
 def real_rows_that_do(count: float, total: float, people: np.ndarray) -> str:

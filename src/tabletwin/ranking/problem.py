@@ -174,11 +174,3 @@ def ranked(values: np.ndarray) -> np.ndarray:
     _, index, counts = np.unique(values[present], return_inverse=True, return_counts=True)
     ranks[present] = (np.cumsum(counts) - (counts - 1) / 2)[index]
     return ranks
-
-
-def standardised(columns: np.ndarray) -> np.ndarray:
-    """Give each column mean 0 and variance 1; a constant one becomes 0."""
-    centred = columns - columns[0]
-    centred = centred - centred.mean(0)
-    spread = centred.std(0)
-    return centred / np.where(spread > 0, spread, 1)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tabletwin.ranking.problem import Problem, standardised
+from tabletwin.ranking.problem import Problem
 from tabletwin.stats import boosting, scores
+from tabletwin.stats.associations import standardised
 
 # Small, because searches and curves fit hundreds of these.
 _BOOSTING = boosting.Hyperparameters(rounds=30, leaves=12, rate=0.25, bins=63)

@@ -6,8 +6,8 @@ from tabletwin import progress, threads
 from tabletwin.privacy.holders import capped_rows, has_repeats, one_row_each
 from tabletwin.rules.allowed.scales import GroupScales
 from tabletwin.rules.base import Rule
-from tabletwin.rules.derived import FromDates
-from tabletwin.rules.kinds.date_part import DatePart
+from tabletwin.rules.dates.base import FromDates
+from tabletwin.rules.dates.date_part import DatePart
 from tabletwin.rules.kinds.identity import Identity
 from tabletwin.rules.kinds.registry import SEARCHES, VALUE_SEARCHES
 from tabletwin.rules.support import MAX_BROKEN, is_exact

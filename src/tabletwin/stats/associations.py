@@ -22,7 +22,7 @@ def matrix(values: np.ndarray, is_categorical: np.ndarray) -> np.ndarray:
     found[np.ix_(numeric, numeric)] = pearson(values[:, numeric])
     codes = [_codes(values[:, j]) for j in categorical]
     found[np.ix_(categorical, categorical)] = _theils_u(codes)
-    centred, present = (np.ascontiguousarray(part) for part in _centre(values[:, numeric]))
+    centred, present = (np.ascontiguousarray(part) for part in centre(values[:, numeric]))
     for j, column in zip(categorical, codes, strict=True):
         found[j, numeric] = found[numeric, j] = _ratios(column, centred, present)
     return found
@@ -30,7 +30,7 @@ def matrix(values: np.ndarray, is_categorical: np.ndarray) -> np.ndarray:
 
 def pearson(values: np.ndarray) -> np.ndarray:
     """Correlate the columns of a matrix, each pair on the rows where both have a value."""
-    centred, present = _centre(values)
+    centred, present = centre(values)
     products = centred.T @ centred
     with np.errstate(divide="ignore", invalid="ignore"):
         if present.all():
@@ -45,14 +45,22 @@ def pearson(values: np.ndarray) -> np.ndarray:
 
 def correlation_ratio(groups: np.ndarray, values: np.ndarray) -> float:
     """Return eta: the root of the share of the values' variance that lies between the groups."""
-    return float(_ratios(_codes(groups), *_centre(values[:, None]))[0])
+    return float(_ratios(_codes(groups), *centre(values[:, None]))[0])
 
 
 def _codes(groups: np.ndarray) -> np.ndarray:
     return np.nan_to_num(groups + 1.0, nan=0).astype(np.int64)
 
 
-def _centre(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def standardised(columns: np.ndarray) -> np.ndarray:
+    """Give each column mean 0 and variance 1; a constant one becomes 0."""
+    centred = columns - columns[:1]
+    centred = centred - centred.mean(0)
+    spread = centred.std(0)
+    return centred / np.where(spread > 0, spread, 1)
+
+
+def centre(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the values less their column's mean with zero where missing, and 1.0 where present."""
     present = np.isfinite(values)
     # Taking one of the values away first leaves a constant column exactly zero.

@@ -8,10 +8,10 @@ from tabletwin.auditing.linked.strengths import (
     Comparison,
     Score,
     standard_scores,
-    standardised,
 )
 from tabletwin.auditing.results import Area, NotApplicable, Output
 from tabletwin.auditing.thresholds import WRONG_PARENTS
+from tabletwin.stats.associations import centre, standardised
 from tabletwin.tables.linked.dataset import Dataset
 from tabletwin.tables.linked.keys import Link
 
@@ -54,7 +54,7 @@ def _with_parent(
         if len(children):
             sums = np.add.reduceat(standard_scores(children.frame, scores), children.starts)
             means[children.parents[children.starts], :-1] = sums / children.sizes[:, None]
-        return standardised(means), standard_scores(parent, above)
+        return standardised(centre(means)[0]), standard_scores(parent, above)
 
     datasets = evidence.real, evidence.synthetic
     sides = [by_parent(one) for one in datasets]

@@ -14,6 +14,7 @@ from tabletwin.auditing.results import Bars, FaultBound, Finding, Percentage, Se
 from tabletwin.auditing.thresholds import Threshold
 from tabletwin.auditing.wording import percent
 from tabletwin.privacy.holders import shared_categories
+from tabletwin.stats.associations import centre, standardised
 from tabletwin.stats.significance import Z95, normal_above, upper_limit
 from tabletwin.tables.schema.columns import Column
 from tabletwin.tables.table import Table
@@ -55,14 +56,9 @@ def standard_scores(
         if score.category is not None:
             value = (cells == score.category).cast(pl.Float64)
         columns.append((value.over(within) if within else value).alias(str(index)))
-    return standardised(frame.select(columns).to_numpy()) if scores else np.empty((len(frame), 0))
-
-
-def standardised(values: np.ndarray) -> np.ndarray:
-    """A missing value becomes the mean."""
-    present = np.maximum((~np.isnan(values)).sum(0), 1)
-    centred = np.nan_to_num(values - np.nansum(values, 0) / present)
-    return centred / np.maximum(np.sqrt((centred**2).sum(0) / max(len(values), 1)), 1e-9)
+    if not scores:
+        return np.empty((len(frame), 0))
+    return standardised(centre(frame.select(columns).to_numpy())[0])
 
 
 @dataclass(frozen=True)

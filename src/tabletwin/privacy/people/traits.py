@@ -14,9 +14,10 @@ from tabletwin.privacy.people import grouping
 from tabletwin.privacy.people.agreement import Agreement
 from tabletwin.privacy.people.columns import CodedColumn
 from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.values.cycles import YEAR
 
 _MOST_TRAITS = 12
-_GENERATION = 15 * 365 * 86_400
+_GENERATION = 15 * YEAR
 
 
 class Verdict(IntEnum):

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from tabletwin.ranking.measures.base import Input, Measure
-from tabletwin.ranking.problem import Problem, standardised
+from tabletwin.ranking.problem import Problem
+from tabletwin.stats.associations import standardised
 
 
 def _strongest(problem: Problem, j: int) -> float:

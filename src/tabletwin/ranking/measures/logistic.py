@@ -7,7 +7,8 @@ With scikit-learn's LogisticRegression, `rank` on 2,000 x 200 takes 24 times as 
 import numpy as np
 
 from tabletwin.ranking.measures.base import Input, Measure
-from tabletwin.ranking.problem import FOLDS, Problem, standardised
+from tabletwin.ranking.problem import FOLDS, Problem
+from tabletwin.stats.associations import standardised
 
 _MOST_STEPS = 25
 

@@ -7,7 +7,8 @@ among thousands of columns, where trees and nearest neighbours lose it.
 import numpy as np
 
 from tabletwin.ranking.measures.base import Input, Measure
-from tabletwin.ranking.problem import Problem, filled, ranked, side_by_side, standardised
+from tabletwin.ranking.problem import Problem, filled, ranked, side_by_side
+from tabletwin.stats.associations import standardised
 
 _COMMONEST_CATEGORIES = 4
 _COMMONEST_CLASSES = 8

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabletwin.ranking.measures.base import Input, Measure
-from tabletwin.ranking.problem import Problem, filled, ranked, standardised
-from tabletwin.stats.associations import correlation_ratio
+from tabletwin.ranking.problem import Problem, filled, ranked
+from tabletwin.stats.associations import correlation_ratio, standardised
 from tabletwin.stats.counts import joint_counts
 from tabletwin.stats.targets import Target
 

@@ -13,6 +13,8 @@ from tabletwin.rules.steps import Compute, RepairBatch, Step
 from tabletwin.rules.support import is_supported
 from tabletwin.tables.encoded import Encoded
 from tabletwin.tables.schema.columns import Kind
+from tabletwin.tables.values.cycles import Cycle
+from tabletwin.tables.values.precision import DAY
 
 _CALENDAR = {
     "month": lambda times: times.astype("M8[M]").astype(int) % 12,
@@ -35,7 +37,7 @@ class Lookup(Dependency):
         return f"{f'the {self.part} of ' if self.part else ''}{self.source} fixes {self.target}"
 
     def solve(self, table: Encoded, column: str) -> np.ndarray:
-        keys, found = np.array(self.keys), _keys(table[self.source], self.part)
+        keys, found = np.array(self.keys), _keys(table, self.source, self.part)
         nearest = np.searchsorted(keys[:-1], found)
         return np.where(keys[nearest] == found, np.array(self.values)[nearest], np.nan)
 
@@ -84,7 +86,7 @@ def find(screening: Screening) -> Iterator[Lookup]:
         (column, part)
         for feature in table.features
         for part in (_CALENDAR if feature.kind is Kind.DATETIME else ())
-        if (column := as_discrete(feature, _keys(table[feature.name], part)))
+        if (column := as_discrete(feature, _keys(table, feature.name, part)))
     ]
     for source, part in sources:
         order = np.argsort(source.codes[screening.rows], kind="stable")
@@ -94,9 +96,10 @@ def find(screening: Screening) -> Iterator[Lookup]:
             yield from _lookup(source, part, target, screening.tests)
 
 
-def _keys(values: np.ndarray, part: str) -> np.ndarray:
+def _keys(table: Encoded, name: str, part: str) -> np.ndarray:
     if not part:
-        return values
+        return table[name]
+    values = Cycle(DAY, 1.0, table.feature(name).zone).local(table[name])
     times = np.floor(np.nan_to_num(values)).astype("M8[s]")
     return np.where(np.isnan(values), np.nan, _CALENDAR[part](times))
 

@@ -8,20 +8,17 @@ from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.allowed import levels, phases, places, scales, sentinels
 from tabletwin.rules.allowed.base import in_each_column
 from tabletwin.rules.base import Rule
+from tabletwin.rules.dates import calendar_date, date_part, elapsed, later
 from tabletwin.rules.kinds import (
     bands,
-    calendar_date,
-    date_part,
     declared,  # noqa: F401 - its rules are read, not found
     dependency,
-    elapsed,
     empty_region,
-    identity,
-    later,
+    identity_search,
     lookup,
     missing,
     one_hot,
-    order,
+    order_search,
     pairing,
 )
 from tabletwin.tables.encoded import Encoded
@@ -48,8 +45,8 @@ SEARCHES = (
     RuleSearch(elapsed.find),
     RuleSearch(calendar_date.find),
     RuleSearch(partial(dependency.find, (bands.find, lookup.find)), by_person=True),
-    RuleSearch(identity.find),
-    RuleSearch(order.find),
+    RuleSearch(identity_search.find),
+    RuleSearch(order_search.find),
     RuleSearch(pairing.find, by_person=True, in_audit=False),
     RuleSearch(missing.find),
 )

@@ -9,7 +9,7 @@ import numpy as np
 from tabletwin.privacy.holders import are_enough, shown_shares
 from tabletwin.rules.allowed import sentinels
 from tabletwin.rules.allowed.base import in_each_column
-from tabletwin.rules.kinds import identity, missing
+from tabletwin.rules.kinds import identity_search, missing
 from tabletwin.synthesis.parts.composition import Columns, Composition, Split, Splitter
 from tabletwin.tables.encoded import Encoded, Feature, matches
 from tabletwin.tables.origin import Origin
@@ -48,7 +48,9 @@ def learn_codes(real: Encoded, origin: Origin, declared: Container[str]) -> Comp
 
     @cache
     def tied() -> set[str]:
-        summed = (name for rule in identity.find(real) if rule.exact for name in rule.columns)
+        summed = (
+            name for rule in identity_search.find(real) if rule.exact for name in rule.columns
+        )
         return {*summed, *(rule.column for rule in missing.find(real))}
 
     splitter = Splitter(real, set())

@@ -35,7 +35,7 @@ _LEAST_PERIOD = 1009
 
 
 @dataclass(frozen=True)
-class Keys(Surrogate):
+class KeySurrogate(Surrogate):
     tag = "keys"
 
     alphabets: tuple[str, ...]
@@ -84,7 +84,7 @@ class Keys(Surrogate):
         keys = pl.select(pl.concat_str(parts[::-1])).to_series()
         return failing_checks(keys, self.endings, mixed(serials, key)) if self.endings else keys
 
-    def upgraded(self) -> "Keys":
+    def upgraded(self) -> "KeySurrogate":
         """Move sparse numbers that skip nothing, as format 1 stored them, to unassigned ones."""
         if self.mask != "+" or self.stride == 1 or self.overflow is None:
             return self
@@ -106,14 +106,14 @@ def learn_keys(
     *,
     is_phone: bool,
     is_sample: bool,
-) -> Keys:
+) -> KeySurrogate:
     """With `is_sample`, there are real values beyond those at hand, which must be avoided too."""
     real = real.where(real.values.is_first_distinct())
     if real.is_usual(real.values.str.contains(IP_ADDRESS)):
         stride, free = _free_classes(numbered(real, RESERVED_IP).values, rng)
         offsets = tuple(sorted(free[: stride // 2]))
         room = counting_places(RESERVED_IP)[1] // stride * len(offsets)
-        return Keys(name, RESERVED_IP, room, 0, stride, offsets, None, room)
+        return KeySurrogate(name, RESERVED_IP, room, 0, stride, offsets, None, room)
     pattern, alike = learn_pattern(real, (DIGITS,) * (10 if is_phone else 6))
     alphabets, endings = unassigned(pattern, alike, is_phone, rows)
     bodies = replace(real, values=real.values.str.head(-1)) if endings else real
@@ -132,7 +132,9 @@ def learn_keys(
     left = (space - overflow) * 2 // 5  # what the mask is sure to leave, near enough
     block = min(max(10 ** len(str(rows)), unit), left if left >= rows else MAX_SPACE)
     mask = _mask(numbers.values, overflow, rng)
-    keys = Keys(name, alphabets, 0, 0, 1, (0,), overflow, 1 if is_counted else block, mask, endings)
+    keys = KeySurrogate(
+        name, alphabets, 0, 0, 1, (0,), overflow, 1 if is_counted else block, mask, endings
+    )
 
     if reached := numbers.where(numbers.values < _wide(space)).shared_range():
         # The ends move inwards, so that neither is a real value.

@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
 from tabletwin.errors import InputError
-from tabletwin.files import PathLike, atomic
+from tabletwin.files import PathLike, replacing_together
 from tabletwin.tables.formats.workbooks.writing import write_sheets
 from tabletwin.tables.linked.dataset import DatasetSchema, Storage
 from tabletwin.tables.linked.sqlite_writing import write_sqlite
@@ -61,28 +59,22 @@ def file_stem(table: str) -> str:
 def write_dataset(chunks: Iterable[Chunk], schema: DatasetSchema, path: PathLike) -> list[Path]:
     """Write all the tables or none. A folder takes them in the input's format."""
     files = output_files(schema, path)
-    with ExitStack() as stack:
-        drafts = [stack.enter_context(atomic(file)) for file in files]
-        scratch = stack.enter_context(TemporaryDirectory(prefix=".", dir=files[0].parent))
-        rows = _by_table(chunks, schema, Path(scratch))
+    with replacing_together(files[0].parent, files) as scratch:
+        rows, draft = _by_table(chunks, schema, scratch), scratch / files[0].name
         storage = _storage_named(files[0]) if len(files) == 1 else None
         if storage is None:
-            for (name, origin), file, draft in zip(
-                schema.origins.items(), files, drafts, strict=True
-            ):
-                # A packed file holds its own name.
-                write_table(rows[name], schema.schemas[name], origin, Path(scratch, file.name))
-                Path(scratch, file.name).replace(draft)
+            for (name, origin), file in zip(schema.origins.items(), files, strict=True):
+                write_table(rows[name], schema.schemas[name], origin, scratch / file.name)
             return files
         typed = {
             name: typed_chunks(rows[name], schema.schemas[name], origin)
             for name, origin in schema.origins.items()
         }
         if storage is Storage.SQLITE:
-            write_sqlite(typed, schema, drafts[0], files[0].name)
+            write_sqlite(typed, schema, draft, draft.name)
         else:
             sheets = ((*typed[n], replace(one, sheet=n)) for n, one in schema.origins.items())
-            write_sheets(sheets, drafts[0], files[0].name)
+            write_sheets(sheets, draft, draft.name)
     return files
 
 

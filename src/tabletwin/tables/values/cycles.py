@@ -7,7 +7,7 @@ import polars as pl
 
 from tabletwin.tables.values.precision import DAY, from_seconds, to_seconds
 
-MINUTE, HOUR, WEEK = 60.0, 3600.0, 7 * DAY
+MINUTE, HOUR, WEEK, YEAR = 60.0, 3600.0, 7 * DAY, 365.25 * DAY
 # It stands for calendar months, of which this is the longest.
 MONTH = 31 * DAY
 # 1970 began on a Thursday, and weeks begin on Monday.

@@ -14,7 +14,7 @@ from tabletwin.synthesis.generators.neural.coding import Coding
 from tabletwin.synthesis.generators.neural.hardware import TensorRng, find_device
 from tabletwin.synthesis.generators.neural.network import Network, TensorRows, initialise
 from tabletwin.synthesis.generators.neural.options import TrainingOptions
-from tabletwin.synthesis.generators.neural.training import History, Trainer
+from tabletwin.synthesis.generators.neural.training import Trainer, TrainingLog
 from tabletwin.tables.encoded import Encoded, Feature
 
 # Sampling works on about this many network outputs at a time.
@@ -32,7 +32,7 @@ class NeuralGenerator(Generator):
     coding: Coding
     network: Network
     target: int | None
-    history: History
+    history: TrainingLog
 
     @classmethod
     def fit(
@@ -82,7 +82,7 @@ class NeuralGenerator(Generator):
             # A model may have been trained on a GPU that this machine lacks.
             device = find_device("cpu" if options.device == "cpu" else "auto")
             network = cls.network_type(coding, options, target, device)
-            history = History(list(state.settings["loss"]))
+            history = TrainingLog(list(state.settings["loss"]))
         except (KeyError, TypeError) as error:
             raise ValueError("the network's settings are damaged") from error
         network.load_weights(state.arrays)

@@ -25,7 +25,7 @@ _AS_GOOD = 0.001
 
 
 @dataclass
-class History:
+class TrainingLog:
     """How training went."""
 
     loss: list[dict[str, float]] = field(default_factory=list)
@@ -52,14 +52,14 @@ class Trainer:
     steps: int
 
     def __post_init__(self) -> None:
-        self.history = History()
+        self.history = TrainingLog()
         self.average = self.best = deepcopy(self.network).requires_grad_(False)
         self.step = self.best_step = 0
         self.best_score = self.ceiling = math.inf
         # Losses stay on the device between checks: reading one makes a GPU wait.
         self.losses: list[Tensor] = []
 
-    def train(self) -> History:
+    def train(self) -> TrainingLog:
         """Train in place. The network ends with averaged weights, the best validated if any."""
         try:
             with progress.task(f"Training {self.name}", 1) as advance:

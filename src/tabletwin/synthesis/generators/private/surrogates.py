@@ -6,7 +6,7 @@ import polars as pl
 from tabletwin.privacy.differential.curator import Curator
 from tabletwin.synthesis.generators.private.spellings import SPELLINGS
 from tabletwin.synthesis.surrogates.base import Surrogate
-from tabletwin.synthesis.surrogates.keys import Keys
+from tabletwin.synthesis.surrogates.keys import KeySurrogate
 from tabletwin.synthesis.surrogates.patterns import DIGITS
 from tabletwin.synthesis.surrogates.people import Names, Personal
 from tabletwin.synthesis.surrogates.text import Text, made_up_words
@@ -32,7 +32,9 @@ def learn_surrogate(curator: Curator, column: Column, share: float) -> Surrogate
     else:
         return Personal(name, role, _made_up_names(), False, False, False, lap=lap)
     room = 10**_PLACES
-    return Keys(name, (*prefix, *_LEAD, *[DIGITS] * _PLACES), room, 0, 1, (0,), room, 1, lap=lap)
+    return KeySurrogate(
+        name, (*prefix, *_LEAD, *[DIGITS] * _PLACES), room, 0, 1, (0,), room, 1, lap=lap
+    )
 
 
 def _prefixes(keys: pl.Series) -> pl.Series:

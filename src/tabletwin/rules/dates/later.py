@@ -10,7 +10,7 @@ from itertools import permutations
 import numpy as np
 
 from tabletwin.rules import support
-from tabletwin.rules.derived import FromDates
+from tabletwin.rules.dates.base import FromDates
 from tabletwin.rules.values import is_numeric, number_matrix, numbers
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind

@@ -10,15 +10,14 @@ import numpy as np
 from tabletwin.privacy.holders import are_enough
 from tabletwin.rules import support
 from tabletwin.rules.base import Rule
-from tabletwin.rules.derived import FromDates
+from tabletwin.rules.dates.base import FromDates
 from tabletwin.rules.kinds.order import Order
 from tabletwin.rules.values import YEARS, is_numeric, number_matrix, numbers, shown
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
-from tabletwin.tables.values.cycles import HOUR, MINUTE, MONTH, WEEK, Cycle
+from tabletwin.tables.values.cycles import HOUR, MINUTE, MONTH, WEEK, YEAR, Cycle
 from tabletwin.tables.values.precision import DAY
 
-_YEAR = 365.25 * DAY
 _MONTHS = Cycle(MONTH, 1.0, "UTC")
 _DATE = Feature("", Kind.DATETIME)
 _SCREENED_ROWS, _MOST_DATES = 300, 40
@@ -44,17 +43,17 @@ def _exact(seconds: float, start: np.ndarray, end: np.ndarray) -> np.ndarray:
 
 # Each way to count, with about the seconds in its unit. Of two that fit, the earlier is kept.
 _COUNTS: dict[str, tuple[float, Callable[[np.ndarray, np.ndarray], np.ndarray]]] = {
-    "completed years": (_YEAR, partial(_completed, 12)),
-    "calendar years": (_YEAR, partial(_crossed, 12)),
-    "whole years of 365.25 days": (_YEAR, partial(_whole, _YEAR)),
-    "whole years of 365 days": (_YEAR, partial(_whole, 365 * DAY)),
-    "years of 365.25 days": (_YEAR, partial(_exact, _YEAR)),
-    "years of 365 days": (_YEAR, partial(_exact, 365 * DAY)),
-    "completed months": (_YEAR / 12, partial(_completed, 1)),
-    "calendar months": (_YEAR / 12, partial(_crossed, 1)),
-    "whole months of 30 days": (_YEAR / 12, partial(_whole, 30 * DAY)),
-    "months of 30.4375 days": (_YEAR / 12, partial(_exact, _YEAR / 12)),
-    "months of 30 days": (_YEAR / 12, partial(_exact, 30 * DAY)),
+    "completed years": (YEAR, partial(_completed, 12)),
+    "calendar years": (YEAR, partial(_crossed, 12)),
+    "whole years of 365.25 days": (YEAR, partial(_whole, YEAR)),
+    "whole years of 365 days": (YEAR, partial(_whole, 365 * DAY)),
+    "years of 365.25 days": (YEAR, partial(_exact, YEAR)),
+    "years of 365 days": (YEAR, partial(_exact, 365 * DAY)),
+    "completed months": (YEAR / 12, partial(_completed, 1)),
+    "calendar months": (YEAR / 12, partial(_crossed, 1)),
+    "whole months of 30 days": (YEAR / 12, partial(_whole, 30 * DAY)),
+    "months of 30.4375 days": (YEAR / 12, partial(_exact, YEAR / 12)),
+    "months of 30 days": (YEAR / 12, partial(_exact, 30 * DAY)),
     "whole weeks": (WEEK, partial(_whole, WEEK)),
     "calendar days": (DAY, lambda start, end: end // DAY - start // DAY),
     "whole days": (DAY, partial(_whole, DAY)),
@@ -128,7 +127,7 @@ def find(table: Encoded) -> Iterator[Elapsed]:
         for at, length in _in_step(spans[rows], values[:, rows], bool(end)):
             # Days between two dates are a plain difference, and so an identity.
             is_plain = end and min(table.feature(one).step for one in (start, end)) >= length
-            if (target := counts[at]) in found or is_plain or (start in years and length < _YEAR):
+            if (target := counts[at]) in found or is_plain or (start in years and length < YEAR):
                 continue
             own = sample.select(filter(None, (target, start, end)))
             own = own.take(~np.isnan(own.values).any(axis=1))

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin.rules import support
-from tabletwin.rules.derived import FromDates
+from tabletwin.rules.dates.base import FromDates
 from tabletwin.rules.values import is_numeric, number_matrix
 from tabletwin.tables.encoded import Encoded
 from tabletwin.tables.schema.columns import Kind

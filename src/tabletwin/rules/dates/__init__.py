@@ -1,0 +1,1 @@
+"""Rules on dates and clock times, and on the numbers that are counted from them."""
