@@ -21,7 +21,7 @@ class Action(StrEnum):
 
 
 WORST_FIRST = ("fail", "warn", "unknown", "pass")
-NOT_CHECKED = "its privacy was not checked"
+_NOT_CHECKED = "its privacy was not checked"
 _FAULTS = {
     "validity": "holds impossible rows",
     "fidelity": "differs from the real table",
@@ -90,7 +90,8 @@ def _decide(audit: Data, table: Data) -> Data:
     if "delivered" in audit:
         subject = f"the twin made by {subject}" if audit["tables"][1:] else "this twin"
     instruction = _INSTRUCTIONS[action].format(subject)
-    if reason == NOT_CHECKED and not set(table["verdicts"].values()) & set(Severity):
+    is_undecided = reason == _NOT_CHECKED and set(Severity).isdisjoint(table["verdicts"].values())
+    if is_undecided:
         # Whoever asked only about another area gets that answer, and no alarm.
         passed = [area for area in _FAULTS if table["verdicts"][area] == "pass"]
         instruction = f"this audit cannot clear {subject} for release"
@@ -99,6 +100,7 @@ def _decide(audit: Data, table: Data) -> Data:
                 f"{listed(passed)} {'pass' if passed[1:] else 'passes'}, but {instruction}"
             )
     return _decision(action, instruction, reason) | {
+        "is_undecided": is_undecided,
         "caveats": list(_caveats(audit, table)),
         "uses": {} if action is Action.WITHHOLD else _uses(action, table["verdicts"]),
     }
@@ -140,7 +142,7 @@ def _action(audit: Data, table: Data) -> tuple[Action, str]:
         return Action.WITHHOLD, f"no leak was found, but {weak}, and the attacks were not tried"
     if verdicts["privacy"] != "pass" and not epsilon:
         if not _was_checked(table, Area.PRIVACY):
-            return Action.WITHHOLD, NOT_CHECKED
+            return Action.WITHHOLD, _NOT_CHECKED
         lack = "" if audit["holdout"] else " without real rows that the generator never saw"
         if audit["holdout"] and "privacy" in table.get("doubts", ()):
             lack = " on so few rows"

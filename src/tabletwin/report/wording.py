@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from tabletwin.auditing.decision import NOT_CHECKED
 from tabletwin.wording import counted
 
 Data = dict[str, Any]
@@ -37,8 +36,9 @@ _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\ud
 
 def action_of(decision: Data) -> tuple[str, str]:
     """Return a decision's action in a few words, and the verdict whose colour and sign it takes."""
-    is_open = decision["reason"] == NOT_CHECKED
-    return ("Not cleared", "unknown") if is_open else _ACTIONS[decision["action"]]
+    if decision.get("is_undecided"):
+        return "Not cleared", "unknown"
+    return _ACTIONS[decision["action"]]
 
 
 def visible(text: str) -> str:
