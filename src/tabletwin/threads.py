@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from typing import TypeVar
 
@@ -13,6 +13,8 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_side_threads: set[ThreadPoolExecutor] = set()
 
 
 def cores() -> int:
@@ -44,8 +46,26 @@ def ahead(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+@contextmanager
+def beside(
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[dict[Item, Future[Result]]]:
+    """Work through the items in one more thread, while the caller does something else."""
+    pool = ThreadPoolExecutor(1)
+    with one_blas_thread():
+        _side_threads.add(pool)
+        try:
+            yield {item: pool.submit(work, item) for item in items}
+        finally:
+            pool.shutdown(cancel_futures=True)
+            _side_threads.remove(pool)
+
+
 def one_blas_thread() -> AbstractContextManager[object]:
     """Small products gain nothing from more threads, which also change the last digits."""
+    # The limit is already set, and listing the libraries while another thread loads one can hang.
+    if _side_threads:
+        return nullcontext()
     return _controller(len(sys.modules)).limit(limits=1, user_api="blas")
 
 

@@ -138,11 +138,20 @@ def _run_checks(evidence: Evidence, chosen: set[str]) -> dict[str, CheckResult]:
     # Without a formula, nothing is left unchecked by leaving that check out.
     names = [name for name in registry.CHECKS if name != _ANALYSES or evidence.reference.analyses]
     steps = len(chosen.intersection(names))
-    with progress.task(f"Auditing {evidence.synthetic.table.name}", steps) as advance:
+    # The searches for leaks run in kernels, and the other checks mostly in Python.
+    aside = [name for name in names if name in chosen and Area.PRIVACY in registry.load(name).AREAS]
+
+    def run(name: str) -> CheckResult:
+        return run_check(registry.load(name), evidence, len(evidence.synthetic))
+
+    with (
+        progress.task(f"Auditing {evidence.synthetic.table.name}", steps) as advance,
+        threads.beside(run, aside if evidence.is_in_memory else ()) as started,
+    ):
         for name in names:
             check = registry.load(name)
             if name in chosen:
-                results[name] = run_check(check, evidence, len(evidence.synthetic))
+                results[name] = started[name].result() if name in started else run(name)
                 advance(1)
             elif check.AREAS:
                 results[name] = LEFT_OUT

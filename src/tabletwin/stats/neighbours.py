@@ -15,7 +15,8 @@ from tabletwin import threads
 from tabletwin.stats.compiling import kernel
 
 _BLOCK = 128
-_QUERIES_AT_ONCE = 128
+# After each batch, a thread must wait for the GIL.
+_QUERIES_AT_ONCE = 128, 512
 _KEY_BITS = 62
 
 
@@ -59,12 +60,14 @@ class Index:
         distances = np.full((len(queries), count), np.inf, dtype=np.float32)
         rows = np.zeros((len(queries), count), dtype=np.int64)
 
+        batch = int(np.clip(len(queries) // (2 * threads.cores()), *_QUERIES_AT_ONCE))
+
         def work(start: int) -> None:
-            part = slice(start, start + _QUERIES_AT_ONCE)
+            part = slice(start, start + batch)
             index = self._blocks, self._lows, self._highs, self._owners
             _search(*index, queries[part], whose[part], distances[part], rows[part])
 
-        threads.each(work, range(0, len(queries), _QUERIES_AT_ONCE))
+        threads.each(work, range(0, len(queries), batch))
         return Neighbours(distances, self._order[rows])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from threading import Lock
 from typing import Any, TypeVar
 
 from tabletwin.auditing.evidence.views import RealSide, TableView
@@ -41,6 +42,12 @@ class Evidence:
     def targets(self) -> tuple[str, ...]:
         return self.reference.targets
 
+    @property
+    def is_in_memory(self) -> bool:
+        views = self.real, self.holdout, self.synthetic
+        is_streamed = any(view and view.table.source for view in views)
+        return not is_streamed and all(one.is_in_memory for one in self.trials)
+
     def row_budget(self, most: int, cells: int, fewest: int) -> int:
         """Return `most` rows or, of a wide table, as many as hold about this many cells."""
         return min(most, max(cells // len(self.names), fewest))
@@ -59,6 +66,8 @@ class Evidence:
 
 
 def _remembered(cache: dict[Hashable, Any], key: Hashable, compute: Callable[[], Value]) -> Value:
-    if key not in cache:
-        cache[key] = compute()
+    # Checks run side by side, and the second to ask waits for the first one's answer.
+    with cache.setdefault((Lock, key), Lock()):
+        if key not in cache:
+            cache[key] = compute()
     return cache[key]
