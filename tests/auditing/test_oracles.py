@@ -11,14 +11,17 @@ from auditing.audit_tables import audited, figure
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.decomposition import PCA
 
 from tabletwin.auditing.evidence.tails import far_limit
 from tabletwin.auditing.fidelity.clusters import elbow
+from tabletwin.auditing.fidelity.embedding import principal_components
 from tabletwin.auditing.fidelity.structure import train_encoder
 from tabletwin.auditing.run import gather_evidence
 from tabletwin.auditing.utility.effects import Effects, terms_of
 from tabletwin.privacy.features import learn_features
 from tabletwin.privacy.intake import load_table
+from tabletwin.ranking.order import weighted_tau
 from tabletwin.stats import associations, divergences, significance
 from tabletwin.stats.neighbours import Index
 from tabletwin.tables.encoded import encode
@@ -73,6 +76,30 @@ def test_divergences_take_counts(seed):
     assert significance.homogeneity(a, b) == pytest.approx(
         stats.chi2_contingency([a, b], correction=False).pvalue
     )
+
+
+@given(seeds)
+def test_what_spares_the_import_of_scipy_stats_equals_it(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(2, 30)).round(rng.integers(3))
+    assert weighted_tau(a, b) == pytest.approx(stats.weightedtau(a, b).statistic)
+    expected = (
+        stats.ks_2samp(a, b[:20], method="asymp").statistic,
+        stats.wasserstein_distance(a, b[:20]),
+    )
+    assert divergences.distribution_gaps(a, b[:20]) == pytest.approx(expected)
+    hits, others = rng.integers(5), rng.integers(31)
+    fisher = significance.Rate(hits, 4).exactly_above(significance.Rate(others, 30))
+    assert fisher == pytest.approx(
+        stats.hypergeom.sf([hits - 1, hits], 34, hits + others, 4).mean()
+    )
+
+
+@pytest.mark.parametrize("shape", [(50, 6), (6, 50)])
+def test_principal_components_equal_scikit_learns(shape):
+    fitted, other = np.random.default_rng(0).normal(size=(2, *shape))
+    expected = np.abs(PCA(3).fit(fitted).transform(other))
+    assert np.abs(principal_components(3, fitted, other)[1]) == pytest.approx(expected)
 
 
 def test_kl_is_finite_where_a_cell_is_empty():

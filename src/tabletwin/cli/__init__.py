@@ -26,7 +26,21 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _signals_received: list[int] = []
 
 
+class _LightGbmAlone:
+    """Keeps LightGBM from importing scikit-learn and pandas for wrappers that no command uses.
+
+    With scipy.stats, which they bring, those are a seventh of an audit of 24,000 rows.
+    """
+
+    @staticmethod
+    def find_spec(name: str, path: object, target: object = None) -> None:
+        importers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+        if name in ("sklearn", "pandas") and "lightgbm.compat" in importers:
+            raise ModuleNotFoundError(name)
+
+
 def main() -> None:
+    sys.meta_path.insert(0, _LightGbmAlone)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):

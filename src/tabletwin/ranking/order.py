@@ -20,9 +20,12 @@ def rounded(scores: np.ndarray) -> np.ndarray:
 
 def weighted_tau(first: np.ndarray, second: np.ndarray) -> float:
     """Kendall's tau of two sets of scores, in which the top ranks weigh most (Vigna, 2015)."""
-    from scipy.stats import weightedtau
-
-    return float(weightedtau(rounded(first), rounded(second)).statistic)
+    a, b = rounded(first), rounded(second)
+    # A pair weighs 1 / (1 + rank) for each of the two, by either set's ranks in turn.
+    weights = 1 / (1 + np.argsort([np.lexsort((-b, -a)), np.lexsort((-a, -b))]))
+    signs = (np.sign([a - x, b - y]) for x, y in zip(a, b, strict=True))
+    sums = weights @ np.array([(one @ one.T).ravel() for one in signs])
+    return float(np.mean(sums[:, 1] / np.sqrt(sums[:, 0] * sums[:, 3])))
 
 
 def top_overlap(first: np.ndarray, second: np.ndarray, count: int) -> float:

@@ -30,6 +30,15 @@ def total_variation(a: np.ndarray, b: np.ndarray) -> float:
     return float(distance.cityblock(shares(a), shares(b)) / 2)
 
 
+def distribution_gaps(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
+    """The widest gap between two samples' distribution functions, and the area between them."""
+    values = np.union1d(a, b)
+    gaps = np.abs(
+        np.subtract(*(np.sort(one).searchsorted(values, "right") / len(one) for one in (a, b)))
+    )
+    return float(gaps.max()), float(gaps[:-1] @ np.diff(values))
+
+
 def beyond_noise(distance: np.ndarray | float, noise: np.ndarray | float) -> np.ndarray:
     """A true difference and sampling noise add up roughly as squares."""
     return np.sqrt(np.maximum(np.square(distance) - np.square(noise), 0))

@@ -19,19 +19,18 @@ def auc(is_positive: np.ndarray, scores: np.ndarray) -> float:
 
 def macro_f1(target: Target, probabilities: np.ndarray) -> float:
     """Of the likeliest class, averaged over the classes that occur or are predicted."""
-    from sklearn import metrics
-
-    return float(metrics.f1_score(target.values, probabilities.argmax(1), average="macro"))
+    guesses, size = probabilities.argmax(1), probabilities.shape[1]
+    right = np.bincount(guesses[guesses == target.values], minlength=size)
+    both = np.bincount(np.append(guesses, target.values), minlength=size)
+    return float(np.mean(2 * right[both > 0] / both[both > 0]))
 
 
 def main_score(target: Target, predictions: np.ndarray) -> float:
     """R2 for numbers. For classes, the mean AUC of each that occurs against the rest."""
-    from sklearn import metrics
-
     if not target.varies:
         return np.nan
     if not target.classes:
-        return float(metrics.r2_score(target.values, predictions))
+        return float(1 - np.mean((target.values - predictions) ** 2) / target.values.var())
     codes = [1] if target.classes == 2 else np.unique(target.values)
     return float(np.mean([auc(target.values == code, predictions[:, code]) for code in codes]))
 

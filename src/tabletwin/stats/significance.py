@@ -40,6 +40,14 @@ class Rate(NamedTuple):
         hits, other_hits = self.hits / self.design_effect, other.hits / other.design_effect
         return binomial_above(hits, other_hits, rows / (rows + other_rows))
 
+    def exactly_above(self, other: "Rate") -> float:
+        """The same by Fisher's exact test, which is sharper where nearly all of a few are hit."""
+        hits, rows = self.hits + np.ceil(other.hits), self.rows + other.rows
+        own = np.arange(max(self.rows - rows + hits, 0), min(self.rows, hits) + 1)
+        cells = own, self.rows - own, hits - own, other.rows - hits + own
+        chances = special.softmax(-special.gammaln(np.add(cells, 1)).sum(0))
+        return float(chances @ np.heaviside(own - self.hits, 0.5))
+
     def exceeds(self, chance: "Rate") -> float:
         """Like `above`, but where chance gives most rows, the others are the rare events."""
         if chance.share < 0.5:

@@ -9,6 +9,7 @@ from tabletwin.auditing.fidelity.histograms import MEASURES, HistogramDistances
 from tabletwin.auditing.results import Area, Bars, DetailTable, Figure, Finding, Output
 from tabletwin.auditing.thresholds import MISSING_COLUMNS
 from tabletwin.auditing.verdicts import condensed, worst_first
+from tabletwin.stats.divergences import distribution_gaps
 from tabletwin.wording import listed
 
 TITLE = "Columns"
@@ -84,8 +85,6 @@ def _is_constant(column: ColumnComparison) -> bool:
 
 
 def _measures(column: ColumnComparison) -> tuple[str | float, ...]:
-    from scipy import stats
-
     real, synthetic, distances = column.real, column.synthetic, column.distances
     totals = column.evidence.real.rows, column.evidence.synthetic.rows
     ks = wasserstein = coverage = np.nan
@@ -95,8 +94,7 @@ def _measures(column: ColumnComparison) -> tuple[str | float, ...]:
     elif not _is_constant(column) and len(column.numbers[1]):
         ours, theirs = column.numbers
         thinned = [one[:: len(one) // _SHAPE_ROWS + 1] for one in column.numbers]
-        ks = stats.ks_2samp(*thinned, method="asymp").statistic
-        wasserstein = stats.wasserstein_distance(*thinned) / np.ptp(ours)
+        ks, wasserstein = np.divide(distribution_gaps(*thinned), (1, np.ptp(ours)))
         coverage = np.ptp(theirs) / np.ptp(ours)
         bounds = real.at_bounds.sum() / totals[0], synthetic.at_bounds.sum() / totals[1]
     missing = real.histogram[-1] / totals[0], synthetic.histogram[-1] / totals[1]

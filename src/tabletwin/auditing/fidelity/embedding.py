@@ -57,12 +57,11 @@ class Embedding:
 
 def principal_components(count: int, fitted: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
     """Put `fitted`, and then the other rows, on its first `count` principal axes."""
-    from sklearn.decomposition import PCA
-
-    # Both solvers are exact, and each is the faster for its shape of table.
-    solver = "full" if len(fitted) < fitted.shape[1] else "covariance_eigh"
-    model = PCA(count, svd_solver=solver).fit(fitted)
-    return [model.transform(rows) for rows in (fitted, *others)]
+    centred = fitted - (mean := fitted.mean(0))
+    # The scatter matrix has the same axes, and is smaller unless the table is wide.
+    scatter = centred if len(fitted) < fitted.shape[1] else centred.T @ centred
+    axes = np.linalg.svd(scatter, full_matrices=False).Vh[:count].T
+    return [(rows - mean) @ axes for rows in (fitted, *others)]
 
 
 def _vectors(

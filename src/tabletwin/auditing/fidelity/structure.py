@@ -1,7 +1,7 @@
 """The table's overall shape, as an autoencoder and PCA, fitted on real rows only, see it."""
 
-import warnings
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +19,8 @@ AREAS = (Area.FIDELITY,)
 
 _WIDE_CODE, _BINS = 6, 20
 _HIDDEN, _STEPS, _BATCH, _RATE = 32, 400, 128, 0.01
+# How fast Adam forgets the gradients, and their squares.
+_FAST, _SLOW = 0.9, 0.999
 
 
 def run(evidence: Evidence) -> Output:
@@ -64,20 +66,26 @@ def run(evidence: Evidence) -> Output:
 def train_encoder(
     rows: np.ndarray, code_size: int, rng: np.random.Generator
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """Train an autoencoder, and return its first half."""
-    from sklearn.neural_network import MLPRegressor
-
-    network = MLPRegressor(
-        hidden_layer_sizes=(_HIDDEN, code_size, _HIDDEN),
-        activation="tanh",
-        batch_size=min(_BATCH, len(rows)),
-        learning_rate_init=_RATE,
-        max_iter=_STEPS // -(-len(rows) // _BATCH),
-        random_state=int(rng.integers(2**32)),
-    )
-    # It warns that the steps ran out, which is how its time is bounded.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        network.fit(rows, rows)
-    weights, biases = network.coefs_, network.intercepts_
+    """Train an autoencoder by Adam, and return its first half."""
+    sizes = rows.shape[1], _HIDDEN, code_size, _HIDDEN, rows.shape[1]
+    # Each layer's last row holds its biases.
+    layers = [rng.uniform(-1, 1, (a + 1, b)) * np.sqrt(6 / (a + b)) for a, b in pairwise(sizes)]
+    means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
+    for step, batch in enumerate(rng.integers(len(rows), size=(_STEPS, _BATCH)), 1):
+        inputs = [rows[batch]]
+        for layer in layers[:-1]:
+            inputs.append(np.tanh(_affine(inputs[-1], layer)))
+        error = (_affine(inputs[-1], layers[-1]) - inputs[0]) / _BATCH
+        rate = _RATE * np.sqrt(1 - _SLOW**step) / (1 - _FAST**step)
+        for k in reversed(range(len(layers))):
+            gradient = np.vstack([inputs[k].T @ error, error.sum(0)])
+            error = error @ layers[k][:-1].T * (1 - inputs[k] ** 2)
+            means[k] += (1 - _FAST) * (gradient - means[k])
+            squares[k] += (1 - _SLOW) * (gradient**2 - squares[k])
+            layers[k] -= rate * means[k] / (np.sqrt(squares[k]) + 1e-8)
     # The code is taken before its tanh, which would squeeze distant rows together.
-    return lambda values: np.tanh(values @ weights[0] + biases[0]) @ weights[1] + biases[1]
+    return lambda values: _affine(np.tanh(_affine(values, layers[0])), layers[1])
+
+
+def _affine(values: np.ndarray, layer: np.ndarray) -> np.ndarray:
+    return values @ layer[:-1] + layer[-1]

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import ceil
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -112,7 +111,7 @@ def _nearly_copied(evidence: Evidence, suspects: _Suspects) -> Iterator[_Exposed
             if rate.hits < max(FEWEST_EXPOSED, threshold.times * usual):
                 continue
             chance = Rate(min(common[i], len(rest)), len(rest))
-            p = _fisher(rate, chance)
+            p = rate.exactly_above(chance)
             # Chance shrinks at least as the ratio does, which tells more than a count of none.
             if not chance.hits:
                 p = min(p, rate.above(Rate(common[-1], len(rest) * _RATIOS[-1] / _RATIOS[i])))
@@ -148,7 +147,7 @@ def _copied_whole(evidence: Evidence, ends: list[RareGroup]) -> Iterator[_Expose
         is_inside = np.isin(np.arange(len(distinct)), which[rows])
         inside, rest = (is_copied[distinct[is_lone & one]] for one in (is_inside, ~is_inside))
         chance = Rate(min(max(usual, rest.sum()), len(rest)), len(rest))
-        p = _fisher(Rate(inside.sum(), len(inside)), chance) if inside.any() else 1.0
+        p = Rate(inside.sum(), len(inside)).exactly_above(chance) if inside.any() else 1.0
         return p if p * tests < (ALPHA if chance.hits else NEVER_ALPHA) else 1.0
 
     # The copied people may each stand out in another column.
@@ -178,14 +177,6 @@ def _own_chance(distances: np.ndarray, odds: float, ratio: float) -> float:
         return 0.0
     dimension = np.log(1 - 0.5**0.5) / np.log(typical)
     return float(1 - (1 + odds * ratio**dimension) ** -2)
-
-
-def _fisher(rate: Rate, chance: Rate) -> float:
-    """The mid-p of Fisher's exact test, which beats `Rate.above` where nearly all are hit."""
-    from scipy.stats import hypergeom
-
-    sizes = rate.rows + chance.rows, rate.hits + ceil(chance.hits), rate.rows
-    return float(hypergeom.sf([rate.hits - 1, rate.hits], *sizes).mean())
 
 
 def _finding(evidence: Evidence, exposed: _Exposed) -> Finding:
