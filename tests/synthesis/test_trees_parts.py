@@ -77,7 +77,6 @@ def test_the_networks_mixtures_equal_scipys_and_its_gradient_equals_finite_diffe
         return np.log(below(vector, highs) - below(vector, lows))
 
     mixture = MixtureNetwork(line, np.array([2.0]), np.array([5, 3]), weights).mixture(design)
-    assert (design.dense() == plain).all()
     assert mixture.below(np.arange(300), lows) == pytest.approx(below(weights, lows), abs=1e-5)
     assert mixture.log_likelihoods(lows, highs) == pytest.approx(likelihoods(weights), abs=0.01)
     gradient, given = np.empty_like(weights), (tuple(design), design.times(line), np.float32(2))
@@ -96,13 +95,16 @@ def test_interpolation_equals_numpys(knots):
 
 def test_a_line_equals_least_squares_where_the_signal_is_clear_and_shrinks_where_there_is_none():
     rng = np.random.default_rng(0)
-    inputs = rng.normal(size=(2000, 5)).astype(np.float32)
-    wanted = inputs @ [3, -2, 0, 1, 5] + 7 + rng.normal(0, 0.5, 2000)
-    line, error, _ = fit_ridge(inputs, wanted, 0)
+    flags, widths = rng.integers(3, size=(2, 4000), dtype=np.uint8), np.array([2, 2])
+    numbers = (rng.normal(size=(3, 4000)) + flags[0]).astype(np.float32)
+    inputs = np.column_stack([*(np.eye(3)[own, :2] for own in flags), numbers.T])
+    wanted = inputs @ [3, -2, 0, 1, 5, 0, -1] + 7 + rng.normal(0, 0.5, 4000)
+    line, error, _ = fit_ridge(Design(flags, widths, numbers), wanted, 0)
     oracle = LinearRegression().fit(inputs, wanted)
     assert line == pytest.approx([*oracle.coef_, oracle.intercept_], abs=0.005)
     assert error == pytest.approx(0.5, abs=0.03)
-    assert fit_ridge(rng.normal(size=(40, 30)).astype(np.float32), rng.normal(size=40), 1)[2] < 3
+    noise = Design(flags[:0, :40], widths[:0], rng.normal(size=(30, 40)).astype(np.float32))
+    assert fit_ridge(noise, rng.normal(size=40), 1)[2] < 3
 
 
 @given(st.lists(st.integers(1, 1000), min_size=2, max_size=60), st.integers(0, 1))

@@ -13,21 +13,21 @@ _LEAN = 3.0
 _COARSE_GROUPS = 12
 _CROSSINGS = 16
 _CROSSED_GROUPS, _CROSSED_INPUTS = 4, 3
+# For so few rows of a branch, it is quicker to clear their own groups than all.
+_FEW_ROWS = 30
 
 
 def strata(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Group the rows by each input, finely and coarsely, and by some triples of inputs."""
-    columns = list(np.ascontiguousarray(codes.T))
-    coarse = [
-        _merged(column, _COARSE_GROUPS) for column in columns if column.max() > _COARSE_GROUPS
-    ]
-    crossed, quarters = [], [_merged(column, _CROSSED_GROUPS) for column in columns]
+    columns = np.ascontiguousarray(codes.T)
+    coarse = _merged(columns[columns.max(axis=1, initial=0) > _COARSE_GROUPS], _COARSE_GROUPS)
+    crossed, quarters = [], _merged(columns, _CROSSED_GROUPS)
     for _ in range(_CROSSINGS if len(columns) > 1 else 0):
         groups = np.zeros(len(codes), np.uint8)
         for j in rng.permutation(len(columns))[:_CROSSED_INPUTS]:
             groups = groups * _CROSSED_GROUPS + quarters[j]
         crossed.append(groups)
-    return np.column_stack([codes, *coarse, *crossed])
+    return np.ascontiguousarray(np.vstack([columns, coarse, *crossed]).T)
 
 
 def answer(
@@ -47,13 +47,22 @@ def answer(
     return answers
 
 
-def _merged(codes: np.ndarray, groups: int) -> np.ndarray:
-    counts = np.bincount(codes)
-    if np.count_nonzero(counts) <= groups:
-        merged = np.cumsum(counts > 0) - 1.0
-    else:
-        merged = (np.cumsum(counts) - counts / 2) / len(codes) * groups
-    return merged.astype(np.uint8).take(codes)
+@kernel()
+def _merged(columns: np.ndarray, groups: int) -> np.ndarray:
+    """Put each column's codes into at most so many groups of about equal size."""
+    found, merged = np.empty_like(columns), np.empty(256, np.uint8)
+    for j in range(len(columns)):
+        counts, distinct, rank, below = np.zeros(256, np.int64), 0, 0, 0
+        for code in columns[j]:
+            distinct += counts[code] == 0
+            counts[code] += 1
+        for code in range(256):
+            share = (below + counts[code] / 2) / max(columns.shape[1], 1)
+            merged[code] = rank if distinct <= groups else int(share * groups)
+            rank, below = rank + (counts[code] > 0), below + counts[code]
+        for row in range(columns.shape[1]):
+            found[j, row] = merged[columns[j, row]]
+    return found
 
 
 @kernel(fastmath=True)
@@ -61,12 +70,16 @@ def _answer(
     at_branch: np.ndarray, chances: np.ndarray, groups: np.ndarray, draws: np.ndarray, lean: float
 ) -> np.ndarray:
     answers, width = np.empty(len(at_branch), np.bool_), groups.shape[1]
-    surplus = np.empty((width, 256 + 16), np.float32)  # the padding spreads rows over cache sets
-    branch, overall = -1, 0.0
+    surplus = np.zeros((width, 256 + 16), np.float32)  # the padding spreads rows over cache sets
+    first, overall = 0, 0.0
     for i in range(len(at_branch)):
-        if at_branch[i] != branch:
-            branch, overall = at_branch[i], 0.0
-            surplus.fill(0)
+        if at_branch[i] != at_branch[first]:
+            if i - first > _FEW_ROWS:
+                surplus.fill(0)
+            for before in range(first, i if i - first <= _FEW_ROWS else first):
+                for k in range(width):
+                    surplus[k, groups[before, k]] = 0
+            first, overall = i, 0.0
         chance, had = chances[i], np.float32(0)
         for k in range(width):
             had += surplus[k, groups[i, k]]

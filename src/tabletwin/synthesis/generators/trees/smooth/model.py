@@ -94,7 +94,7 @@ class SmoothFitter:
         own, plain = self.given.take(self.rows), values[self.rows]
         # A ridge regression validates itself, and so learns from every row.
         lines = [
-            fit_ridge(own.design(view, []).dense(), self.symbols.view(view, plain), self.penalty)[0]
+            fit_ridge(own.design(view, []), self.symbols.view(view, plain), self.penalty)[0]
             for view in (1, 2)
         ]
         smooth = SmoothModel(np.array(lines), Forest.join([]), None)

@@ -62,8 +62,8 @@ class MixtureNetwork:
 
         A small table's network is then fitted afresh to all its rows, for as many steps.
         """
-        taught, dense = slice(training_rows), inputs.dense()
-        line, spread, freedom = fit_ridge(dense[taught], targets.scores[taught], penalty)
+        taught = np.arange(training_rows)
+        line, spread, freedom = fit_ridge(inputs.take(taught), targets.scores[taught], penalty)
         # A frequent value's score hides the spread within its wide interval.
         hidden = max(1 - float(targets.scores.var()), 0) * min(spread, 1) ** 2
         spread, centres = max((spread**2 + hidden) ** 0.5, _MIN_SPREAD), inputs.times(line)
@@ -102,7 +102,7 @@ class MixtureNetwork:
             if step - kept_step >= _PATIENCE * every:
                 break
         if inputs.rows <= _MOST_ROWS_TO_REFIT:
-            line = fit_ridge(dense, targets.scores, penalty)[0]
+            line = fit_ridge(inputs, targets.scores, penalty)[0]
             centres = inputs.times(line)
             adam = _Adam(inputs.width, (batch / inputs.rows) ** 0.5, penalty, rng)
             learn(0, kept_step, inputs.rows)
