@@ -15,6 +15,7 @@ from tabletwin.tables.values.numbers import NUMERAL, NumberFormat
 
 # So many cells, spread over a column, decide its style.
 _VOTERS = 1000
+_MOST_BARE = 5
 
 
 def shareable_form(one: ParsedColumn, cells: pl.Series, people: np.ndarray) -> Form:
@@ -78,6 +79,11 @@ def _in_usual_style(form: Form, cells: pl.Series, canonical: pl.Series, people: 
     assert form.numerals
     has_fractions = are_enough(people[present[values[present] % 1 != 0]])
     numerals = _usual_numerals(form.numerals, cells[rows], values[rows], people[rows])
+    if numerals.decimals and numerals.is_plain and cells.dtype == pl.String:
+        is_bare = cells.str.contains(r"^-?\d+$").fill_null(False).to_numpy() & ~np.isnan(values)
+        bare = shared_categories(cells.filter(is_bare), people[is_bare]).cast(pl.Float64)
+        usual = (one for one in bare.head(_MOST_BARE) if is_bare[values == one].mean() > 0.5)
+        numerals = replace(numerals, bare=tuple(usual))
     if not (has_fractions or numerals.decimals or numerals.group == "."):
         numerals = replace(numerals, mark=".")
     is_whole = not (has_fractions or numerals.decimals or are_enough(people[abs(values) >= 2**63]))

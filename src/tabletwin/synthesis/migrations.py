@@ -24,7 +24,7 @@ _FORMAT_1: dict[str, Data] = {
              "gap": None, "native": "", "levels": None, "captions": [], "ordered": False,
              "label": None, "display": "", "variable": None, "words": [], "is_widened": False},
     "Numerals": {"mark": ".", "group": "", "prefix": "", "suffix": "", "decimals": 0,
-                 "brackets": False},
+                 "brackets": False, "bare": []},
     "Dates": {"offset": ""},
     "Exceptions": {"name": "", "patterns": []},
     "Condition": {"values": [], "spelled": "", "declared": None},

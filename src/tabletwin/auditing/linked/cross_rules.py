@@ -15,6 +15,7 @@ from tabletwin.auditing.thresholds import ALPHA, BROKEN_RULE, NEVER_ALPHA, Thres
 from tabletwin.auditing.verdicts import condensed
 from tabletwin.auditing.wording import real_rows_that_do, rows_of
 from tabletwin.privacy.holders import are_enough
+from tabletwin.tables.encoded import OTHER
 from tabletwin.tables.linked.dataset import Dataset
 from tabletwin.tables.linked.keys import Link
 from tabletwin.tables.schema.columns import Column, Kind
@@ -199,7 +200,8 @@ def _drifts(total: Column, part: Column, family: _Family) -> np.ndarray:
 
 def _repeats(names: tuple[str, ...], family: _Family) -> np.ndarray:
     frame = pl.DataFrame([family.rows.frame[name].alias(str(j)) for j, name in enumerate(names)])
-    is_filled = pl.all_horizontal(pl.all().is_not_null())
+    # Two pooled categories need not be the same one.
+    is_filled = pl.all_horizontal((pl.all().cast(pl.String) != OTHER).fill_null(False))
     is_repeat = ~pl.struct(pl.all()).is_first_distinct() & is_filled
     return frame.with_columns(parent=family.rows.parents).select(is_repeat).to_series().to_numpy()
 

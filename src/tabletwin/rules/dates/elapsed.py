@@ -120,14 +120,19 @@ def find(table: Encoded) -> Iterator[Elapsed]:
     years = [counts[at] for at in np.flatnonzero(are_years)][:_MOST_DATES]
     is_top = values == tops[:, None]
     values[is_top] = np.nan
-    for start, end in [*permutations(dates, 2), *product(years, dates), *product(dates, [None])]:
+    pairs = [*permutations(dates, 2), *product(years, dates), *product(dates, [None])]
+    # Days between two dates are a plain difference, and so left to the search for identities. An
+    # age misleads that search, so they get a second round here if one was found.
+    for takes_plain, (start, end) in product((False, True), pairs):
+        if takes_plain and not found:
+            return
         spans = (sample[end] if end else 0) - _dates(sample, start)
         rows = np.flatnonzero(~np.isnan(spans))
         rows = rows[:: len(rows) // _SCREENED_ROWS + 1]
         for at, length in _in_step(spans[rows], values[:, rows], bool(end)):
-            # Days between two dates are a plain difference, and so an identity.
-            is_plain = end and min(table.feature(one).step for one in (start, end)) >= length
-            if (target := counts[at]) in found or is_plain or (start in years and length < YEAR):
+            is_plain = bool(end and min(table.feature(one).step for one in (start, end)) >= length)
+            is_due = is_plain == takes_plain and not (start in years and length < YEAR)
+            if (target := counts[at]) in found or not is_due:
                 continue
             own = sample.select(filter(None, (target, start, end)))
             own = own.take(~np.isnan(own.values).any(axis=1))

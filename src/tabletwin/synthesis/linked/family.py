@@ -105,7 +105,7 @@ def parent_rows(dataset: Dataset, name: str, descent: Descent) -> np.ndarray:
 
 
 @dataclass
-class Family:
+class Kin:
     """Real or drawn rows, which are added parents first."""
 
     descents: dict[str, Descent]

@@ -9,7 +9,7 @@ from tabletwin import progress
 from tabletwin.privacy.holders import FEW_PEOPLE, are_enough
 from tabletwin.privacy.referrers import find_referrers
 from tabletwin.synthesis.generators.registry import generator_class
-from tabletwin.synthesis.linked.family import Family, find_descents, parent_rows
+from tabletwin.synthesis.linked.family import Kin, find_descents, parent_rows
 from tabletwin.synthesis.linked.flat import FlatModel
 from tabletwin.synthesis.linked.histories.history import LONGEST_HISTORY, History
 from tabletwin.synthesis.linked.histories.parents import Parents, Stay
@@ -50,7 +50,7 @@ class Learner:
         refuse_small(dataset[subject], MIN_PEOPLE)
         descents = find_descents(dataset)
         parents = {name: parent_rows(dataset, name, one) for name, one in descents.items()}
-        family = Family(descents, dataset.frames, parents)
+        family = Kin(descents, dataset.frames, parents)
         referrers = {n: one for n, one in find_referrers(dataset).items() if n not in descents}
         lookups = LookupMaker(dataset, referrers, self.surrogates, self.rng)
 
@@ -71,7 +71,7 @@ class Learner:
         self.notes = list(dict.fromkeys([*self.notes, *self.losses, *lookups.notes]))
         return Subjects(ties, model, children, made)
 
-    def _child(self, name: str, family: Family, lookups: LookupMaker) -> ChildModel:
+    def _child(self, name: str, family: Kin, lookups: LookupMaker) -> ChildModel:
         dataset, descent, people = self.dataset, family.descents[name], family.subjects(name)
         people = through(dataset.holders, people)
         ties = Ties.learn(dataset, family, name, lookups.kept, self.surrogates)
@@ -93,13 +93,15 @@ class Learner:
         lasting = (one for one in ties.side_links if one.end and one.link.parent in above.siblings)
         stays = tuple(Stay(one.link.parent, one.end) for one in lasting if time)
         stays = tuple(one for one in stays if one.end in above.siblings[one.table].rows.names)
-        history = History.fit(pipeline, real, family.parents[name][rows], time, above, stays)
-        if history.timeline.most_rows == LONGEST_HISTORY:
+        is_counted = any(one.table == descent.parent and not one.time for one in ties.counters)
+        parents = family.parents[name][rows]
+        history = History.fit(pipeline, real, parents, time, above, stays, is_counted)
+        if history.most_rows == LONGEST_HISTORY:
             self.losses.append(
                 f"Histories in {name!r} are cut to their first {LONGEST_HISTORY:,} rows."
             )
         self._note(ties, pipeline)
-        kept = np.bincount(family.parents[name][rows]).clip(0, LONGEST_HISTORY).sum()
+        kept = np.bincount(parents).clip(0, LONGEST_HISTORY).sum()
         share = float(f"{kept / dataset.subjects:.2g}")
         self._try_out(ties, history, above, len(rows), lookups)
         family.describe(name, encode(whole.frame, real.features), time)

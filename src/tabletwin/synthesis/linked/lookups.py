@@ -9,7 +9,7 @@ import polars as pl
 from tabletwin.privacy.holders import ENOUGH_PEOPLE, are_enough
 from tabletwin.privacy.links.third_parties import is_personal
 from tabletwin.privacy.referrers import Referrers
-from tabletwin.synthesis.linked.family import Family
+from tabletwin.synthesis.linked.family import Kin
 from tabletwin.synthesis.linked.flat import FlatModel, LookupPipeline
 from tabletwin.synthesis.linked.picking import gathered, joined, pick_alike
 from tabletwin.synthesis.linked.references import LookupRows, Reference
@@ -77,7 +77,7 @@ class LookupMaker:
         self._note(name, real.height, bool(len(rows)))
         if not len(rows) or (real.height and not are_enough(people[rows])):
             return real.clear()
-        family = Family({}, {name: dataset[name].frame})
+        family = Kin({}, {name: dataset[name].frame})
         ties = Ties.learn(dataset, family, name, self.kept, self.surrogates)
         # Where the rare rows are too few to show what a row is like, the kept ones help.
         is_helped = len(rows) < _FEW or name in self.asked

@@ -10,7 +10,7 @@ import polars as pl
 
 from tabletwin.privacy.holders import are_enough
 from tabletwin.rules import support
-from tabletwin.synthesis.linked.family import Family
+from tabletwin.synthesis.linked.family import Kin
 from tabletwin.synthesis.linked.histories.parents import is_before_end
 from tabletwin.synthesis.linked.histories.runs import Runs
 from tabletwin.synthesis.linked.picking import as_canonical, gathered, numbers_in, pick_within
@@ -37,12 +37,12 @@ class InheritedValue:
     def text(self) -> str:
         return f"{self.column} is {self.source} of {self.table}"
 
-    def values(self, family: Family, name: str) -> pl.Series:
+    def values(self, family: Kin, name: str) -> pl.Series:
         rows = family.rows_in(name, self.table)
         return gathered(family.frames[self.table][self.source], rows, self.column)
 
 
-def find_inherited(family: Family, name: str, columns: list[str]) -> Iterator[InheritedValue]:
+def find_inherited(family: Kin, name: str, columns: list[str]) -> Iterator[InheritedValue]:
     people = family.subjects(name)
     rows = np.flatnonzero(people >= 0)[:: len(people) // 20_000 + 1]
     left = {column: family.frames[name][column][rows] for column in columns}
@@ -81,7 +81,7 @@ class RowCounter:
 
 
 def find_counters(
-    family: Family, name: str, columns: list[str], time: str | None
+    family: Kin, name: str, columns: list[str], time: str | None
 ) -> Iterator[RowCounter]:
     frame, lineage, people = family.frames[name], family.lineage(name), family.subjects(name)
     scopes = [(table, "") for table in lineage[1:]] + [(lineage[1], time or "")] * bool(time)
@@ -116,7 +116,7 @@ class ChildTotal:
         total = f"sum of {' * '.join(self.factors)} over" if self.factors else "number of"
         return f"{self.column} is the {total} its {child}"
 
-    def values(self, family: Family, name: str) -> np.ndarray:
+    def values(self, family: Kin, name: str) -> np.ndarray:
         frame, owners = family.frames[name], family.parents[name]
         terms = np.ones(frame.height)
         for factor in self.factors:
@@ -126,7 +126,7 @@ class ChildTotal:
         )
         return np.round(sums[1:], int(np.ceil(-np.log10(self.step)))) if self.step else sums[1:]
 
-    def filled(self, family: Family, name: str) -> pl.DataFrame:
+    def filled(self, family: Kin, name: str) -> pl.DataFrame:
         parent = family.frames[family.descents[name].parent]
         own = parent[self.column]
         return parent.with_columns(
@@ -134,7 +134,7 @@ class ChildTotal:
         )
 
 
-def find_totals(dataset: Dataset, family: Family, name: str) -> Iterator[ChildTotal]:
+def find_totals(dataset: Dataset, family: Kin, name: str) -> Iterator[ChildTotal]:
     parent = family.descents[name].parent
 
     def quantities(table: str) -> dict[str, float]:
@@ -179,7 +179,7 @@ class SideLink:
     fellows: tuple[str, ...] = ()
 
     @classmethod
-    def learn(cls, dataset: Dataset, family: Family, name: str, link: Link) -> Self:
+    def learn(cls, dataset: Dataset, family: Kin, name: str, link: Link) -> Self:
         rows, target = dataset.parent_rows(name, link), link.parent
         is_linked = rows != NO_ROW
 
@@ -220,7 +220,7 @@ class SideLink:
                 return replace(one, fellows=tuple(c for c in alike if alike[c] >= _AGREEING))
         return timed if agrees(timed.rows(family, name, rng) == rows, is_linked, _USUAL) else plain
 
-    def rows(self, family: Family, name: str, rng: np.random.Generator) -> np.ndarray:
+    def rows(self, family: Kin, name: str, rng: np.random.Generator) -> np.ndarray:
         """Choose a row of the target for each row, or -1 where there is none to choose."""
         target, count = self.link.parent, family.frames[name].height
         wanted, offered = (

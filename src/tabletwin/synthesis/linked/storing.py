@@ -13,11 +13,13 @@ from tabletwin.synthesis.generators.base import State
 from tabletwin.synthesis.generators.registry import generator_class
 from tabletwin.synthesis.generators.trees.context import ContextTrees
 from tabletwin.synthesis.linked.flat import FlatModel
-from tabletwin.synthesis.linked.histories.guesses import Attempt, Guess
 from tabletwin.synthesis.linked.histories.history import History
 from tabletwin.synthesis.linked.histories.rows import RowModel
 from tabletwin.synthesis.linked.histories.series import Series
-from tabletwin.synthesis.linked.histories.timeline import Schedule, Timeline
+from tabletwin.synthesis.linked.histories.times.anchored_numbers import AnchoredNumber, Attempt
+from tabletwin.synthesis.linked.histories.times.recurrences import Recurrences
+from tabletwin.synthesis.linked.histories.times.schedule import Counts, Schedule
+from tabletwin.synthesis.linked.histories.times.timeline import Timeline
 from tabletwin.synthesis.linked.references import LookupRows
 from tabletwin.synthesis.linked.subjects import ChildModel, Subjects
 from tabletwin.tables.encoded import Feature
@@ -33,7 +35,9 @@ _OPENED = (
     Schedule,
     RowModel,
     Series,
-    Guess,
+    Counts,
+    Recurrences,
+    AnchoredNumber,
     Attempt,
 )
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin.analysis.subgroup import Subgroup
-from tabletwin.synthesis.linked.family import Descent, Family
+from tabletwin.synthesis.linked.family import Descent, Kin
 from tabletwin.synthesis.linked.flat import PLACEHOLDER, FlatModel
 from tabletwin.synthesis.linked.histories.history import History
 from tabletwin.synthesis.linked.picking import gathered
@@ -72,8 +72,8 @@ class Subjects:
         numbering: Numbering,
         rng: np.random.Generator,
         subgroups: Sequence[Subgroup] = (),
-    ) -> Family:
-        family = Family({name: child.descent for name, child in self.children.items()})
+    ) -> Kin:
+        family = Kin({name: child.descent for name, child in self.children.items()})
         learned = self.model.draw(count, rng, subgroups)
         kept = self.ties.fill(learned, family, self.lookups, numbering, rng)
         features = self.model.decoder.features if self.model.decoder else ()
@@ -90,7 +90,7 @@ class Subjects:
         self,
         name: str,
         child: ChildModel,
-        family: Family,
+        family: Kin,
         numbering: Numbering,
         rng: np.random.Generator,
     ) -> None:

@@ -11,7 +11,7 @@ import polars as pl
 
 from tabletwin.privacy.holders import are_enough
 from tabletwin.rules import support
-from tabletwin.synthesis.linked.family import Family
+from tabletwin.synthesis.linked.family import Kin
 from tabletwin.synthesis.linked.histories.runs import Runs
 from tabletwin.synthesis.linked.picking import as_canonical, gathered, joined
 from tabletwin.synthesis.linked.references import LookupRows, LookupRules, Reference
@@ -68,7 +68,7 @@ class Ties:
     def learn(
         cls,
         dataset: Dataset,
-        family: Family,
+        family: Kin,
         name: str,
         kept: Mapping[str, np.ndarray],
         surrogates: SurrogateSource,
@@ -127,7 +127,7 @@ class Ties:
             found += [f"{a} is {b} of its {one.link.parent}" for a, b in one.mirrors.items()]
         return found + [f"no {' and '.join(columns)} occur twice" for columns in self.unique]
 
-    def learned(self, dataset: Dataset, family: Family, kept: Mapping[str, np.ndarray]) -> Table:
+    def learned(self, dataset: Dataset, family: Kin, kept: Mapping[str, np.ndarray]) -> Table:
         """Return the real table as the generator sees it."""
         table, name = dataset[self.name], self.name
         parents = family.parents.get(name, np.arange(table.frame.height))
@@ -162,7 +162,7 @@ class Ties:
     def fill(
         self,
         learned: pl.DataFrame,
-        family: Family,
+        family: Kin,
         lookups: Mapping[str, LookupRows],
         numbering: Numbering,
         rng: np.random.Generator,
@@ -230,7 +230,7 @@ class Ties:
                 frame = frame.with_columns(one.zip_with(is_wrong, frame[one.name]) for one in again)
         return frame, is_unmet
 
-    def _counted(self, frame: pl.DataFrame, family: Family) -> pl.DataFrame:
+    def _counted(self, frame: pl.DataFrame, family: Kin) -> pl.DataFrame:
         return frame.with_columns(
             as_canonical(one.values(family.rows_in(self.name, one.table), frame), frame[one.column])
             for one in self.counters
@@ -241,7 +241,7 @@ class Ties:
         side: SideLink,
         frame: pl.DataFrame,
         learned: pl.DataFrame,
-        family: Family,
+        family: Kin,
         rng: np.random.Generator,
     ) -> tuple[pl.DataFrame, np.ndarray]:
         """Return the rows with one more link, and mark those that must have it and cannot."""

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -20,6 +21,8 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _BLOCK_CHARACTERS = 2**21
 # Cells that `trimmed` may change, or that span lines.
 _NEEDS_TRIMMING = r'^ | $|[^ -~]|^="'
+# Stands for a cell of one space, which the parser would skip. Elsewhere it becomes a space again.
+_BLANK = "\u00a0"
 _SHORT_ROWS = "Some rows end early. Their last cells were read as missing."
 
 
@@ -96,7 +99,7 @@ def _grid(
         cells = chunk.to_series()
         if (cells.str.len_bytes() > MAX_CELL_BYTES).any():
             raise _too_long(file.name)
-        cells = cells.set(cells == "", None)
+        blanks, cells = (cells == _BLANK).arg_true(), cells.set(cells == "", None)
         if len(odd := cells.str.contains(_NEEDS_TRIMMING).arg_true()):
             if len(swollen := odd.filter(_hold_rows(cells[odd], dialect, width))):
                 raise InputError(
@@ -104,7 +107,23 @@ def _grid(
                     "Close the quote that opens it."
                 )
             cells = cells.scatter(odd, trimmed(cells[odd]))
-        yield cells.reshape((-1, width)).arr.to_struct(list(map(str, range(width)))).struct.unnest()
+        grid = (
+            cells.reshape((-1, width)).arr.to_struct(list(map(str, range(width)))).struct.unnest()
+        )
+        yield _with_blanks(grid, blanks) if len(blanks) else grid
+
+
+def _with_blanks(grid: pl.DataFrame, blanks: pl.Series) -> pl.DataFrame:
+    """Among words, a space may be a code of its own. `blanks` count cells row by row."""
+    is_data = grid.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    blanks = blanks.filter(is_data[blanks // grid.width])
+    places = blanks % grid.width
+    columns = {place: grid.to_series(place) for place in places.unique()}
+    return grid.with_columns(
+        column.clone().scatter(blanks.filter(places == place) // grid.width, " ")
+        for place, column in columns.items()
+        if column.str.contains(r"^\p{L}").sum() > column.count() / 2
+    )
 
 
 def _cells(
@@ -112,6 +131,10 @@ def _cells(
 ) -> Iterator[pl.DataFrame]:
     """Give the cells of whole rows, one row after another, in a single column."""
     width, blocks = layout.width, file.blocks(dialect.encoding, _BLOCK_CHARACTERS)
+    if not dialect.spaced and dialect.separator != " ":
+        mark = re.escape(dialect.separator)
+        lone, marked = re.compile(rf"{mark} (?=[{mark}\r\n])"), dialect.separator + _BLANK
+        blocks = (lone.sub(lambda _: marked, block) for block in blocks)
     # A quote that is still open takes the added empty row into its cell.
     lines = chain.from_iterable(io.StringIO(block, newline="") for block in chain(blocks, "\n"))
     rows = enumerate(_split(lines, dialect.separator, file.name), 1)

@@ -79,9 +79,12 @@ def _with_missing_markers(learned: list[ParsedColumn], stored: pl.DataFrame) -> 
     markers.discard("-")  # the opposite of "+"
 
     def without_markers(one: ParsedColumn) -> ParsedColumn:
-        if not markers or one.column.kind is not Kind.CATEGORY:
+        if one.column.kind is not Kind.CATEGORY:
             return one
-        held = one.canonical.filter(one.canonical.is_in(list(markers)))
+        # Beside empty cells, a space says something else.
+        own = markers if one.canonical.has_nulls() else {*markers, " "}
+        if (held := one.canonical.filter(one.canonical.is_in(list(own)))).is_empty():
+            return one
         aliases: Aliases = dict.fromkeys(held.unique().sort())
         canonical = with_aliases(one.canonical, aliases)
         column = replace(one.column, missing=canonical.null_count())

@@ -20,7 +20,7 @@ MISSING_WORDS = frozenset(
     | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 # Those that are nobody's name and no answer to a question.
-SURE_MISSING = ("", *"? - NA N/A n/a #N/A <NA> NaN nan NULL null \\N".split())  # noqa: SIM905
+SURE_MISSING = ("", " ", *"? - NA N/A n/a #N/A <NA> NaN nan NULL null \\N".split())  # noqa: SIM905
 # No, then yes.
 _TRUTHS = "false/true no/yes 0/1 n/y f/t falsch/wahr nein/ja faux/vrai non/oui falso/verdadero"
 TRUTHS = tuple(pair.split("/") for pair in _TRUTHS.split())

@@ -32,6 +32,8 @@ class NumberFormat:
     decimals: int = 0
     # Whether a negative number is written "(7)".
     brackets: bool = False
+    # Numbers that are written without those decimals, as a code such as -999 often is.
+    bare: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         if self.mark not in (".", ",") or not 0 <= self.decimals <= 30:
@@ -79,7 +81,8 @@ class NumberFormat:
         body = pl.lit(self.prefix) + whole + mark + fraction + pl.col("power") + pl.lit(self.suffix)
         negative = "(" + body + ")" if self.brackets else "-" + body
         spelled = pl.when(pl.col("sign") == "-").then(negative).otherwise(body)
-        return parts.struct.unnest().select(spelled.alias(numbers.name)).to_series()
+        whole_text = parts.struct.unnest().select(spelled.alias(numbers.name)).to_series()
+        return text.zip_with(numbers.is_in(self.bare), whole_text) if self.bare else whole_text
 
 
 def number_strings(numbers: pl.Series) -> pl.Series:

@@ -24,6 +24,7 @@ _MAX_COPIES, _LEAST_COPIED, _COPY_LIFT = 3, 0.02, 1.5
 # Trees learn by themselves that a column of fewer values than this copies another.
 _LEAST_COPIED_VALUES = 5
 _TRIES, _OFTEN = 4, 0.2
+_MOST_LISTED, _NEARLY_ALL = 300, 0.9
 _NO_PARENTS, _NO_REPEATS = np.arange(0), np.empty((0, 3))
 
 
@@ -150,32 +151,47 @@ class Draft:
         if len(symbols.repeats):
             # A value that was to be new must not be a repeat by chance.
             is_chance = symbols.of(values, self._values) < symbols.apart
-            self._again(column, values, is_chance & (found >= symbols.apart), symbols.apart, rng)
+            rows = np.flatnonzero(is_chance & (found >= symbols.apart))
+            is_new = np.arange(len(symbols.counts)) >= symbols.apart
+            self._again(column, values, rows, np.tile(is_new, (len(rows), 1)), rng)
         for _ in range(_TRIES):
-            if not is_wrong or not self._again(column, values, is_wrong(values), 0, rng):
-                break
+            if not is_wrong or not len(rows := np.flatnonzero(is_wrong(values))):
+                return values
+            self._again(column, values, rows, None, rng)
+        if is_wrong and _is_listed(symbols) and len(rows := np.flatnonzero(is_wrong(values))):
+            # Of few values, each can be asked about. Where none is right, the caller mends the row.
+            is_right = np.zeros((len(rows), len(symbols.counts)), bool)
+            for at, value in enumerate(symbols.bins.lows, symbols.apart):
+                is_right[:, at] = ~is_wrong(np.full(self._rows, value))[rows]
+            is_open = is_right.any(axis=1)
+            self._again(column, values, rows[is_open], is_right[is_open], rng)
         return values
 
     def _again(
         self,
         column: ColumnModel,
         values: np.ndarray,
-        marks: np.ndarray,
-        lowest: int,
+        rows: np.ndarray,
+        is_allowed: np.ndarray | None,
         rng: np.random.Generator,
-    ) -> bool:
-        if len(rows := np.flatnonzero(marks)):
-            from_lowest = as_bits(np.arange(len(column.symbols.counts)) >= lowest)
-            allowed = np.tile(from_lowest, (len(rows), 1)) if lowest else None
+    ) -> None:
+        if len(rows):
+            allowed = None if is_allowed is None else as_bits(is_allowed)
             found = column.draw(self._inputs_of(column, rows), len(rows), rng, allowed=allowed)
             values[rows] = column.symbols.values(found, self._values[rows], rng)
-        return bool(len(rows))
 
     def _inputs_of(self, column: ColumnModel, rows: np.ndarray | None) -> list[Inputs]:
         inputs = [Inputs.join([], 0)] * len(self._trees.features)
         for j in column.parents.tolist():
             inputs[j] = self._inputs[j] if rows is None else self._inputs[j].take(rows)
         return inputs
+
+
+def _is_listed(symbols: Symbols) -> bool:
+    """Whether nearly all rows have one of a few values."""
+    bins = symbols.bins
+    is_single = np.average(bins.lows == bins.highs, weights=bins.counts) >= _NEARLY_ALL
+    return len(bins) <= _MOST_LISTED and bool(is_single)
 
 
 def _varies(values: np.ndarray, people: np.ndarray) -> bool:

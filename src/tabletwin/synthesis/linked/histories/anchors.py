@@ -26,7 +26,7 @@ _OFTEN = 0.3
 _YEAR = 365.25 * DAY
 
 
-class Measure(StrEnum):
+class Reckoning(StrEnum):
     """How an anchor is computed. Each is also its description."""
 
     VALUE = "{source}"
@@ -41,15 +41,15 @@ class Measure(StrEnum):
     AGE = "the whole years from {base} to {source}"
 
 
-_UNITS = {Measure.DIFFERENCE: 1, Measure.MINUTES: 60, Measure.HOURS: 3600}
-_UNITS |= {Measure.DAYS: int(DAY), Measure.YEARS: int(_YEAR)}
-_BETWEEN_DATES = tuple(Measure)[3:]
+_UNITS = {Reckoning.DIFFERENCE: 1, Reckoning.MINUTES: 60, Reckoning.HOURS: 3600}
+_UNITS |= {Reckoning.DAYS: int(DAY), Reckoning.YEARS: int(_YEAR)}
+_BETWEEN_DATES = tuple(Reckoning)[3:]
 
 
 @dataclass(frozen=True)
 class Anchor:
     source: str
-    measure: Measure = Measure.VALUE
+    measure: Reckoning = Reckoning.VALUE
     base: str = ""
 
     @property
@@ -58,17 +58,17 @@ class Anchor:
 
     def at(self, scene: Columns) -> np.ndarray:
         source = scene[self.source]
-        if self.measure is Measure.VALUE:
+        if self.measure is Reckoning.VALUE:
             return source
-        if self.measure is Measure.YEAR:
+        if self.measure is Reckoning.YEAR:
             return np.floor(_months(source) / 12) + 1970
         base = scene[self.base]
         if self.measure in _UNITS:
             return (source - base) / _UNITS[self.measure]
-        if self.measure is Measure.AGE:
+        if self.measure is Reckoning.AGE:
             return np.floor((_months(source) - _months(base)) / 12)
         days = np.floor(source / DAY) - np.floor(base / DAY)
-        return days + (days >= 0) * (self.measure is Measure.STUDY_DAY)
+        return days + (days >= 0) * (self.measure is Reckoning.STUDY_DAY)
 
     def on_step(self, scene: Columns, feature: Feature) -> np.ndarray:
         """A moment belongs to the day or the minute in which it lies."""
@@ -87,12 +87,12 @@ def anchors_for(feature: Feature, scene: Features, own: Iterable[str] = ()) -> I
     if feature.kind is not Kind.NUMBER:
         return
     yield from map(Anchor, numbers)
-    yield from (Anchor(name, Measure.YEAR) for name in dates)
+    yield from (Anchor(name, Reckoning.YEAR) for name in dates)
     for source in own:
         if source in dates:
             pairs = product(_BETWEEN_DATES, dates)
         else:
-            pairs = product([Measure.DIFFERENCE], numbers)
+            pairs = product([Reckoning.DIFFERENCE], numbers)
         yield from (Anchor(source, measure, base) for measure, base in pairs if base != source)
 
 
@@ -139,7 +139,7 @@ def usual_value(values: np.ndarray, people: np.ndarray) -> float | None:
 
 
 @dataclass(frozen=True)
-class Bound:
+class Limit:
     """A time is never before, or never after, another column."""
 
     anchor: Anchor
@@ -158,7 +158,7 @@ class Window:
     """The bounds of one time column."""
 
     feature: Feature
-    bounds: tuple[Bound, ...]
+    bounds: tuple[Limit, ...]
 
     @classmethod
     def learn(
@@ -185,7 +185,7 @@ class Window:
                 if support.is_exact(is_broken, people) and support.is_supported(
                     seen, expected, len(values), len(anchors)
                 ):
-                    bounds.append(Bound(anchor, is_upper, slack))
+                    bounds.append(Limit(anchor, is_upper, slack))
                     margins.append(np.nan_to_num(sign * (limits - values), nan=np.inf))
                     break
         for is_upper in {bound.is_upper for bound in bounds}:

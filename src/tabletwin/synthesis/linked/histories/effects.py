@@ -27,7 +27,7 @@ _TIMES, _MOST_TRIAL_CELLS = (3, 8), 300_000
 
 
 @dataclass(frozen=True)
-class Regressor:
+class ShiftTerm:
     """A term, or its product with the time that has passed. Each is taken from its mean."""
 
     term: Term
@@ -36,7 +36,7 @@ class Regressor:
     centre: float = 0.0
     time_centre: float = 0.0
 
-    def centred(self, columns: Columns) -> "Regressor":
+    def centred(self, columns: Columns) -> "ShiftTerm":
         centre = float(replace(self, time="", centre=0.0).of(columns).mean())
         middle = float(columns[self.time].mean()) if self.time else 0.0
         return replace(self, centre=centre, time_centre=middle)
@@ -51,7 +51,7 @@ class Regressor:
 class Shift:
     feature: Feature
     quantiles: Quantiles
-    regressors: tuple[Regressor, ...]
+    regressors: tuple[ShiftTerm, ...]
     # In normal scores.
     slopes: tuple[float, ...]
 
@@ -115,21 +115,21 @@ def _can_shift(real: Encoded, feature: Feature) -> bool:
     return not feature.is_categorical or (is_ordered and not is_pooled)
 
 
-def _regressors(table: Encoded, features: Sequence[Feature]) -> list[Regressor]:
+def _regressors(table: Encoded, features: Sequence[Feature]) -> list[ShiftTerm]:
     found = ((term, one) for one in features for term in learn_terms(table, one, _MOST_CATEGORIES))
-    return [Regressor(term, feature).centred(columns_of(table)) for term, feature in found]
+    return [ShiftTerm(term, feature).centred(columns_of(table)) for term, feature in found]
 
 
 def _clear(
     real: Encoded,
     name: str,
     columns: Columns,
-    offers: list[list[Regressor]],
+    offers: list[list[ShiftTerm]],
     time: list[str],
     people: int,
-) -> list[Regressor]:
+) -> list[ShiftTerm]:
     """Return the regressors whose effect is clear beside the others of any one offer."""
-    rows, strengths = np.flatnonzero(~np.isnan(real[name])), dict[Regressor, float]()
+    rows, strengths = np.flatnonzero(~np.isnan(real[name])), dict[ShiftTerm, float]()
     values = {one: one.of(columns) for offer in offers for one in offer}
     persons = Runs.of_equal(real.people[rows]).starts
     for offer in filter(None, offers):

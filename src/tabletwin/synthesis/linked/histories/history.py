@@ -7,7 +7,7 @@ import numpy as np
 
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.synthesis.linked.histories.anchors import Window
-from tabletwin.synthesis.linked.histories.clock import DAY_OF_MONTH, Clock
+from tabletwin.synthesis.linked.histories.clock import Clock
 from tabletwin.synthesis.linked.histories.columns import (
     Columns,
     as_table,
@@ -16,11 +16,14 @@ from tabletwin.synthesis.linked.histories.columns import (
     taken,
 )
 from tabletwin.synthesis.linked.histories.parents import Companion, Parents, Stay
-from tabletwin.synthesis.linked.histories.row_rules import MONTHLY_SLOT, RANK, ROWS_BEFORE
+from tabletwin.synthesis.linked.histories.row_rules import RANK, ROWS_BEFORE
 from tabletwin.synthesis.linked.histories.rows import RowModel, Scene
 from tabletwin.synthesis.linked.histories.runs import Runs
 from tabletwin.synthesis.linked.histories.series import Series, memories
-from tabletwin.synthesis.linked.histories.timeline import Occasions, Timeline
+from tabletwin.synthesis.linked.histories.times.occasions import Occasions
+from tabletwin.synthesis.linked.histories.times.recurrences import find_streams
+from tabletwin.synthesis.linked.histories.times.schedule import Counts
+from tabletwin.synthesis.linked.histories.times.timeline import Setting, Timeline
 from tabletwin.synthesis.pipeline import Pipeline
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
@@ -31,13 +34,19 @@ _MAX_ROWS, _MAX_CELLS, _LEAST_PEOPLE = 100_000, 1_000_000, 200
 # Each row of a history is a step of its own when drawing, of some milliseconds.
 LONGEST_HISTORY = 5000
 _UNDATED = Feature("(undated)", Kind.BOOLEAN, categories=("no", "yes"))
-_TIME_OF_DAY = "(time of day)"
+_TIME_OF_DAY, _PARENT, _IS_BROKEN = "(time of day)", "(parent)", "(is broken)"
+# Histories that miss an aim are drawn again, in several copies where they are few.
+_ROUNDS, _MOST_COPIES, _SPARE_ROWS = 3, 12, 30_000
+_FEW_FAULTS, _LENGTH_PRICE = 0.003, 0.4
 
 
 @dataclass(frozen=True)
 class History:
     features: tuple[Feature, ...]
-    timeline: Timeline
+    most_rows: int
+    # A table has the one or, if it has no order, the other.
+    timeline: Timeline | None
+    counts: Counts | None
     # Where the timeline counts days, and the rows have a time of day too.
     times_of_day: Series | None
     stays: tuple[Stay, ...]
@@ -52,6 +61,7 @@ class History:
         time: str | None,
         above: Parents,
         stays: tuple[Stay, ...],
+        is_counted: bool,
     ) -> Self:
         """`owners` holds each row's parent, or -1. Rows of one time keep their order."""
         rng, features = pipeline.rng, real.features
@@ -61,9 +71,10 @@ class History:
         runs, above = Runs(sizes), above.take(parents)
         real = real.take(ordered[every.starts[parents][runs.run] + runs.before])
         columns, known = columns_of(real), dict(above.features)
+        timeline, counts, times_of_day, own = None, None, None, []
+        series, occasions = Runs.of_equal(real.people), Occasions.of(runs, runs.before * 1.0)
         if time is None:
-            occasions, times = Occasions.of(runs, runs.before * 1.0), None
-            timeline = Timeline.fit(occasions, None, None, None, above, rng)
+            counts, scene = Counts.fit(runs, above, {}, {}, rng), _scene(None, occasions, above)
         else:
             values, stated = columns.pop(time), {one: known[one] for one in above.stated}
             scene = taken({name: above.columns[name] for name in stated}, runs.run)
@@ -75,46 +86,80 @@ class History:
             if np.isnan(values).any():
                 columns[_UNDATED.name] = np.isnan(values) * 1.0
             occasions = Occasions.of(runs, clock.ticks(times))
+            occasions = replace(occasions, marks=find_streams(real, occasions, clock))
             companion = Companion.choose(above.siblings, real, runs.run, clock)
-            timeline = Timeline.fit(occasions, clock, window, companion, above, rng)
-            known |= by_name([clock.feature, replace(clock.feature, name=_next(clock))])
-            known |= companion.features(above.siblings[companion.table]) if companion else {}
-
-        scene, times_of_day, plan = _scene(timeline, occasions, above), None, timeline.schedule
-        series = Runs.of_equal(real.people)
-        if plan and times is not None:
-            if plan.clock.has_time_of_day:
-                feature = Feature(_TIME_OF_DAY, Kind.NUMBER, plan.clock.feature.step)
+            setting = Setting.learn(occasions, clock, window, companion, above)
+            timeline = Timeline.fit(occasions, setting, above, rng)
+            own, scene = [time, _next(clock)], _scene(timeline, occasions, above)
+            known |= by_name(replace(clock.feature, name=name) for name in own)
+            known |= timeline.features(above)
+            if clock.has_time_of_day:
+                feature = Feature(_TIME_OF_DAY, Kind.NUMBER, clock.feature.step)
                 table = as_table({feature.name: times % DAY}, by_name([feature]), real.people)
                 times_of_day = Series.fit(table, series, scene, known, memories(table), rng)
-            scene |= _timed(plan.clock, times, runs, stays, above)
+            scene |= _timed(clock, times, runs, stays, above)
             known |= by_name(one.feature for one in stays)
         table = as_table(columns, by_name([*features, _UNDATED]), real.people)
-        own = [time, _next(plan.clock)] if time and plan else []
-        seen = Scene(
-            occasions,
-            series,
-            scene,
-            known,
-            own,
-            [*(one.feature.name for one in stays), *above.stated],
-        )
-        return cls(features, timeline, times_of_day, stays, RowModel.fit(pipeline, table, seen))
+        columns_above = [*(one.feature.name for one in stays), *above.stated]
+        seen = Scene(occasions, series, scene, known, own, columns_above, is_counted)
+        rows = RowModel.fit(pipeline, table, seen)
+        return cls(features, int(sizes.max()), timeline, counts, times_of_day, stays, rows)
 
     @property
     def time(self) -> str | None:
-        return self.timeline.schedule.clock.feature.name if self.timeline.schedule else None
+        return self.timeline.setting.clock.feature.name if self.timeline else None
 
     @property
     def texts(self) -> list[str]:
-        plan = self.timeline.schedule
-        return [*(plan.window.texts if plan else ()), *self.rows.texts]
+        return [*(self.timeline.setting.window.texts if self.timeline else ()), *self.rows.texts]
 
     def draw(
         self, above: Parents, rng: np.random.Generator, *, keeps_all: bool = False
     ) -> tuple[Encoded, np.ndarray]:
         """Return rows in the order of their parents and times, and each one's parent."""
-        occasions, plan = self.timeline.draw(above, rng), self.timeline.schedule
+        drawn, missed = self._attempt(above, rng)
+        is_often = self.rows.often_missed(missed)
+        faults = missed[is_often].any(axis=0)
+        for _ in range(_ROUNDS):
+            if faults.sum() <= _FEW_FAULTS * len(faults):
+                break
+            drawn, faults = self._bettered(drawn, faults, is_often, above, rng)
+        rows = taken(drawn, np.flatnonzero(~drawn[_IS_BROKEN] | keeps_all))
+        rows = self.rows.recounted(rows, Runs.of_equal(rows[_PARENT]))
+        columns = {feature.name: rows[feature.name] for feature in self.features}
+        return as_table(columns, by_name(self.features), rows[_PARENT]), rows[_PARENT]
+
+    def _bettered(
+        self,
+        drawn: Columns,
+        faults: np.ndarray,
+        is_often: np.ndarray,
+        above: Parents,
+        rng: np.random.Generator,
+    ) -> tuple[Columns, np.ndarray]:
+        """Draw whole histories again for the people with a faulty row, and keep each one's best."""
+        whose, count = above.people[drawn[_PARENT]], above.people.max() + 1
+        parents = np.flatnonzero(np.isin(above.people, whose[faults]))
+        copies = int(np.clip(_SPARE_ROWS // np.isin(whose, whose[faults]).sum(), 1, _MOST_COPIES))
+        copy, parents = np.repeat(np.arange(1, copies + 1), len(parents)), np.tile(parents, copies)
+        people = copy * count + above.people[parents]
+        more, missed = self._attempt(replace(above.take(parents), people=people), rng)
+        whose, more[_PARENT] = np.append(whose, people[more[_PARENT]]), parents[more[_PARENT]]
+        drawn = {name: np.append(values, more[name]) for name, values in drawn.items()}
+        faults = np.append(faults, missed[is_often].any(axis=0))
+        sizes, wrong = (
+            np.bincount(whose, one, (copies + 1) * count).reshape(-1, count)
+            for one in (None, faults)
+        )
+        # An empty history breaks no rule, so another length has its price.
+        best = (wrong + _LENGTH_PRICE * np.abs(sizes - sizes[0])).argmin(axis=0)
+        rows = np.flatnonzero(best[whose % count] == whose // count)
+        rows = rows[np.argsort(drawn[_PARENT][rows], kind="stable")]
+        return taken(drawn, rows), faults[rows]
+
+    def _attempt(self, above: Parents, rng: np.random.Generator) -> tuple[Columns, np.ndarray]:
+        """Return rows with their parents, and which of them miss each aim."""
+        occasions, plan = self._occasions(above, rng), self.timeline and self.timeline.setting
         runs, scene = occasions.runs, _scene(self.timeline, occasions, above)
         series = Runs.of_equal(above.people[runs.run])
         if plan:
@@ -128,11 +173,15 @@ class History:
         rows, is_broken = self.rows.draw(series, scene, rng)
         if self.time:
             rows[self.time] = np.where(rows.get(_UNDATED.name, 0) == 1, np.nan, scene[self.time])
-        kept = np.flatnonzero(~is_broken | keeps_all)
-        owners = runs.run[kept]
-        rows = self.rows.recounted(taken(rows, kept), Runs.of_equal(owners))
-        columns = {feature.name: rows[feature.name] for feature in self.features}
-        return as_table(columns, by_name(self.features), owners), owners
+        return rows | {_PARENT: runs.run, _IS_BROKEN: is_broken}, self.rows.missed(scene | rows)
+
+    def _occasions(self, above: Parents, rng: np.random.Generator) -> Occasions:
+        if self.timeline:
+            return self.timeline.draw(above, self.most_rows, rng)
+        assert self.counts
+        few = self.counts.draw_few(above, {}, rng)
+        runs = self.counts.draw(above.columns, few, np.full(len(few), self.most_rows), rng)
+        return Occasions.of(runs, runs.before * 1.0)
 
 
 def _chosen(
@@ -172,20 +221,10 @@ def _timed(
     return found | ({_TIME_OF_DAY: times % DAY} if clock.has_time_of_day else {})
 
 
-def _scene(timeline: Timeline, occasions: Occasions, above: Parents) -> Columns:
-    runs, rows, plan = occasions.runs, occasions.rows, timeline.schedule
-    scene = taken(above.columns, runs.run) | {ROWS_BEFORE: runs.before * 1.0}
-    scene |= taken(occasions.described(plan.clock if plan else None), rows.run)
-    if plan is None:
-        return scene
-    clock, ticks = plan.clock, occasions.ticks[rows.run]
-    scene |= {RANK: rows.before * 1.0, "(rows after at this time)": rows.after * 1.0}
-    scene["(rows)"] = runs.sizes[runs.run] * 1.0
-    if DAY_OF_MONTH in scene:
-        scene[MONTHLY_SLOT] = 3 * scene[DAY_OF_MONTH] + np.minimum(rows.before, 2)
-    for bound in (one for one in plan.window.bounds if one.is_near):
-        scene[f"(from {bound.anchor.text})"] = ticks - clock.ticks(bound.anchor.at(scene))
-    if plan.companion:
-        sibling = above.siblings[plan.companion.table]
-        scene |= plan.companion.context(sibling, runs.run, ticks, clock)
-    return scene
+def _scene(timeline: Timeline | None, occasions: Occasions, above: Parents) -> Columns:
+    runs, rows = occasions.runs, occasions.rows
+    found = {ROWS_BEFORE: runs.before * 1.0}
+    if timeline is None:
+        return taken(above.columns, runs.run) | found | occasions.described(None)
+    found |= {RANK: rows.before * 1.0, "(rows after at this time)": rows.after * 1.0}
+    return timeline.context(occasions, above) | found | {"(rows)": runs.sizes[runs.run] * 1.0}

@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from tabletwin.privacy.holders import are_enough
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules import support
 from tabletwin.synthesis.linked.histories.anchors import (
     Anchor,
+    Limit,
     Window,
     anchors_for,
     best_anchor,
@@ -25,6 +27,7 @@ _LEAST_GAIN = {Kind.DATETIME: 0.2, Kind.NUMBER: 1.2}
 # Many rows that end on one date, such as "never", would lose it to an offset.
 _COMMON_VALUE = 0.1
 _FEW_VALUES = 50
+_OFTEN_MET = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Offset:
     constant: float | None = None
     # Whether the column is missing exactly where the anchor is, so that nothing is to learn.
     is_hidden: bool = False
+    # A bound on which many rows end and many do not, as stays do on the day of death.
+    met: Limit | None = None
 
     @classmethod
     def learn(
@@ -76,7 +81,16 @@ class Offset:
             return None
         is_unexplained = np.isnan(values) & ~np.isnan(anchor.at(scene))
         is_hidden = constant is not None and support.is_exact(is_unexplained, people)
-        return replace(found, constant=constant, is_hidden=bool(is_hidden))
+        found = replace(found, constant=constant, is_hidden=bool(is_hidden))
+        if constant is not None:
+            return found
+        ends = [replace(found, met=one) for one in window.bounds if one.is_upper]
+        marks = {one: one.flags(values, scene)[one.flag.name] == 1 for one in ends}
+        best = max(marks, key=lambda one: marks[one].sum(), default=None)
+        if best is None or best.met is None or best.met.anchor == anchor:
+            return found
+        is_often = _OFTEN_MET <= marks[best][~np.isnan(values)].mean() <= 1 - _OFTEN_MET
+        return best if is_often and are_enough(people[marks[best]]) else found
 
     @property
     def name(self) -> str:
@@ -91,6 +105,19 @@ class Offset:
             if self.anchor
             else own
         )
+
+    @property
+    def flag(self) -> Feature:
+        name = f"{self.name} falling on {self.met.anchor.text if self.met else 'its bound'}"
+        return Feature(name, Kind.BOOLEAN, categories=("no", "yes"))
+
+    def flags(self, values: np.ndarray, scene: Columns) -> Columns:
+        """Return whether each row meets the bound, which the generator learns too."""
+        if self.met is None:
+            return {}
+        return {
+            self.flag.name: (values >= self.met.anchor.on_step(scene, self.window.feature)) * 1.0
+        }
 
     @property
     def texts(self) -> list[str]:
@@ -109,14 +136,24 @@ class Offset:
         values = np.zeros(1) if self.is_hidden else learned[self.feature.name]
         if self.anchor and self.constant is not None:
             values = 0 * values + self.constant + self.anchor.on_step(scene, feature)
+            if not self.is_hidden and feature.kind is Kind.NUMBER:
+                # Where the column may be left out, it is never far beyond its range.
+                reach = (self.high - self.low) / 2
+                values[(values < self.low - reach) | (values > self.high + reach)] = np.nan
             return feature.rounded(values), np.zeros(len(values), bool)
         if self.anchor:
             values = feature.rounded(values + self.anchor.on_step(scene, feature))
+        is_amiss = np.zeros(len(values), bool)
+        if self.met:
+            end, is_wanted = self.met.anchor.on_step(scene, feature), learned[self.flag.name] == 1
+            is_amiss = np.where(is_wanted, np.isnan(end), values >= end)
+            on_end = end + values % (self.met.slack + feature.step) if self.met.slack else end
+            values = np.where(is_wanted & ~is_amiss, on_end + 0 * values, values)
         low, high = self.window.ends(scene, len(values))
         # The parent's times may lie beyond the column's own range, and then count for more.
         capped = values if feature.kind is Kind.DATETIME else values.clip(self.low, self.high)
         within = np.maximum(np.minimum(capped, high), low)
-        return within, np.abs(within - values) > 0
+        return within, is_amiss | (np.abs(within - values) > 0)
 
 
 def learn_offsets(

@@ -15,7 +15,7 @@ from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.values.precision import DAY
 
 LATEST = "the latest "
-_LEAST_SHARED, _MOST_COLUMNS = 0.05, 8
+_LEAST_SHARED, _MOSTLY_SHARED, _MOST_COLUMNS = 0.05, 0.75, 8
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,8 @@ class Companion:
     table: str
     # Those of its columns whose latest values a row is given.
     columns: tuple[str, ...]
+    # Whether most rows have one of its times.
+    is_leading: bool
 
     @classmethod
     def choose(
@@ -115,10 +117,10 @@ class Companion:
         if max(shares.values(), default=0) < _LEAST_SHARED:
             return None
         name = max(shares, key=shares.__getitem__)
-        others = (one for one in siblings[name].rows.names if one != siblings[name].time)
-        return cls(
-            name, tuple(sorted(others, key=lambda one: one not in own.names))[:_MOST_COLUMNS]
-        )
+        rows, time = siblings[name].rows, siblings[name].time
+        others = (one for one in rows.names if one != time and len(np.unique(rows[one])) > 1)
+        columns = sorted(others, key=lambda one: one not in own.names)[:_MOST_COLUMNS]
+        return cls(name, tuple(columns), bool(shares[name] >= _MOSTLY_SHARED))
 
     def named(self, column: str) -> str:
         return f"{LATEST}{column} of {self.table}"

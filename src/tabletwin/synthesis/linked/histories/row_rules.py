@@ -17,7 +17,6 @@ from tabletwin.tables.encoded import Encoded, Feature
 RANK = "(rank at this time)"
 # How many rows of the same parent do. A series goes on through all of a person's parents.
 ROWS_BEFORE = "(rows before)"
-MONTHLY_SLOT = "(day of the month and rank)"
 _MOST_UNIQUE_CODES = 5000
 # Two visits on one day are rarer than the slips that a series of many rows would make.
 _MOST_DIFFERING = 0.002
@@ -25,7 +24,7 @@ _MANY, _MOST_PARTNER_CODES, _LEAST_PARTNERED = 10, 2000, 0.15
 
 
 @dataclass(frozen=True)
-class Trend(Tracker):
+class Monotone(Tracker):
     """A column never falls (1), never rises (-1) or never changes (0) within a series."""
 
     tag = "trend"
@@ -191,7 +190,7 @@ def find_partners(table: Encoded) -> Iterator[Partner]:
         yield from (one for one in best if offers[one] >= _LEAST_PARTNERED)
 
 
-def find_trends(table: Encoded, runs: Runs) -> Iterator[Trend]:
+def find_monotone(table: Encoded, runs: Runs) -> Iterator[Monotone]:
     shuffled = np.random.default_rng(0).permutation(len(table))
     for feature in table.features:
         values = table[feature.name]
@@ -202,7 +201,7 @@ def find_trends(table: Encoded, runs: Runs) -> Iterator[Trend]:
         for direction in (0, 1, -1)[: 1 if feature.other > 2 else 3]:
             if _is_rule(_against(changes, direction), by_chance[direction], table):
                 is_strict = direction and support.is_exact(changes == 0, table.people)
-                yield Trend(feature.name, direction, bool(is_strict))
+                yield Monotone(feature.name, direction, bool(is_strict))
                 break
 
 

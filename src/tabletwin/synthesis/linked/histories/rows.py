@@ -10,7 +10,7 @@ from tabletwin.rules.base import Rule, Solvable
 from tabletwin.rules.discovery import discover
 from tabletwin.rules.kinds.declared import declared
 from tabletwin.rules.kinds.dependency import Dependency
-from tabletwin.rules.support import some_rows
+from tabletwin.rules.support import MAX_BROKEN, some_rows
 from tabletwin.synthesis.decoder import Decoder, rule_texts
 from tabletwin.synthesis.generators.trees.ordering import column_order
 from tabletwin.synthesis.linked.histories.columns import (
@@ -20,24 +20,32 @@ from tabletwin.synthesis.linked.histories.columns import (
     by_name,
     columns_of,
     taken,
+    whole_numbers,
 )
 from tabletwin.synthesis.linked.histories.effects import Shift, learn_shifts
 from tabletwin.synthesis.linked.histories.offsets import Offset, learn_offsets
 from tabletwin.synthesis.linked.histories.parents import LATEST
 from tabletwin.synthesis.linked.histories.row_rules import (
-    MONTHLY_SLOT,
     RANK,
-    Trend,
+    ROWS_BEFORE,
+    Monotone,
     Unique,
+    find_monotone,
     find_partners,
     find_same_at_one_time,
-    find_trends,
     find_unique,
 )
 from tabletwin.synthesis.linked.histories.running_totals import CarriedTotal, find_running_totals
 from tabletwin.synthesis.linked.histories.runs import Runs
+from tabletwin.synthesis.linked.histories.seasons import find_seasons
 from tabletwin.synthesis.linked.histories.series import Series, keyed_memories, memories
-from tabletwin.synthesis.linked.histories.timeline import SINCE_START, Occasions
+from tabletwin.synthesis.linked.histories.times.occasions import (
+    AFTER,
+    BEFORE,
+    SINCE_START,
+    Occasions,
+)
+from tabletwin.synthesis.linked.histories.times.recurrences import KIND, STREAM
 from tabletwin.synthesis.pipeline import Pipeline
 from tabletwin.tables.encoded import Encoded, Feature
 
@@ -45,7 +53,7 @@ _REDRAWS = 6
 _CHECKED_ROWS, _CHECKED_COLUMNS = 8000, 24
 # A rule that more rows than this still break after their redraws is given up.
 _MOST_LOST = 0.03
-_LEAST_ECHO = 0.3
+_MOST_MISSED, _LEAST_ECHO = 0.004, 0.3
 _MOST_LEFT_OUT, _FEW_ROWS = 0.2, 20
 
 
@@ -63,6 +71,8 @@ class Scene:
     time: list[str]
     # The columns that the real tables have.
     stated: Sequence[str]
+    # Whether a column numbers the rows, so that a rule may name a row's place.
+    is_counted: bool
 
 
 @dataclass(frozen=True)
@@ -93,9 +103,11 @@ class RowModel:
     checks: tuple[Rule, ...]
     checked: tuple[Feature, ...]
     # Those across rows, in the table's own columns. The generator may not see these as they are.
-    trends: tuple[Trend, ...]
+    trends: tuple[Monotone, ...]
     unique: tuple[Unique, ...]
     shifts: tuple[Shift, ...] = ()
+    # Rules that have exceptions, or that a row cannot keep alone. They choose among histories.
+    aims: tuple[Rule, ...] = ()
 
     @classmethod
     def fit(cls, pipeline: Pipeline, real: Encoded, scene: Scene) -> Self:
@@ -111,8 +123,11 @@ class RowModel:
             values = offset.of(learned.pop(offset.name), scene.columns | columns_of(real))
             if not offset.is_hidden:
                 learned[offset.feature.name], features[offset.feature.name] = values, offset.feature
+            learned |= offset.flags(real[offset.name], scene.columns | columns_of(real))
+            features[offset.flag.name] = offset.flag
 
         outer = [scene.features[name] for name in [*scene.time[:1], *stated][:_CHECKED_COLUMNS]]
+        outer += whole_numbers(*[ROWS_BEFORE] * scene.is_counted).values()
         joined = {one.name: scene.columns[one.name] for one in outer} | columns_of(real)
         whole = as_table(joined, by_name(outer) | features, real.people)
         rules = declared(schema.rules, whole.features)
@@ -120,22 +135,26 @@ class RowModel:
         pipeline.table = replace(pipeline.table, schema=replace(schema, rules=inner))
         table = as_table(learned, features, real.people)
         # Rules across rows are kept as the generator draws, so it must see their columns whole.
-        pipeline.unsplit = {*running, *(one.column for one in find_trends(table, runs))}
+        pipeline.unsplit = {*running, *(one.column for one in find_monotone(table, runs))}
         decoder, training = pipeline.prepare(pipeline.table, table, ())
         checks = [rule for rule in rules if rule.text not in inner]
-        checks += _rules_with_scene(whole, real.names, learned, offsets)
-        named = {name for rule in checks for name in rule.columns}
+        found = _rules_with_scene(whole, real.names, learned, offsets)
+        # No row can change its place, or a column that its time settles.
+        settled = {ROWS_BEFORE, *(one.name for one in offsets if one.is_hidden)}
+        checks += [rule for rule in found if rule.exact and settled.isdisjoint(rule.columns)]
+        aims = tuple(rule for rule in found if rule not in checks)
+        named = {name for rule in (*checks, *aims) for name in rule.columns}
         echoes = tuple(_echoes(training, scene))
         series = _fit_series(training, scene, echoes, offsets, rng)
         checked = tuple(one for one in whole.features if one.name in named)
-        kept = {one.column for one in series.trackers if isinstance(one, Trend)}
+        kept = {one.column for one in series.trackers if isinstance(one, Monotone)}
         kept -= _dependent_columns(decoder)
-        trends = tuple(one for one in find_trends(real, runs) if one.column not in kept)
+        trends = tuple(one for one in find_monotone(real, runs) if one.column not in kept)
         unique = tuple(find_unique(real, runs, scene.occasions.rows))
         model = cls(
             real.features, offsets, decoder, series, echoes, tuple(checks), checked, trends, unique
         )
-        model = replace(model, shifts=model._learn_shifts(training, scene, rng))
+        model = replace(model, shifts=model._learn_shifts(training, scene, rng), aims=aims)
         return model._without_hopeless_checks(scene, rng) if checks else model
 
     @property
@@ -144,7 +163,7 @@ class RowModel:
         own = by_name(self.features)
         found += [one.text for one in self.series.trackers if one.text and one.column in own]
         found += [rule.text for rule in self.checks]
-        return found + rule_texts(self.decoder.enforcer, self.decoder.codes)
+        return list(dict.fromkeys(found + rule_texts(self.decoder.enforcer, self.decoder.codes)))
 
     def draw(
         self, runs: Runs, scene: Columns, rng: np.random.Generator
@@ -164,10 +183,23 @@ class RowModel:
             again, is_broken[rows], is_moved[rows] = self._restore(part, given, len(rows))
             for name, values in again.items():
                 full[name][rows] = values
-        rules: list[Trend | Unique] = [*self.trends, *self.unique]
+        rules: list[Monotone | Unique] = [*self.trends, *self.unique]
         for marks in (rule.broken(full, scene) for rule in rules):
             is_broken |= marks & (marks.sum() <= _MOST_LEFT_OUT * count + _FEW_ROWS)
         return full, is_broken
+
+    def missed(self, known: Columns) -> np.ndarray:
+        """Mark, for each of the aims and the rules across rows, the rows that miss it."""
+        table = self._checked(known, len(known[ROWS_BEFORE]))
+        rules: list[Monotone | Unique] = [*self.trends, *self.unique]
+        marks = [one.broken(table) for one in self.aims] + [r.broken(known, known) for r in rules]
+        return np.array(marks, bool).reshape(len(marks), len(table))
+
+    def often_missed(self, missed: np.ndarray) -> np.ndarray:
+        """Mark the lines of `missed` that have more misses than real rows would."""
+        allowed = np.full(len(missed), _MOST_MISSED)
+        allowed[: len(self.aims)] += [MAX_BROKEN / 2 * (not rule.exact) for rule in self.aims]
+        return missed.sum(axis=1) > allowed * missed.shape[1]
 
     def recounted(self, rows: Columns, runs: Runs) -> Columns:
         """Make rules across rows hold again, since rows may have been repaired or left out."""
@@ -233,21 +265,19 @@ class RowModel:
             for rule in self.checks
             if rule.tag == "declared" or rule.broken(table).mean() <= _MOST_LOST
         ]
-        return replace(self, checks=tuple(kept))
+        aims = (*self.aims, *(rule for rule in self.checks if rule not in kept))
+        return replace(self, checks=tuple(kept), aims=aims)
 
 
 def _rules_with_scene(
     whole: Encoded, own: list[str], learned: Columns, offsets: Sequence[Offset]
 ) -> list[Rule]:
     """Find the rules that neither the pipeline nor the offsets have seen."""
-    settled = {one.name for one in offsets if one.is_hidden}
-    table = whole.select(name for name in whole.names if name not in settled)
     bounded = {(one.name, b.anchor.source) for one in offsets for b in one.window.bounds}
     return [
         rule
-        for rule in discover(some_rows(table, _CHECKED_ROWS), pairings=True)
-        if rule.exact
-        and not set(own).isdisjoint(rule.columns)
+        for rule in discover(some_rows(whole, _CHECKED_ROWS), pairings=True)
+        if not set(own).isdisjoint(rule.columns)
         and not learned.keys() >= set(rule.columns)
         and bounded.isdisjoint({rule.columns, rule.columns[::-1]})
     ]
@@ -292,13 +322,13 @@ def _fit_series(
 ) -> Series:
     runs, context, features = scene.occasions.runs, dict(scene.columns), dict(scene.features)
     context |= _derived(context, echoes, offsets)
-    related: dict[str, list[str]] = {}
+    related = {name: [KIND] * (KIND in context) for name in table.names}
     for echo in echoes:
         features[echo.name] = replace(table.feature(echo.column), name=echo.name)
         related.setdefault(echo.column, []).append(echo.name)
     for name in (name for name in context if name.startswith(LATEST)):
         related.setdefault(name.removeprefix(LATEST).rpartition(" of ")[0], []).append(name)
-    given_keys = {name: context[name] for name in (RANK, MONTHLY_SLOT) if name in context}
+    given_keys = {name: context[name] for name in (RANK, STREAM) if name in context}
     first, trackers = keyed_memories(table, scene.series, given_keys)
     totals = list(find_running_totals(table, runs))
     for rule in totals:
@@ -308,9 +338,11 @@ def _fit_series(
     order = [name for name in column_order(table, None) if name not in first]
     last = [name for rule in totals for name in (rule.less, rule.column) if name] + carried
     order = list(dict.fromkeys([*first, *(name for name in order if name not in last), *last]))
+    times = [*scene.time[:1], *(n for n in context if n.startswith("(from ")), BEFORE, AFTER]
+    trackers += find_seasons(table, {name: context[name] for name in times}, features)
     trackers += [*memories(table), *find_unique(table, runs, scene.occasions.rows), *totals]
     trackers += [CarriedTotal(rule.total.name, rule) for rule in totals]
-    trackers += [trend for trend in find_trends(table, runs) if trend.column not in carried]
+    trackers += [trend for trend in find_monotone(table, runs) if trend.column not in carried]
     trackers += find_same_at_one_time(table, scene.occasions.rows)
     trackers += find_partners(table.select(order))
     return Series.fit(table.select(order), scene.series, context, features, trackers, rng, related)

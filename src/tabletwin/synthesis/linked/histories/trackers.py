@@ -204,7 +204,7 @@ class CategoryMemory(Tracker):
 
 @dataclass(frozen=True)
 class KeyedMemory(Tracker):
-    """The last value among the rows with the same key: the same test, or day of the month."""
+    """The last and the usual value among the rows with the same key, such as the same test."""
 
     tag = "keyed memory"
     key: str
@@ -217,15 +217,19 @@ class KeyedMemory(Tracker):
         return (self.key,)
 
     def copies(self, feature: Feature) -> list[Feature]:
-        return [replace(feature, name=f"{self.column} (last by {self.key})")]
+        names = (f"{self.column} ({which} by {self.key})" for which in ("last", "usual"))
+        return [replace(feature, name=name) for name in names]
 
     def start(self, series: int) -> Columns:
         sums = {name: np.zeros((series, self.size), np.float32) for name in ("seen", "sum")}
-        return {"last": np.full((series, self.size), np.nan)} | (sums if self.scale else {})
+        found = {name: np.full((series, self.size), np.nan) for name in ("last", "usual")}
+        found["votes"] = np.zeros((series, self.size), np.int16)
+        return found | (sums if self.scale else {})
 
     def context(self, state: Columns, row: Columns) -> Columns:
         cells = self._cells(row)
-        found = {"last": state["last"][cells]}
+        found = {name: state[name][cells] for name in ("last", "usual")}
+        found["votes"] = state["votes"][cells].astype(float)
         if self.scale:
             found["seen"] = state["seen"][cells].astype(float)
             found["mean"] = _ratio(state["sum"][cells], found["seen"])
@@ -233,6 +237,10 @@ class KeyedMemory(Tracker):
 
     def note(self, state: Columns, row: Columns) -> None:
         cells, values = self._cells(row), row[self.column]
+        # The majority vote of Boyer and Moore: a bonus does not become the salary.
+        votes, usual = state["votes"][cells], state["usual"][cells]
+        state["usual"][cells] = usual = np.where(votes > 0, usual, values)
+        state["votes"][cells] += np.where(usual == values, 1, -1).astype(np.int16)
         state["last"][cells] = values
         if self.scale:
             state["seen"][cells] += ~np.isnan(values)

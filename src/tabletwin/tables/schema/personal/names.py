@@ -72,7 +72,6 @@ def possible_names(cells: list[str]) -> list[str]:
 
 def _possible_full_names(words: dict[str, list[str]]) -> list[str]:
     """The cells, each with its words, are written in the same case."""
-    ends = Counter(own[-1] for own in words.values())
     named = {
         cell
         for cell, (first, *rest) in words.items()
@@ -80,9 +79,17 @@ def _possible_full_names(words: dict[str, list[str]]) -> list[str]:
     }
     things = {cell for cell, own in words.items() if any(map(_is_thing, own))} - named
     if len(things) > len(named):
-        # A word that many cells end in says what was named, as "Park" and "University" do.
-        doubtful = (cell for cell in named if not all(map(_is_thing, words[cell])))
-        return [cell for cell in doubtful if ends[words[cell][-1]] < _FEWEST_SINGLE]
+        # The things show how such a cell is built: a town comes first, or "Park" comes last.
+        opens_in_things = _share(_is_thing(words[cell][0]) for cell in things) > 0.5
+        ends = Counter(own[-1] for own in words.values())
+        return [
+            cell
+            for cell, own in ((cell, words[cell]) for cell in named)
+            if not all(map(_is_thing, own)) and ends[own[-1]] < _FEWEST_SINGLE
+            if not (
+                opens_in_things and own[0] in lexicon.places() and len(things) > _FEWEST_UNLISTED
+            )
+        ]
     return [
         cell for cell, own in words.items() if _is_only_name(own[0]) or not _is_only_thing(own[-1])
     ]

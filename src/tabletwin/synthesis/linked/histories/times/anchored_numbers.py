@@ -68,7 +68,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Guess:
+class AnchoredNumber:
     """The number is drawn as its offset from the first anchor that the parent has."""
 
     attempts: tuple[Attempt, ...]

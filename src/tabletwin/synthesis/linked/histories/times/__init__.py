@@ -1,0 +1,1 @@
+"""How many rows each parent has, and when."""
