@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tabletwin.api.inputs import Loader, Names, as_names, column_name, split_reading
-from tabletwin.api.private import PrivateJob
-from tabletwin.auditing.linked.study import Study
 from tabletwin.errors import checked_seed
 from tabletwin.files import PathLike
 from tabletwin.synthesis.linked.fitting import fit_dataset
@@ -15,6 +13,9 @@ from tabletwin.synthesis.model import Model, fit_model
 from tabletwin.tables.forks import works_after_fork
 from tabletwin.tables.linked.dataset import Dataset
 from tabletwin.tables.schema.file import SchemaLike
+
+if TYPE_CHECKING:
+    from tabletwin.auditing.linked.study import Study
 
 
 @works_after_fork
@@ -69,11 +70,15 @@ def fit(
     loader = Loader.of(schema, entity, reading, seed)
     column, analyses = column_name(target), as_names(analysis)
     if epsilon is not None or delta is not None:
+        from tabletwin.api.private import PrivateJob
+
         names, budget = as_names(generator), (epsilon, delta)
         return PrivateJob.of(table, loader, names, settings, budget, column, analyses).fit()
     real, generator = loader.real_or_linked(table), "trees" if generator is None else generator
     model: Model | LinkedModel
     if isinstance(real, Dataset):
+        from tabletwin.auditing.linked.study import Study
+
         model = fit_linked(real, generator, settings, Study.of(real, column, analyses), seed)
     else:
         model = fit_model(real, generator, settings, column, seed, whole=real, analyses=analyses)
@@ -84,7 +89,7 @@ def fit_linked(
     real: Dataset,
     generator: str,
     options: Mapping[str, Any],
-    study: Study,
+    study: "Study",
     seed: int,
     whole: Dataset | None = None,
 ) -> LinkedModel:

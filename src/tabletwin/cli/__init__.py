@@ -21,7 +21,8 @@ INTERRUPTED = 130
 BROKEN_PIPE = 141
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 # At Python's 700, going through the libraries' objects again and again is a fifth of an audit.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+# The imports make about 300,000, so a small job never has to.
+_OBJECTS_BETWEEN_COLLECTIONS = 400_000
 
 _signals_received: list[int] = []
 

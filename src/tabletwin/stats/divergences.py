@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import special
-from scipy.spatial import distance
 
 
 def shares(counts: np.ndarray) -> np.ndarray:
@@ -19,15 +18,19 @@ def kl(real: np.ndarray, other: np.ndarray) -> float:
 def jensen_shannon(a: np.ndarray, b: np.ndarray) -> float:
     """The distance: the root of the divergence in bits, from 0 to 1."""
     # Rounding can make the divergence of equal shares negative, and its root NaN.
+    from scipy.spatial import distance
+
     return float(np.nan_to_num(distance.jensenshannon(a, b, base=2)))
 
 
 def cosine(a: np.ndarray, b: np.ndarray) -> float:
+    from scipy.spatial import distance
+
     return float(1 - distance.cosine(shares(a), shares(b)))
 
 
 def total_variation(a: np.ndarray, b: np.ndarray) -> float:
-    return float(distance.cityblock(shares(a), shares(b)) / 2)
+    return float(np.abs(shares(a) - shares(b)).sum() / 2)
 
 
 def distribution_gaps(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:

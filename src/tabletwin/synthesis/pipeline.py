@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabletwin import progress
+from tabletwin import progress, threads
 from tabletwin.analysis.formula import Analysis
 from tabletwin.errors import InputError
 from tabletwin.privacy.features import at_shared_precision, learn_features
@@ -180,8 +181,8 @@ class Pipeline:
     ) -> Decoder:
         """Draw a trial sample, and forbid the regions that it enters and real rows do not."""
         with progress.task("Trying the model out"):
-            drawn = generator.sample(int(np.clip(2 * len(real), *_TRIAL_ROWS)), self.rng)
-            tables = map(decoder.codes.split, (real, decoder.complete(drawn)))
+            drawn = self._trial(decoder, generator, int(np.clip(2 * len(real), *_TRIAL_ROWS)))
+            tables = map(decoder.codes.split, (real, drawn))
             return replace(decoder, enforcer=decoder.enforcer.avoiding(*tables))
 
     def keep_effects(
@@ -193,14 +194,16 @@ class Pipeline:
         estimates: tuple[KeptEstimates, ...],
     ) -> Decoder:
         """A generator shrinks modest effects. Learn which rows to keep so that they stand."""
-        with progress.task("Keeping the effects"):
-            calibration = learn_calibration(
-                real,
-                target,
-                estimates,
-                lambda rows: decoder.complete(generator.sample(rows, self.rng)),
-            )
-        return replace(decoder, calibration=calibration)
+        with progress.task("Keeping the effects"), threads.one_blas_thread():
+            draw = partial(self._trial, decoder, generator)
+            return replace(decoder, calibration=learn_calibration(real, target, estimates, draw))
+
+    def _trial(self, decoder: Decoder, generator: "Generator", rows: int) -> Encoded:
+        """Draw about so many rows. There are as many parts whatever the number of cores."""
+        if not generator.draws_in_one_thread:
+            return decoder.complete(generator.sample(rows, self.rng))
+        parts = threads.each(partial(generator.sample, -(-rows // 2)), self.rng.spawn(2))
+        return decoder.complete(np.vstack(parts))
 
 
 def refuse_small(table: Table, least: int) -> None:
