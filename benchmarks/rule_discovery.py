@@ -45,7 +45,7 @@ def measure(table: Table) -> list[str]:
     return [
         f"{len(whole):,} x {len(whole.features):,}",
         str(len(timing.result)),
-        f"{timing.seconds:.2f}",
+        f"{timing.cpu_seconds:.2f}",
         f"{np.mean(counts):.1f} ({max(counts)})" if counts else "none",
         f"{redrawn_share(first, seen):.1%}",
     ]
@@ -53,7 +53,7 @@ def measure(table: Table) -> list[str]:
 
 def main() -> None:
     folder = arguments(__doc__).parse_args().data / "tables"
-    header = ["table", "size", "rules", "seconds", "fresh rows breaking a rule", "drawn again"]
+    header = ["table", "size", "rules", "CPU s", "fresh rows breaking a rule", "drawn again"]
     print_table(
         header, [[name, *measure(load_table(folder / f"{name}.csv.gz"))] for name in TABLES]
     )

@@ -3,8 +3,10 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sysconfig
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -16,13 +18,27 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 LINK = re.compile(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)")
+FIRST_COMMAND = "tabletwin synth patients.csv --target died --out twin"
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def run_console(block):
+@pytest.fixture(scope="module")
+def first_twin(tmp_path_factory):
+    """Several pages open with the same command, which is run once."""
+    folder = tmp_path_factory.mktemp("first")
+    hospital().write_csv(folder / "patients.csv")
+    with chdir(folder):
+        assert run(FIRST_COMMAND.split()[1:]) == 0
+    return folder / "twin"
+
+
+def run_console(block, request):
     for line in re.findall(r"^\$ (.*)", block.replace("\\\n", " "), re.MULTILINE):
         program, *arguments = words = shlex.split(line, comments=True)
+        if line == FIRST_COMMAND:
+            shutil.copytree(request.getfixturevalue("first_twin"), "twin")
+            continue
         if program == "tabletwin" and not {"|", ">", "&&", "||"} & set(words):
             status = run(arguments)
         else:
@@ -49,7 +65,7 @@ def test_the_readme_lists_every_page():
 
 
 @every_page
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, request):
     text = page.read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
@@ -59,4 +75,4 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         if language == "python":
             exec(compile(block, page.name, "exec"), names)
         else:
-            run_console(block)
+            run_console(block, request)

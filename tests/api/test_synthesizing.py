@@ -16,7 +16,8 @@ from tabletwin.privacy.intake import load_table
 
 @pytest.fixture(scope="module")
 def real():
-    return load_table(hospital(4000))
+    columns = "patient_id", "name", "email", "age", "smoker", "diagnosis", "lactate", "ward", TARGET
+    return load_table(hospital(4000).select(columns))
 
 
 def audited(name, privacy="pass", fidelity="pass", auc=0.5):

@@ -23,12 +23,17 @@ ROWS = 600
 LONE_EXTREME = 987_654_321.5
 
 
+def quick_options(generator):
+    if not GENERATORS[generator].startswith("neural"):
+        return {}
+    if not find_spec("torch"):
+        pytest.skip("the neural extra is not installed")
+    return {"steps": 5} | ({"timesteps": 4, "batch_size": 128} if generator == "tabddpm" else {})
+
+
 @pytest.fixture(scope="module", params=GENERATORS)
 def fit(request):
-    is_neural = GENERATORS[request.param].startswith("neural")
-    if is_neural and not find_spec("torch"):
-        pytest.skip("the neural extra is not installed")
-    options = {"steps": 5} if is_neural else {}
+    options = quick_options(request.param)
     return lambda table, **more: tabletwin.fit(table, request.param, **options, **more)
 
 
@@ -178,9 +183,7 @@ def readable(path):
 def test_a_planted_person_is_in_no_byte_that_is_written_or_printed(
     generator, turn, tmp_path, capsys
 ):
-    is_neural = GENERATORS[generator].startswith("neural")
-    if is_neural and not find_spec("torch"):
-        pytest.skip("the neural extra is not installed")
+    options = [f"--option={name}={value}" for name, value in quick_options(generator).items()]
     # Each generator meets other tables.
     seed = 2 * list(GENERATORS).index(generator) + turn
     canary, folder = plant(seed), tmp_path
@@ -188,7 +191,7 @@ def test_a_planted_person_is_in_no_byte_that_is_written_or_printed(
     (canary.table.write_csv if seed % 2 else canary.table.write_parquet)(source)
     assert set(canary.traces(source.read_bytes())) >= {*canary.words, *canary.numbers[2:]}
 
-    options = ["--generator", generator, *["--option", "steps=5"] * is_neural]
+    options += ["--generator", generator]
     commands = [
         ["schema", source, "--json", out / "schema.json"],
         ["synth", source, "--out", out / "twin", "--model", out / "synth.twin", *options],

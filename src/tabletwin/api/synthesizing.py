@@ -93,7 +93,7 @@ def synth(
 
     Examples
     --------
-    >>> twin = tabletwin.synth(hospital(1000), target="died")
+    >>> twin = tabletwin.synth(hospital(1000).select("age", "smoker", "died"), target="died")
     >>> twin.data.height, twin.audit.verdicts["validity"]
     (1000, 'pass')
     """

@@ -1,6 +1,7 @@
 """Free text is replaced by plainly made-up words, of about the same length."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -26,16 +27,22 @@ class Text(Surrogate):
         key = key_of(self.name)
         noise, deciles = mixed(serials, key), np.clip(self.lengths, _SHORTEST, _LONGEST)
         lengths = np.interp((noise >> 32) / 2**32, np.linspace(0, 1, len(deciles)), deciles)
-        rng = np.random.default_rng(key)
-        words = rng.permutation([w for size in (2, 3, 4) for w in made_up_words(rng, 2000, size)])
-        prose = " ".join(words)
-        starts = np.cumsum(np.strings.str_len(words) + 1)[:_PASSAGES].tolist()
-        passages = [prose[start : start + deciles.max()] for start in starts]
+        openings, passages = _filler(key, int(deciles.max()))
         # The opening word is drawn apart, so that few rows share a text.
-        opening = picked([word.title() for word in words.tolist()], mixed(noise, key))
+        opening = picked(openings, mixed(noise, key))
         rest = picked(passages, noise)
         rest = rest.str.head(pl.Series(lengths.astype(np.int64) - 2) - opening.str.len_chars())
         return opening + " " + rest.str.strip_chars_end() + "."
+
+
+@lru_cache(maxsize=8)
+def _filler(key: int, length: int) -> tuple[list[str], list[str]]:
+    """Return opening words and passages. Making them costs more than a small chunk does."""
+    rng = np.random.default_rng(key)
+    words = rng.permutation([w for size in (2, 3, 4) for w in made_up_words(rng, 2000, size)])
+    prose = " ".join(words)
+    starts = np.cumsum(np.strings.str_len(words) + 1)[:_PASSAGES].tolist()
+    return [word.title() for word in words.tolist()], [prose[at : at + length] for at in starts]
 
 
 def learn_text(name: str, real: OwnedValues) -> Text:
