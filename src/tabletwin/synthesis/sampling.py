@@ -73,6 +73,9 @@ class Sampler:
     def try_out(self) -> None:
         """Take a few rows through every step, so that a damaged model fails now and not later."""
         rows = self.decoder.complete(self._propose(16, {}, np.random.default_rng(self.seed)))
+        if (calibration := self.decoder.calibration) and len(rows):
+            # Each miss must have its slope.
+            np.broadcast_to(calibration.slopes or 0, calibration.misses(rows).shape)
         restore(self.decoder.decode(rows, 0, self.seed), self.decoder.schema, self.decoder.origin)
 
     def _chosen(
