@@ -8,6 +8,8 @@ from rules.rule_tables import START, encoded, noise, with_missing
 
 from tabletwin import demo
 from tabletwin.privacy.intake import load_table
+from tabletwin.rules.allowed import phases
+from tabletwin.rules.allowed.base import in_each_column
 from tabletwin.rules.discovery import discover
 from tabletwin.tables.encoded import encode
 
@@ -33,6 +35,14 @@ def test_the_hospital_has_its_planted_rules_and_no_other(rows):
     }
     assert all(rule.exact for rule in rules)
     assert pickle.loads(pickle.dumps(rules)) == rules
+
+
+@pytest.mark.parametrize(("times", "is_found"), [(1, False), (4, True)])
+def test_favourite_digits_must_be_more_than_luck_among_many_columns(times, is_found):
+    # One column in a few hundred has 27 of its 31 last digits among five.
+    digits = [*np.resize([1, 4, 6, 7, 9], 27 * times), 0, 2, 3, 8]
+    table = encoded(x=1000.0 + 30 * np.arange(len(digits)) + digits)
+    assert bool(list(in_each_column([phases.search], table))) == is_found
 
 
 @pytest.mark.parametrize("rows", [12, 40, 300, 3000])

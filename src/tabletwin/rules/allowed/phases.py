@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabletwin.privacy.holders import count_holders, is_shared
+from tabletwin.privacy.holders import count_holders, is_shared, most_rows_of_few
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules import support
 from tabletwin.rules.allowed.base import AllowedValues, borderline_rows, nearest_of
@@ -79,7 +79,7 @@ def search(numbers: RealNumbers) -> list[Phases]:
                 chance = chance[~earlier.refuses(chance)]
             share = rule.refuses(chance).sum() / max(len(chance), 1)
             seen = int(rule.refuses(distinct).sum()) if rare else 0
-            if _is_clear(seen, share, len(distinct), len(cells), dial.size):
+            if _is_clear(seen, share, len(distinct), len(cells), dial):
                 found.append(rule)
                 break
     return found
@@ -90,10 +90,12 @@ def _tally(dial: Dial, numbers: RealNumbers) -> tuple[np.ndarray, np.ndarray]:
     return np.bincount(cells, minlength=dial.size), count_holders(cells, dial.size, numbers.people)
 
 
-def _is_clear(seen: int, share: float, distinct: int, allowed: int, size: int) -> bool:
+def _is_clear(seen: int, share: float, distinct: int, allowed: int, dial: Dial) -> bool:
     """Whether so few `distinct` values lie in a `share` of the cycle, allowing for its choice."""
-    choices = min(allowed, size - allowed) * np.log(size)
+    choices = min(allowed, dial.size - allowed) * np.log(dial.size)
     # Where none is seen, this makes the evidence the binomial one.
     expected = -distinct * np.log1p(-min(share, 0.99))
     is_few = share >= 0.05 and _CONTRAST * seen <= share * distinct
+    # A few people's exceptions go uncounted. Among a wide table's digits, that would find some.
+    seen = seen if dial.cycle.zone else max(seen, most_rows_of_few(np.arange(distinct)))
     return bool(is_few and support.evidence(seen, expected) >= min(choices, 20) + 8)

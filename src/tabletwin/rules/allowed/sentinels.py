@@ -35,7 +35,8 @@ class Sentinels(AllowedValues):
     @property
     def text(self) -> str:
         edge, *codes = self.spelled
-        return f"beyond {edge}, {self.column} is only ever the code {listed(codes, last='or')}"
+        side = "beyond" if self.codes[0] > self.bound else "below"
+        return f"{side} {edge}, {self.column} is only ever the code {listed(codes, last='or')}"
 
     def broken(self, table: Encoded) -> np.ndarray:
         values = table.feature(self.column).on_step(table[self.column])

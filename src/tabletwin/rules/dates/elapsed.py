@@ -13,6 +13,7 @@ from tabletwin.rules.base import Rule
 from tabletwin.rules.dates.base import FromDates
 from tabletwin.rules.kinds.order import Order
 from tabletwin.rules.values import YEARS, is_numeric, number_matrix, numbers, shown
+from tabletwin.stats.associations import standardised
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.values.cycles import HOUR, MINUTE, MONTH, WEEK, YEAR, Cycle
@@ -20,6 +21,7 @@ from tabletwin.tables.values.precision import DAY
 
 _MONTHS = Cycle(MONTH, 1.0, "UTC")
 _DATE = Feature("", Kind.DATETIME)
+_LEAST_CORRELATION = 0.3
 _SCREENED_ROWS, _MOST_DATES = 300, 40
 _HOPELESS = 0.2
 
@@ -136,6 +138,11 @@ def find(table: Encoded) -> Iterator[Elapsed]:
                 continue
             own = sample.select(filter(None, (target, start, end)))
             own = own.take(~np.isnan(own.values).any(axis=1))
+            # Dates of a single year are within a unit of any column that hardly varies.
+            lengths = (own[end] if end else 0) - _dates(own, start)
+            scores = standardised(np.column_stack([numbers(own, target), lengths]))
+            if scores.prod(axis=1).mean() < _LEAST_CORRELATION:
+                continue
             units = (unit for unit, (seconds, _) in _COUNTS.items() if seconds == length)
             offers = [rule for unit in units for rule in _offers(own, target, start, end, unit)]
             if are_enough(sample.people[is_top[at]]):
