@@ -52,6 +52,15 @@ class Variables:
         values[self.groups[fine]] = self.groups[coarse]
         return values
 
+    def cells_in(self, clique: Sequence[int], members: Sequence[int]) -> np.ndarray:
+        """For each cell of a table, its cell in that of some of its columns, which may be coarser."""
+        indices = np.zeros(self.shape(clique), np.int64)
+        for member in members:
+            (axis,) = (one for one in clique if self.columns[one] == self.columns[member])
+            along = [-1 if variable == axis else 1 for variable in clique]
+            indices = indices * self.sizes[member] + self.coarsening(axis, member).reshape(along)
+        return indices.ravel()
+
 
 class Marginals:
     """Tables that lie end to end in one array. Those of the same columns should be adjacent."""

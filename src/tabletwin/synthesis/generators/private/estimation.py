@@ -7,6 +7,7 @@ the dual problem, which is convex.
 
 from dataclasses import dataclass
 from functools import reduce
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _NUGGET = 0.01
 _MARGIN_PENALTY = 0.3
 # Empirical Bayes looks at small changes, and so understates the weights of large ones.
 _PRIOR_WIDENING = 3.0
+_SWEEPS = 4
 
 
 @dataclass
@@ -86,6 +88,7 @@ class Estimator:
                 )
         noise = np.sqrt(variances / sizes)
         penalty, flat = best[1] * np.outer(noise, noise), np.full(len(counts), noisy.scale**2)
+        penalty = penalty @ self._interactions(clique, penalty)
         self.measurements.append(Measurement(clique, counts, flat, penalty, fitted, 0 * flat))
 
     def fit(self, iterations: int) -> BayesianNetwork:
@@ -97,13 +100,10 @@ class Estimator:
             JunctionTree(self.variables, self.cliques),
             np.cumsum([len(m.counts) for m in every]),
         )
-        joint = (self._with_margins(one, margins) for one in every[len(margins) :])
-        targets = np.concatenate([*margins, *joint])
-        # The search runs in coordinates in which each table's own curvature is about one.
-        roots = [np.linalg.cholesky(one.penalty + np.diag(one.fitted + 1)).T for one in every]
-        unscaling = _block_diagonal(list(map(np.linalg.inv, roots)))
-        penalty, scaling = _block_diagonal([one.penalty for one in every]), unscaling.T
-
+        targets = np.concatenate([*margins, *self._reconciled(margins)])
+        steps = _block_diagonal(list(map(self._steps, every)))
+        penalty, back = _block_diagonal([one.penalty for one in every]), steps.T
+        start = np.concatenate([one.weights for one in every])
         fixed = np.concatenate([[], *(trend.weights for trend in self.trends)])
 
         def infer(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -111,18 +111,61 @@ class Estimator:
             return log_total, shares[: len(weights)]
 
         def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
-            weights = unscaling @ scaled
+            weights = start + steps @ scaled
             (log_total, shares), pull = infer(weights), penalty @ weights
             value = rows * log_total + weights @ (pull / 2 - targets)
-            return value, scaling @ (rows * shares - targets + pull)
+            return value, back @ (rows * shares - targets + pull)
 
-        start = np.concatenate([root @ one.weights for root, one in zip(roots, every, strict=True)])
         options = {"maxiter": iterations, "ftol": 0, "gtol": 0.02}
-        weights = unscaling @ minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+        found = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options=options)
+        weights = start + steps @ found.x
         parts = (np.split(cells, ends[:-1]) for cells in (weights, rows * infer(weights)[1]))
         for one, own, fitted in zip(every, *parts, strict=True):
             one.weights, one.fitted = own, fitted
         return tree.network(np.append(weights, fixed))
+
+    def _steps(self, one: Measurement) -> np.ndarray:
+        """Coordinates for the search, in which a table's own curvature is about one.
+
+        A column's main effect could be traded between all the tables that have the column, along
+        a valley so flat that the search would never end. So only its histogram may change it.
+        """
+        curvature = np.diag(one.fitted + 1)
+        steps = np.linalg.inv(np.linalg.cholesky(one.penalty + curvature).T)
+        return self._interactions(one.clique, curvature) @ steps if one.clique[1:] else steps
+
+    def _interactions(self, clique: Clique, metric: np.ndarray) -> np.ndarray:
+        """The projection that takes the main effects out of a table's weights."""
+        shape = self.variables.shape(clique)
+        values = np.indices(shape).reshape(len(shape), -1)
+        effects = np.hstack([np.eye(size)[own, axis > 0 :] for axis, (size, own) in enumerate(zip(shape, values, strict=True))])
+        weighted = effects.T @ metric
+        return np.eye(len(metric)) - effects @ np.linalg.solve(weighted @ effects, weighted)
+
+    def _reconciled(self, margins: list[np.ndarray]) -> list[np.ndarray]:
+        """Move the joint tables' counts, by least squares, until all that they share agrees."""
+        joint = self.measurements[len(margins) :]
+        tables = [one.counts.copy() for one in joint]
+        overlaps = [
+            (both, cells)
+            for both in combinations(range(len(joint)), 2)
+            if (cells := self._shared_cells(*(joint[n].clique for n in both)))
+        ]
+        for _ in range(_SWEEPS if overlaps else 1):
+            for both, cells in overlaps:
+                sums = [np.bincount(own, tables[n]) for n, own in zip(both, cells, strict=True)]
+                spread = sum(np.bincount(own, joint[n].variances) for n, own in zip(both, cells, strict=True))
+                for n, own, sign in zip(both, cells, (-1, 1), strict=True):
+                    tables[n] += sign * joint[n].variances * ((sums[0] - sums[1]) / spread)[own]
+            tables = [self._with_margins(one, table, margins) for one, table in zip(joint, tables, strict=True)]
+        return tables
+
+    def _shared_cells(self, *cliques: Clique) -> list[np.ndarray]:
+        """If two tables share several columns, each one's cells in the table of those."""
+        variables = self.variables
+        first, second = ({variables.columns[v]: v for v in clique} for clique in cliques)
+        shared = [max(first[column], second[column]) for column in first if column in second]
+        return [variables.cells_in(clique, shared) for clique in cliques if len(shared) > 1]
 
     def _kernel(self, variable: int, length: float) -> np.ndarray:
         """Matern's, by the groups' places among the column's bins. Missing values stand apart."""
@@ -152,10 +195,10 @@ class Estimator:
                 sums[column] += (counts / variances)[groups]
         return [_on_simplex(np.linalg.solve(*two), rows) for two in zip(normals, sums, strict=True)]
 
-    def _with_margins(self, one: Measurement, margins: list[np.ndarray]) -> np.ndarray:
+    def _with_margins(self, one: Measurement, counts: np.ndarray, margins: list[np.ndarray]) -> np.ndarray:
         """Tables that agree on their margins are fitted in far fewer steps."""
         variables = self.variables
-        table = one.counts.reshape(variables.shape(one.clique)).copy()
+        table = counts.reshape(variables.shape(one.clique)).copy()
         for axis, variable in enumerate(one.clique):
             due = np.bincount(variables.groups[variable], margins[variables.columns[variable]])
             lack = (due - self._summed(one, table, axis)) * len(due) / table.size

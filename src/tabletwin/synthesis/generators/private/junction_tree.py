@@ -126,11 +126,4 @@ class JunctionTree:
 
     def _indices(self, clique: int, members: Clique) -> np.ndarray:
         """For each cell of a clique, its cell in the table of some of its variables."""
-        axes, columns = self._tree.finest(self._tree.cliques[clique]), self.variables.columns
-        indices = np.zeros(self.variables.shape(axes), np.int64)
-        for member in members:
-            (axis,) = (variable for variable in axes if columns[variable] == columns[member])
-            along = [-1 if variable == axis else 1 for variable in axes]
-            values = self.variables.coarsening(axis, member).reshape(along)
-            indices = indices * self.variables.sizes[member] + values
-        return indices.ravel()
+        return self.variables.cells_in(self._tree.finest(self._tree.cliques[clique]), members)
