@@ -107,6 +107,14 @@ def test_durations_and_time_zones_come_back(real, tmp_path):
     assert (tmp_path / "twin.csv").read_text().count(":00+05:30") == 50
 
 
+def test_a_number_with_few_values_gets_none_between_them():
+    values = [2500, 7500, 11_111, 15_000, 35_000, 75_000, 200_000]
+    rows = np.repeat(values, [150, 500, 15, 800, 700, 300, 100])
+    twin = tabletwin.fit(pl.DataFrame({"income": rows}), epsilon=3, entity="none").sample(2000)
+    assert twin["income"].is_in(values).mean() > 0.98
+    assert twin["income"].mean() == pytest.approx(rows.mean(), rel=0.15)
+
+
 def test_the_seed_does_not_drive_the_noise(real):
     one, other = (tabletwin.fit(real["age", "died"], epsilon=1, seed=0) for _ in range(2))
     assert not one.sample(500, seed=0).equals(other.sample(500, seed=0))

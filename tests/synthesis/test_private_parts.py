@@ -1,13 +1,18 @@
 """The private generator's arithmetic, against brute force. None of it needs noise."""
 
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
 from scipy.special import logsumexp
 
+pytest.importorskip("opendp")
+
+from tabletwin.privacy.differential.curator import NoisyCounts
 from tabletwin.privacy.differential.marginals import Marginals, Variables
+from tabletwin.synthesis.generators.private.estimation import Estimator
 from tabletwin.synthesis.generators.private.junction_tree import JunctionTree
+from tabletwin.synthesis.generators.private.margin import MeasuredMargin, with_long_tail
 
 SIZES = (6, 4, 2, 3, 2)
 # Columns 0 and 1 have coarser variables too.
@@ -69,3 +74,38 @@ def test_tables_are_counted_as_numpy_counts_them():
     marginals = Marginals(VARIABLES, cliques)
     for clique, counts in zip(cliques, marginals.split(marginals.count(bins)), strict=True):
         assert counts.tolist() == np.bincount(cells(clique, bins), minlength=len(counts)).tolist()
+
+
+def test_only_a_long_tail_is_carried_past_the_last_cell_and_never_past_a_bound():
+    edges = np.arange(100.0, 1101, 20)
+
+    def carried(beyond, limit=np.inf):
+        counts = -np.diff(10_000 * beyond, append=0)
+        found, spread, _ = with_long_tail(edges, counts, np.ones(len(counts)), limit)
+        assert spread.sum() == pytest.approx(10_000)
+        return found[-1]
+
+    pareto = (edges[:-1] / 100) ** -2.0
+    assert carried(pareto) > 2500
+    assert carried(pareto, limit=1500) == 1500
+    assert carried(np.linspace(1, 0.02, 50)) == carried(np.exp(-(np.arange(50) ** 2) / 600)) == 1100
+
+
+def test_tables_that_disagree_are_fitted_in_few_steps():
+    rng, size = np.random.default_rng(0), 12
+    margin = np.append(np.full(size, 2000.0), 0)
+    column = MeasuredMargin.of(
+        1.0, np.arange(size + 1.0), margin, 0 * margin + 900, is_ordered=True
+    )
+    estimator = Estimator([column] * 4)
+    fine, coarse = zip(*(own[:2] for own in estimator.variables.of_column), strict=True)
+    for clique in [*combinations(fine, 2), *combinations(coarse, 2)]:
+        side = estimator.variables.sizes[clique[0]]
+        truth = (0.5 * np.eye(side) + 0.5 / side).ravel() * 24_000 / side
+        noisy = NoisyCounts(truth + rng.normal(0, 30, side**2), 30)
+        estimator.add(clique, noisy, np.full(side**2, 24_000 / side**2))
+    fitted = []
+    for steps in (40, 200):
+        estimator.fit(steps)
+        fitted.append(np.concatenate([one.fitted for one in estimator.measurements]))
+    assert np.abs(fitted[0] - fitted[1]).max() < 2

@@ -41,8 +41,8 @@ class Curator:
 
     def __init__(self, cells: pl.DataFrame, entity: str | None, accountant: Accountant) -> None:
         self.accountant, self.cap = accountant, 1
-        # Each column asks for keys twice at most, and the table twice.
-        self._delta = accountant.budget.delta / 2 / (2 * cells.width + 2)
+        # Each column asks for keys three times at most, and the table twice.
+        self._delta = accountant.budget.delta / 2 / (3 * cells.width + 2)
         if entity is not None:
             cells = self._capped(cells, entity)
         self._cells = cells

@@ -21,7 +21,7 @@ from tabletwin.tables.schema.domains import Domain
 from tabletwin.tables.values.precision import DAY
 
 # Shares of the budget, which the columns divide between them.
-_SPELLING_SHARE, _CATEGORY_SHARE, _HISTOGRAM_SHARE = 0.07, 0.12, 0.2
+_SPELLING_SHARE, _CATEGORY_SHARE, _HISTOGRAM_SHARE = 0.07, 0.12, 0.15
 # Pairs say nearly all about a category's counts, but nothing about the inside of a number's bins.
 _CATEGORY_HISTOGRAM_SHARE = 0.06
 _PRESENT = "present"

@@ -138,7 +138,12 @@ class Estimator:
         """The projection that takes the main effects out of a table's weights."""
         shape = self.variables.shape(clique)
         values = np.indices(shape).reshape(len(shape), -1)
-        effects = np.hstack([np.eye(size)[own, axis > 0 :] for axis, (size, own) in enumerate(zip(shape, values, strict=True))])
+        effects = np.hstack(
+            [
+                np.eye(size)[own, axis > 0 :]
+                for axis, (size, own) in enumerate(zip(shape, values, strict=True))
+            ]
+        )
         weighted = effects.T @ metric
         return np.eye(len(metric)) - effects @ np.linalg.solve(weighted @ effects, weighted)
 
@@ -154,10 +159,15 @@ class Estimator:
         for _ in range(_SWEEPS if overlaps else 1):
             for both, cells in overlaps:
                 sums = [np.bincount(own, tables[n]) for n, own in zip(both, cells, strict=True)]
-                spread = sum(np.bincount(own, joint[n].variances) for n, own in zip(both, cells, strict=True))
+                spread = sum(
+                    np.bincount(own, joint[n].variances) for n, own in zip(both, cells, strict=True)
+                )
                 for n, own, sign in zip(both, cells, (-1, 1), strict=True):
                     tables[n] += sign * joint[n].variances * ((sums[0] - sums[1]) / spread)[own]
-            tables = [self._with_margins(one, table, margins) for one, table in zip(joint, tables, strict=True)]
+            tables = [
+                self._with_margins(one, table, margins)
+                for one, table in zip(joint, tables, strict=True)
+            ]
         return tables
 
     def _shared_cells(self, *cliques: Clique) -> list[np.ndarray]:
@@ -195,7 +205,9 @@ class Estimator:
                 sums[column] += (counts / variances)[groups]
         return [_on_simplex(np.linalg.solve(*two), rows) for two in zip(normals, sums, strict=True)]
 
-    def _with_margins(self, one: Measurement, counts: np.ndarray, margins: list[np.ndarray]) -> np.ndarray:
+    def _with_margins(
+        self, one: Measurement, counts: np.ndarray, margins: list[np.ndarray]
+    ) -> np.ndarray:
         """Tables that agree on their margins are fitted in far fewer steps."""
         variables = self.variables
         table = counts.reshape(variables.shape(one.clique)).copy()

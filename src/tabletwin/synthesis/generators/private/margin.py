@@ -8,6 +8,10 @@ import numpy as np
 # The most bins at each resolution. One of the finest holds this many times the noise, or more.
 _LEVELS, _LEAST_SIGNAL = (24, 12, 6, 3), 3
 _MOST_CATEGORY_BINS = 64
+# From one stretch of a tail to the next, the rows beyond fall by this factor.
+_FALL = 2.5
+# How much longer each stretch is than the last: 1 in an exponential tail, and 0.8 in a normal one.
+_GROWTHS = (1.1, 1.4)
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,36 @@ def cells_of(values: np.ndarray, step: float, edges: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         cells = np.searchsorted(edges[1:-1], np.rint(values / step), side="right")
     return np.where(np.isnan(values), len(edges) - 1, cells)
+
+
+def with_long_tail(
+    edges: np.ndarray, counts: np.ndarray, variances: np.ndarray, limit: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Spread the last cell, which holds all that the noise hid, as the rows before it thin out.
+
+    Only a tail that is plainly longer than exponential is carried on, and never past `limit`.
+    """
+    beyond = np.append(np.cumsum(counts[::-1])[::-1], 0)
+    least = max(counts[-1], beyond[0] / 50)
+    # A spike at the end is a cap, and a last cell with much of the column is no tail.
+    if edges[-1] - edges[-2] == 1 or least * _FALL**2 > 0.6 * beyond[0] or counts[-1] < _FALL:
+        return edges, counts, variances
+    marks = np.interp(-np.log(least * _FALL ** np.arange(3)), -np.log(beyond[:-1]), edges[:-1])
+    last, before = -np.diff(marks)
+    # The side that faces zero is short wherever a column has one sign.
+    limit = min(limit, 1) if edges[-1] <= 1 else limit
+    if last < _GROWTHS[0] * before or before < 1:
+        return edges, counts, variances
+    growth = min(last / before, _GROWTHS[1])
+    turns = np.arange(max(int(np.log(counts[-1] / 2) / np.log(_FALL)), 1))
+    lengths = last * growth ** (turns + 1 + np.log(least / counts[-1]) / np.log(_FALL))
+    tail = np.unique(np.minimum(edges[-2] + np.ceil(np.cumsum(lengths)), max(limit, edges[-1])))
+    shares = -np.diff(_FALL ** -turns[: len(tail)], append=0)
+    return (
+        np.append(edges[:-1], tail),
+        np.append(counts[:-1], counts[-1] * shares),
+        np.append(variances[:-1], variances[-1] * shares),
+    )
 
 
 def _merged_neighbours(counts: np.ndarray, least: float) -> list[np.ndarray]:

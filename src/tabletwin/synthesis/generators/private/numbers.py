@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin.privacy.differential.curator import Confidential, Curator
-from tabletwin.synthesis.generators.private.margin import MeasuredMargin, cells_of
+from tabletwin.synthesis.generators.private.margin import MeasuredMargin, cells_of, with_long_tail
 from tabletwin.tables.schema.domains import Domain
 
 RANGES, HISTOGRAMS = "ranges and spikes of numbers and dates", "each column's histogram"
@@ -16,7 +16,9 @@ _MOST_CELLS = 200
 _POWERS = 2.0 ** np.arange(-30, 62)
 _MOST_ROUNDS, _MOST_PARTS = 4, 16
 # In standard deviations of the noise. One of 200 empty cells passes the first once in 1,000 fits.
-_SURE, _CLEAR, _LIKELY = 4.4, 2.5, 2.0
+_SURE, _CLEAR, _LIKELY, _BEYOND_DOUBT = 4.4, 2.5, 2.0, 6.0
+# A number has few values if so many spikes, so many steps apart, have under this share between.
+_FEW_SPIKES, _FAR_APART, _BETWEEN_SHARE = 4, 100, 0.1
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,21 @@ class _Histogram:
         above = edges[-2] + np.ceil(steps * (edges[-2] - edges[-3]))
         return np.union1d(edges, _within(np.append(below, above), self))
 
+    def snapped(self, spikes: np.ndarray) -> Self:
+        """If a number has few values, move the rows between them onto them, keeping the mean."""
+        middles = (self.edges[:-1] + self.edges[1:] - 1) / 2
+        own = np.flatnonzero(np.isin(middles, spikes) & (np.diff(self.edges) == 1))
+        if len(own) < _FEW_SPIKES or np.median(np.diff(middles[own])) < _FAR_APART:
+            return self
+        between = np.setdiff1d(np.arange(own[0], own[-1]), own)
+        if self.counts[between].sum() > _BETWEEN_SHARE * self.counts.sum():
+            return self
+        counts = self.counts.copy()
+        counts[between] = 0
+        for cell, pull in zip(own, np.eye(len(own)), strict=True):
+            counts[cell] += np.interp(middles[between], middles[own], pull) @ self.counts[between]
+        return replace(self, counts=counts)
+
     def informed_by(self, coarser: "_Histogram") -> Self:
         """Weigh these counts against the earlier ones that they divide."""
         parents = np.searchsorted(coarser.edges, self.edges[:-1], side="right") - 1
@@ -113,7 +130,8 @@ class NumberLearner:
         if (found := self._magnitudes(share / 2)) is None:
             return None
         rough = curator.share_for(1 / 120, share / 30, share / 4)
-        spikes = self._spikes(found, curator.share_for(1 / 200, share / 5, share / 2))
+        values = self._spikes(found, share)
+        spikes = np.union1d(values, values + 1)
         for _ in range(_MOST_ROUNDS):
             edges = np.union1d(found.finer_edges(2 * curator.scale(rough)), _within(spikes, found))
             heavy = max(found.counts.sum() / 6, 12 * curator.scale(rough))
@@ -125,7 +143,7 @@ class NumberLearner:
         due = max(2 * curator.scale(share), spread / _MOST_CELLS)
         edges = np.union1d(found.finer_edges(due), _within(spikes, found))
         found = self._count(HISTOGRAMS, found.step, edges, share).informed_by(found)
-        return self._margin(found.trimmed(_CLEAR))
+        return self._margin(found.snapped(values).trimmed(_CLEAR))
 
     def _count(self, purpose: str, step: float, edges: np.ndarray, share: float) -> _Histogram:
         cells = self.values.map(lambda values: cells_of(values, step, edges))
@@ -145,6 +163,12 @@ class NumberLearner:
         deviations = found.deviations
         runs = np.convolve(deviations.clip(max=_SURE), np.ones(3) / np.sqrt(3))[1:-1]
         is_sure = (deviations > _SURE) | ((runs > _SURE) & (deviations > _LIKELY))
+        # One false cell far from the rest would wreck the mean, so a lone one is counted again.
+        is_lone = is_sure & (np.convolve(deviations > _BEYOND_DOUBT, np.ones(7))[3:-3] == 0)
+        if is_lone.any() and (is_sure & ~is_lone).any():
+            is_sure &= ~is_lone | (
+                self._count(RANGES, step, found.edges, share).deviations > _LIKELY
+            )
         if len(sure := np.flatnonzero(is_sure)):
             # Crossing zero takes more evidence.
             least = np.where(found.edges[:-1] < 0, 3, 1.3) if found.edges[sure[0]] >= 0 else 1.3
@@ -178,19 +202,24 @@ class NumberLearner:
         return replace(found, step=step, edges=edges).joined(starts)
 
     def _spikes(self, found: _Histogram, share: float) -> np.ndarray:
-        """Return the edges round each value that many rows have exactly."""
-        is_wide = np.diff(found.edges) > 1
-        if not (found.counts[is_wide] > 1.5 * self.curator.threshold(share)).any():
+        """Return the values that many rows have exactly. If some do, look harder for more."""
+        curator, wide = self.curator, found.counts[np.diff(found.edges) > 1]
+        first = curator.share_for(1 / 200, share / 4, share / 1.5)
+        if not (wide > 1.5 * curator.threshold(first)).any():
             return np.empty(0)
 
-        def keys(values: np.ndarray) -> pl.Series:
+        def to_keys(values: np.ndarray) -> pl.Series:
             with np.errstate(over="ignore"):
-                return pl.Series(np.rint(values / found.step) + 0.0, nan_to_null=True).cast(
-                    pl.String
-                )
+                steps = np.rint(values / found.step) + 0.0
+            return pl.Series(steps, nan_to_null=True).cast(pl.String)
 
-        spikes = np.array(list(self.curator.frequent(RANGES, self.values.map(keys), share)), float)
-        return np.union1d(spikes, spikes + 1)
+        keys = self.values.map(to_keys)
+        spikes = curator.frequent(RANGES, keys, first)
+        held = sum(count for key, count in spikes.items() if float(key))
+        if held > wide.sum() / 3 and np.ptp(found.edges) > _MOST_CELLS:
+            others = keys.map(lambda own: own.replace(list(spikes), None))
+            spikes |= curator.frequent(RANGES, others, curator.share_for(1 / 600, first, 2 * share))
+        return np.array(list(spikes), float)
 
     def _margin(self, found: _Histogram) -> MeasuredMargin:
         # A gap between two groups of values would otherwise fill with noise.
@@ -202,13 +231,14 @@ class NumberLearner:
         if not counts.any():
             counts = widths / widths.sum() * self.curator.rows
         missing = found.missing if found.missing > 3 * math.sqrt(found.missing_variance) else 0.0
-        variances = np.append(found.variances, found.missing_variance)
+        edges, variances = _with_short_tails(found.edges, counts), found.variances
+        for end in (-self.domain.low, self.domain.high):
+            # Each end in turn, by mirroring: edge e lies below the value e, and so above -e.
+            mirrored = 1 - edges[::-1], counts[::-1], variances[::-1]
+            edges, counts, variances = with_long_tail(*mirrored, np.floor(end / found.step) + 1)
+        variances = np.append(variances, found.missing_variance)
         return MeasuredMargin.of(
-            found.step,
-            _with_short_tails(found.edges, counts),
-            np.append(counts, missing),
-            variances,
-            is_ordered=True,
+            found.step, edges, np.append(counts, missing), variances, is_ordered=True
         )
 
 

@@ -25,16 +25,20 @@ FOCUSED = "measuring those of the target and the analyses"
 _CHOOSING_SHARE, _FOCUS_SHARE = 0.18, 0.5
 _ROUNDS, _FOCUSED_ROUNDS = 18, 4
 # Marginals a column: this times the root of a histogram's signal-to-noise ratio, up to the limit.
-_MARGINALS_RATE, _MOST_MARGINALS = 0.085, 5
-_ITERATIONS, _LAST_ITERATIONS = 25, 200
-_MOST_MODEL_CELLS, _MOST_TABLE_CELLS = 250_000, 600
+_MARGINALS_RATE, _MOST_MARGINALS = 0.1, 5
+_ITERATIONS, _LAST_ITERATIONS = 15, 100
+_MOST_TABLE_CELLS = 600
+# The model's cells: so many a column, within these limits.
+_ROOM_RATE, _ROOMS = 10_000, (250_000, 800_000)
+# A trend's fine variables swell every cycle through them, so a wide table gets only steep ones.
+_WIDE, _STEEP = 40, 2.2
 # A chosen table is refined up to this many cells, while its mean count is so many times the noise.
 _SMALL_TABLE, _LEAST_SIGNAL = 72, 12
 # The prior shrinks noise, so only this part of its variance counts against a table.
 _NOISE_LEFT = 0.3
 # In scales of the selection's noise: most triples hold nothing new, while a column of two values
 # is often an outcome or a group, whose tables cost the model little.
-_TRIPLE_PENALTY, _BINARY_BONUS = 2.0, 2.0
+_TRIPLE_PENALTY, _BINARY_BONUS = 4.0, 3.5
 # How much more of the budget such a table gets.
 _BINARY_WEIGHT = 1.8
 _TRIAL_ROWS = (10_000, 30_000)
@@ -53,6 +57,7 @@ class Selection:
         self._curator, self._bins, self._estimator, self._rng = curator, bins, estimator, rng
         self._variables = estimator.variables
         self._too_large: set[Clique] = set()
+        self._room = np.clip(_ROOM_RATE * len(self._variables.varying), *_ROOMS)
         self._refit()
 
     def run(self, foci: Sequence[Focus]) -> BayesianNetwork:
@@ -103,6 +108,9 @@ class Selection:
         misfits = curator.misfits(self._bins, marginals, guess)
         penalties = self._penalties(marginals, guess, scale, curator.scale(each))
         members = np.array([(*variables.columns_of(clique), -1)[:3] for clique in cliques])
+        # Columns are no likelier to be chosen for having many resolutions.
+        _, sets, repeats = np.unique(members, axis=0, return_inverse=True, return_counts=True)
+        penalties += np.log(repeats[sets.ravel()]) * curator.scale(each)
         chosen: list[Clique] = []
         # One at a time is best, but slow for a wide table.
         for batch in np.array_split(range(plan.marginals), min(plan.marginals, 4)):
@@ -178,12 +186,14 @@ class Selection:
             fine = tuple(np.maximum(np.subtract(clique, levels), finest).tolist())
             guess = self._guess(Marginals(variables, [fine]))
             trend = Trend.fit(variables, fine, guess, has_missing, clique, noisy)
-            if trend is None or self._cells_with(fine, *due) <= _MOST_MODEL_CELLS / 2:
+            if trend is None or (len(variables.varying) > _WIDE and abs(trend.slope) < _STEEP):
+                break
+            if self._cells_with(fine, *due) <= self._room / 2:
                 return trend
         return None
 
     def _has_room(self, clique: Clique, due: list[Clique]) -> bool:
-        if self._cells_with(clique, *due) > _MOST_MODEL_CELLS:
+        if self._cells_with(clique, *due) > self._room:
             self._too_large.add(clique)
         return clique not in self._too_large
 

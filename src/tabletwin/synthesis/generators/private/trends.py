@@ -20,6 +20,7 @@ class Trend:
     """A linear-by-linear term in the columns' normal scores (Goodman 1979), with a fixed slope."""
 
     clique: Clique
+    slope: float
     weights: np.ndarray
     # The coarse table that it gives.
     counts: np.ndarray
@@ -54,7 +55,7 @@ class Trend:
         best = near[np.abs(slopes[near]).argmin()]
         if misfits[0] - misfits[best] < max(_LEAST_GAIN, misfits[0] / 2):
             return None
-        return cls(fine, logs[best].ravel(), counts[best])
+        return cls(fine, slopes[best].item(), logs[best].ravel(), counts[best])
 
 
 def _normal_scores(counts: np.ndarray, has_missing: bool) -> np.ndarray:
