@@ -53,7 +53,7 @@ class Variables:
         return values
 
     def cells_in(self, clique: Sequence[int], members: Sequence[int]) -> np.ndarray:
-        """For each cell of a table, its cell in that of some of its columns, which may be coarser."""
+        """For each cell of a table, its cell in a table of fewer or coarser variables."""
         indices = np.zeros(self.shape(clique), np.int64)
         for member in members:
             (axis,) = (one for one in clique if self.columns[one] == self.columns[member])

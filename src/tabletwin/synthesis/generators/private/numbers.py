@@ -143,7 +143,7 @@ class NumberLearner:
         due = max(2 * curator.scale(share), spread / _MOST_CELLS)
         edges = np.union1d(found.finer_edges(due), _within(spikes, found))
         found = self._count(HISTOGRAMS, found.step, edges, share).informed_by(found)
-        return self._margin(found.snapped(values).trimmed(_CLEAR))
+        return self._margin(found.snapped(values).trimmed(_CLEAR), len(values[values != 0]) < 3)
 
     def _count(self, purpose: str, step: float, edges: np.ndarray, share: float) -> _Histogram:
         cells = self.values.map(lambda values: cells_of(values, step, edges))
@@ -221,7 +221,8 @@ class NumberLearner:
             spikes |= curator.frequent(RANGES, others, curator.share_for(1 / 600, first, 2 * share))
         return np.array(list(spikes), float)
 
-    def _margin(self, found: _Histogram) -> MeasuredMargin:
+    def _margin(self, found: _Histogram, is_smooth: bool) -> MeasuredMargin:
+        """A column of spikes does not show how its tail goes on."""
         # A gap between two groups of values would otherwise fill with noise.
         is_faint = found.deviations < _LIKELY
         densities = found.counts / (widths := np.diff(found.edges))
@@ -232,7 +233,7 @@ class NumberLearner:
             counts = widths / widths.sum() * self.curator.rows
         missing = found.missing if found.missing > 3 * math.sqrt(found.missing_variance) else 0.0
         edges, variances = _with_short_tails(found.edges, counts), found.variances
-        for end in (-self.domain.low, self.domain.high):
+        for end in (-self.domain.low, self.domain.high) if is_smooth else ():
             # Each end in turn, by mirroring: edge e lies below the value e, and so above -e.
             mirrored = 1 - edges[::-1], counts[::-1], variances[::-1]
             edges, counts, variances = with_long_tail(*mirrored, np.floor(end / found.step) + 1)
