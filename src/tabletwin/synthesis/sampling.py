@@ -1,8 +1,9 @@
 """One request for rows, cut into chunks that each depend only on the seed and their number."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,17 @@ _LEAST_TRIES = 20_000
 # A set of categories that fewer real rows than this would hold is taken for impossible.
 _LEAST_SUPPORT = 2.5
 _LEAST_YIELD = 2e-5
+
+Chunk = TypeVar("Chunk")
+
+
+def drawn_in_order(
+    title: str, chunk: Callable[[int], Chunk], count: int, side_by_side: bool = True
+) -> Iterator[Chunk]:
+    with progress.task(title, count) as advance:
+        for drawn in (threads.ahead if side_by_side else map)(chunk, range(count)):
+            yield drawn
+            advance(1)
 
 
 @dataclass(frozen=True)
@@ -46,11 +58,8 @@ class Sampler:
         return max(-(-self.rows // self.chunk_rows), 1)
 
     def in_order(self) -> Iterator[pl.DataFrame]:
-        each = threads.ahead if self.generator and self.generator.draws_in_one_thread else map
-        with progress.task("Drawing rows", self.chunks) as advance:
-            for chunk in each(self.chunk, range(self.chunks)):
-                yield chunk
-                advance(1)
+        side_by_side = bool(self.generator and self.generator.draws_in_one_thread)
+        return drawn_in_order("Drawing rows", self.chunk, self.chunks, side_by_side)
 
     def chunk(self, number: int) -> pl.DataFrame:
         first = number * self.chunk_rows

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tabletwin import progress
+from tabletwin import progress, threads
 from tabletwin.privacy.holders import FEW_PEOPLE, are_enough
 from tabletwin.privacy.referrers import find_referrers
 from tabletwin.synthesis.generators.registry import generator_class
@@ -64,7 +64,7 @@ class Learner:
         family.describe(subject, encode(table.frame, features), None)
         children = {}
         for name in descents:
-            with progress.task(f"Learning {name}"):
+            with progress.task(f"Learning {name}"), threads.one_blas_thread():
                 children[name] = self._child(name, family, lookups)
         with progress.task("Making the lookup tables"):
             made = lookups.make_all()

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tabletwin import progress
 from tabletwin.analysis.subgroup import Subgroup, apportion
 from tabletwin.errors import InputError
 from tabletwin.privacy.holders import are_enough
@@ -18,6 +17,7 @@ from tabletwin.synthesis.linked.learning import Learner
 from tabletwin.synthesis.linked.subjects import Subjects
 from tabletwin.synthesis.linked.ties import Numbering
 from tabletwin.synthesis.pipeline import MIN_PEOPLE
+from tabletwin.synthesis.sampling import drawn_in_order
 from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.tables.encoded import encode
 from tabletwin.tables.linked.dataset import Dataset
@@ -129,10 +129,7 @@ class HistorySampler:
         return max(-(-self.count // self._chunk_size), 1)
 
     def in_order(self) -> Iterator[pl.DataFrame]:
-        with progress.task("Drawing histories", self.chunks) as advance:
-            for number in range(self.chunks):
-                yield self.chunk(number)
-                advance(1)
+        return drawn_in_order("Drawing histories", self.chunk, self.chunks)
 
     def chunk(self, number: int) -> pl.DataFrame:
         first = number * self._chunk_size

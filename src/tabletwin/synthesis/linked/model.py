@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabletwin import progress
 from tabletwin.analysis.subgroup import Balance, Subgroup, Where
 from tabletwin.errors import checked_seed
 from tabletwin.files import PathLike
@@ -19,6 +18,7 @@ from tabletwin.synthesis.linked.subjects import Subjects
 from tabletwin.synthesis.linked.ties import Numbering
 from tabletwin.synthesis.model import Model, checked_rows, count_asked, model_from, notebook_summary
 from tabletwin.synthesis.model_file import read_archive, trying_out, write_archive
+from tabletwin.synthesis.sampling import drawn_in_order
 from tabletwin.tables.forks import works_after_fork
 from tabletwin.tables.linked.dataset import DatasetSchema
 from tabletwin.tables.linked.schema_file import dataset_to_dict
@@ -192,10 +192,11 @@ class SubjectSampler:
     def in_order(self) -> Iterator[dict[str, pl.DataFrame]]:
         """The first chunk also holds the lookup tables."""
         lookups = {name: one.frame for name, one in self.subjects.lookups.items()}
-        with progress.task("Drawing subjects", self.chunks) as advance:
-            for number in range(self.chunks):
-                yield self.chunk(number) | ({} if number else lookups)
-                advance(1)
+        generator = self.subjects.model.fitted
+        side_by_side = generator is None or generator.draws_in_one_thread
+        chunks = drawn_in_order("Drawing subjects", self.chunk, self.chunks, side_by_side)
+        yield next(chunks) | lookups
+        yield from chunks
 
     def whole(self) -> dict[str, pl.DataFrame]:
         chunks = list(self.in_order())
