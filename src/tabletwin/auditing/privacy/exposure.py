@@ -156,7 +156,7 @@ def _copied_whole(evidence: Evidence, ends: list[RareGroup]) -> Iterator[_Expose
     for group in ends:
         rows = group.rows[:most]
         severity, copied = EXPOSED_OUTLIERS.severity(is_copied[rows].mean()), rows[is_copied[rows]]
-        if severity and (p := min(together, chance_of(rows, 2 * len(ends)))) < 1:
+        if severity and (p := min(together, chance_of(rows, len(ends)))) < 1:
             yield _Exposed(p, group, severity, copied, len(copied) / len(group.rows))
 
 
