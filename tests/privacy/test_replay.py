@@ -192,6 +192,13 @@ def write_spaced(names, rows, path):
     return path
 
 
+def write_blanks(names, rows, path):
+    """The odd row makes words the majority of a column in which some cells are one space."""
+    codes = ("z" if row[0] == "unsure" else "a1 "[row[1] % 3] for row in rows)
+    path.write_text("\n".join([",".join(names), *(f"yes,{code},09:30,5" for code in codes)]))
+    return path
+
+
 @pytest.mark.parametrize(
     ("write", "suffix"),
     [
@@ -200,6 +207,7 @@ def write_spaced(names, rows, path):
         (write_sqlite, "db"),
         (write_spss, "sav"),
         (write_spaced, "csv"),
+        (write_blanks, "csv"),
         (as_objects, ""),
     ],
 )
@@ -226,7 +234,7 @@ def test_one_odd_row_does_not_change_how_the_others_are_read(write, suffix, tmp_
         source = write(list(kinds), more + rows, tmp_path / f"{name}.{suffix}")
         with pytest.raises(InterruptedError):
             tabletwin.fit(source, epsilon=1, entity="none", schema={"columns": kinds})
-    assert read[0].null_count().sum_horizontal().item() == 0
+    assert read[0].drop("code").null_count().sum_horizontal().item() == 0
     assert read[1][1:].equals(read[0])
 
 

@@ -130,7 +130,8 @@ def _zone(form: Form) -> str | None:
 def _text(cells: pl.Series, form: Form, kind: Kind, is_text_file: bool) -> pl.Series:
     """A value is spelled alike in whichever type it is held: one gap makes floats of integers."""
     if is_text_file:
-        return cells
+        # Whether a lone space is kept as a code goes by the rest of its column.
+        return cells.replace(" ", None)
     text = lone_text(without_codes(cells, form, keep_declared=kind is Kind.CATEGORY))
     if kind is Kind.NUMBER and text.str.contains(":").any():
         # A workbook stores a duration of under a day as a time of day.

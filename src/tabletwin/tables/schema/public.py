@@ -66,12 +66,12 @@ class TableSchema(dict[str, Any]):
         return pl.from_dicts(self._columns, schema=types)
 
     def to_json(self, path: PathLike) -> None:
-        """Write the schema file.
+        """Write a schema file, which `--schema` and `schema=` read back.
 
         Parameters
         ----------
         path : str or path
-            The file to write.
+            Where to keep it. It has each column's counts, and none of its values.
 
         Examples
         --------
