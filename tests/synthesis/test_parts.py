@@ -115,6 +115,17 @@ def test_columns_that_repeat_parts_of_a_timestamp_agree_with_it(generator):
     assert rows["f"].to_list() == [min(age, 80) for age in tables.whole_years(rows["e"], rows["a"])]
 
 
+def test_moving_a_day_to_its_weekday_keeps_the_ends_of_the_month():
+    days = model(tables.split_dates, "copula").sample(10 * ROWS, seed=0)["c"]
+    shares = [one.is_between(3, 28).not_().mean() for one in (days, real(tables.split_dates)["c"])]
+    assert shares[0] == pytest.approx(shares[1], abs=0.015)
+
+
+def test_even_readings_stay_even():
+    readings = 2 * np.random.default_rng(0).normal(65, 7, ROWS).round()
+    assert set(tabletwin.fit(pl.DataFrame({"a": readings}), seed=0).sample(seed=0)["a"] % 2) == {0}
+
+
 def test_calendar_months_and_ages_with_decimals_add_up():
     for a, b, c, d, e, f, g, h, i in twin(tables.contracts).rows():
         assert a.weekday() < 5 and c == a + relativedelta(months=b)

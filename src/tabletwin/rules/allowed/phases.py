@@ -59,6 +59,8 @@ def search(numbers: RealNumbers) -> list[Phases]:
     distinct = numbers.distinct[:: len(numbers.distinct) // _MOST_DISTINCT + 1]
     candidates, rng = dials(numbers.feature, distinct), np.random.default_rng(0)
     found: list[Phases] = []
+    # A few people's exceptions go uncounted. Among a wide table's digits, that would find rules.
+    uncounted = most_rows_of_few(np.arange(len(distinct))) * len(distinct) / len(numbers.values)
     for dial in (one for one in candidates if is_spanned(one.cycle, distinct, least=2)):
         shared = np.flatnonzero(is_shared(_tally(dial, numbers)[1]))
         is_brief = bool(dial.cycle.zone) or len(shared) <= _MOST_DIGITS[dial.size]
@@ -79,7 +81,7 @@ def search(numbers: RealNumbers) -> list[Phases]:
                 chance = chance[~earlier.refuses(chance)]
             share = rule.refuses(chance).sum() / max(len(chance), 1)
             seen = int(rule.refuses(distinct).sum()) if rare else 0
-            if _is_clear(seen, share, len(distinct), len(cells), dial):
+            if _is_clear(seen, uncounted, share, len(distinct), len(cells), dial):
                 found.append(rule)
                 break
     return found
@@ -90,12 +92,13 @@ def _tally(dial: Dial, numbers: RealNumbers) -> tuple[np.ndarray, np.ndarray]:
     return np.bincount(cells, minlength=dial.size), count_holders(cells, dial.size, numbers.people)
 
 
-def _is_clear(seen: int, share: float, distinct: int, allowed: int, dial: Dial) -> bool:
+def _is_clear(
+    seen: float, uncounted: float, share: float, distinct: int, allowed: int, dial: Dial
+) -> bool:
     """Whether so few `distinct` values lie in a `share` of the cycle, allowing for its choice."""
     choices = min(allowed, dial.size - allowed) * np.log(dial.size)
     # Where none is seen, this makes the evidence the binomial one.
     expected = -distinct * np.log1p(-min(share, 0.99))
     is_few = share >= 0.05 and _CONTRAST * seen <= share * distinct
-    # A few people's exceptions go uncounted. Among a wide table's digits, that would find some.
-    seen = seen if dial.cycle.zone else max(seen, most_rows_of_few(np.arange(distinct)))
+    seen = seen if dial.cycle.zone else max(seen, uncounted)
     return bool(is_few and support.evidence(seen, expected) >= min(choices, 20) + 8)

@@ -52,13 +52,17 @@ class CalendarDate(Rule):
             + f" that fits {self.weekday}" * bool(self.weekday)
         )
 
-    def read(self, table: Encoded) -> tuple[np.ndarray, np.ndarray]:
-        """Mark the days past the end of their month, and return each date's weekday."""
+    def days(self, table: Encoded) -> tuple[np.ndarray, np.ndarray]:
+        """Return each date, and the last of its month, in days since 1970."""
         years = numbers(table, self.year) if self.year else _LEAP_YEAR
         months = (years - 1970) * 12 + _months(table, self.month) - 1
         starts, ends = (_MONTHS.join(months + more, np.zeros(1)) / DAY for more in (0, 1))
-        days = starts + numbers(table, self.day) - 1
-        return days >= ends, (days + 3) % 7
+        return starts + numbers(table, self.day) - 1, ends - 1
+
+    def read(self, table: Encoded) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the days past the end of their month, and return each date's weekday."""
+        days, lasts = self.days(table)
+        return days > lasts, (days + 3) % 7
 
     def is_impossible(self, table: Encoded) -> np.ndarray:
         is_late, weekdays = self.read(table)
@@ -81,27 +85,36 @@ class CalendarDate(Rule):
     def plan_derivation(self, planner: Planner) -> None:
         moved = tuple(filter(None, (self.day, self.weekday)))
         if all(name not in planner.owners for name in moved):
-            planner.claim(self, MoveDay(self), *moved)
+            planner.claim(self, step := MoveDay(self), *moved)
+            planner.writes[step] = self.columns
 
 
 @dataclass(frozen=True)
 class MoveDay(Step):
-    """Moves the day to one nearby that exists, and has the weekday that was drawn."""
+    """Moves to the nearest date that exists, and has the weekday that was drawn.
+
+    That may lie in the next month. Staying within one would thin out its first and last days.
+    """
 
     tag = "move-day"
     rule: CalendarDate
 
     def repair(self, batch: RepairBatch) -> None:
-        rule, feature = self.rule, batch.table.feature(self.rule.day)
+        rule = self.rule
         rows, part = batch.breaking(rule)
-        drawn = numbers(part, rule.day).copy()
-        way = batch.rng.choice([-1, 1], len(rows))
-        for turn in range(2, 2 * _TRIES):
-            moved = batch.clipped(
-                rule.day, as_encoded(feature, drawn + turn // 2 * way * (-1) ** turn)
+        drawn, way = np.fmin(*rule.days(part)), batch.rng.choice([-1, 1], len(rows))
+        fields = [name for name in (rule.day, rule.month, rule.year) if name]
+        for turn in range(1, 2 * _TRIES):
+            months, phases = _MONTHS.split(DAY * (drawn + turn // 2 * way * (-1) ** turn))
+            date, is_broken = (
+                (phases / DAY + 1, months % 12 + 1, months // 12 + 1970),
+                rule.broken(part),
             )
-            np.copyto(part[rule.day], moved, where=rule.broken(part))
-        batch.table[rule.day][rows] = part[rule.day]
+            for name, due in zip(fields, date, strict=False):
+                moved = batch.clipped(name, _as_field(part.feature(name), due))
+                np.copyto(part[name], moved, where=is_broken)
+        for name in fields:
+            batch.table[name][rows] = part[name]
 
 
 def find(table: Encoded) -> Iterator[CalendarDate]:
@@ -127,8 +140,18 @@ def _months(table: Encoded, name: str) -> np.ndarray:
     feature = table.feature(name)
     if is_numeric(feature):
         return numbers(table, name)
-    named = [_MONTH_NAMES.get(word[:3].lower(), np.nan) for word in feature.categories]
-    return np.array([*named, np.nan])[np.fmin(table[name], feature.other).astype(int)]
+    return np.append(_named(feature), np.nan)[np.fmin(table[name], feature.other).astype(int)]
+
+
+def _named(feature: Feature) -> np.ndarray:
+    return np.array([_MONTH_NAMES.get(word[:3].lower(), np.nan) for word in feature.categories])
+
+
+def _as_field(feature: Feature, due: np.ndarray) -> np.ndarray:
+    """Encode the nearest days, months or years that a column holds."""
+    if is_numeric(feature):
+        return as_encoded(feature, due)
+    return np.abs(due[:, None] - _named(feature)).argmin(axis=1).astype(float)
 
 
 def _ends(table: Encoded, feature: Feature) -> tuple[float, float]:
