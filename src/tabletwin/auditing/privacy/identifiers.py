@@ -75,7 +75,12 @@ def run(evidence: Evidence) -> Output:
         count = sum(one.rate.hits for one in matches if one.kind == kind)
         usual = sum(one.chance.share for one in matches if one.kind == kind) * total
         key = f"{kind.replace(' ', '-')}-matches"
-        yield Figure(key, f"Cells with a real {kind}", count, round(usual))
+        yield Figure(
+            key,
+            f"Cells with {'real' if kind == 'free text' else 'a real'} {kind}",
+            count,
+            round(usual),
+        )
     rows = [
         (one.column.name, one.kind, one.rate.hits, round(one.chance.share * one.rate.rows))
         for one in matches

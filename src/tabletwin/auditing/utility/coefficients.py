@@ -167,7 +167,9 @@ class _EffectStudy:
                 "is weaker" if abs(compared.synthetic[k]) < abs(compared.real[k]) else "is stronger"
             )
             threshold, change = _CHANGES.get(self.conclusions[k], (CHANGED_EFFECT, resized))
-            severity = threshold.severity(
+            # Real tables hold many slight interactions, whose sign alone decides little.
+            is_slight = not is_main[k] and self.conclusions[k] == Conclusion.FLIPPED
+            severity = (LOST_EFFECT if is_slight else threshold).severity(
                 self.changes[k], chances[k], tests[is_main[k]], EFFECT_ALPHA
             )
             columns = self.effects.terms[k].columns
