@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from tabletwin.analysis.factors import Factor
-from tabletwin.analysis.models import Design, Family
+from tabletwin.analysis.models import DesignMatrix, Family
 from tabletwin.analysis.syntax import read_formula
 from tabletwin.errors import InputError
 from tabletwin.privacy.holders import are_enough, count_holders, has_repeats, is_shared
@@ -163,7 +163,7 @@ class Analysis:
             is_shown.append(is_shared(holders)[:, np.unique(cells[is_in])].all())
         return np.array(is_shown)
 
-    def design(self, table: Encoded) -> tuple[np.ndarray, Design]:
+    def design(self, table: Encoded) -> tuple[np.ndarray, DesignMatrix]:
         """Return the rows that the model is fitted on, and their arrays."""
         values = {factor: factor.of(table) for factor in self._factors}
         is_complete = ~np.isnan(list(values.values())).any(0)
@@ -177,7 +177,7 @@ class Analysis:
             for factor, code in zip(term.factors, term.codes, strict=True):
                 x[:, j] *= values[factor] if code is None else values[factor] == code
         strata = _cells([values[factor] for factor in self.strata], len(rows))
-        return rows, Design(self.family, x, values[self.outcome], time[rows], strata)
+        return rows, DesignMatrix(self.family, x, values[self.outcome], time[rows], strata)
 
     @property
     def _factors(self) -> list[Factor]:

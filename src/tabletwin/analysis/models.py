@@ -27,7 +27,7 @@ class Fit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class DesignMatrix:
     """Complete rows, ready to fit. Only a Cox model looks at `time` and `strata`."""
 
     family: Family
