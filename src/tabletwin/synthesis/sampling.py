@@ -75,9 +75,7 @@ class Sampler:
             else self
         )
         parts = [sampler._chosen(subgroup.conditions, due, is_bulk, rng) for subgroup, due in asked]
-        values = np.vstack([np.empty((0, len(self.decoder.features))), *parts])
-        rows = Encoded(self.decoder.features, values).take(rng.permutation(count))
-        return self.decoder.decode(rows, first, self.seed)
+        return self.decoder.decode(self._joined(parts).take(rng.permutation(count)), first, self.seed)
 
     def try_out(self) -> None:
         """Take a few rows through every step, so that a damaged model fails now and not later."""
@@ -89,23 +87,18 @@ class Sampler:
 
     def _chosen(
         self, condition: Condition, due: int, is_bulk: bool, rng: np.random.Generator
-    ) -> np.ndarray:
+    ) -> Encoded:
         """Draw more rows than are due, and keep those among which the real effects hold."""
         calibration = self.decoder.calibration
         if calibration is None or not due:
             return self._meeting(condition, due, rng)
+        pool = self._meeting(condition, calibration.pool_size(due), rng)
+        draw_whole = partial(self._meeting, {}, rng=rng) if condition else None
+        return pool.take(calibration.choose(pool, due, rng, is_bulk, draw_whole))
 
-        def drawn(rows: int, under: Condition) -> Encoded:
-            values = self._meeting(under, rows, rng)
-            return Encoded(self.decoder.features, np.asfortranarray(values))
-
-        pool = drawn(calibration.pool_size(due), condition)
-        draw_whole = partial(drawn, under={}) if condition else None
-        return pool.values[calibration.choose(pool, due, rng, is_bulk, draw_whole)]
-
-    def _meeting(self, condition: Condition, due: int, rng: np.random.Generator) -> np.ndarray:
+    def _meeting(self, condition: Condition, due: int, rng: np.random.Generator) -> Encoded:
         """Draw until `due` rows meet the condition and every rule."""
-        parts, found, tried = [np.empty((0, len(self.decoder.features)))], 0, 0
+        parts, found, tried = list[Encoded](), 0, 0
         while found < due:
             if tried:
                 self._refuse_hopeless(condition, found, tried)
@@ -113,9 +106,15 @@ class Sampler:
             wanted = int((due - found) / share * (1.2 if tried else 1))
             batch = min(max(wanted, 2_000 if condition else 64 if tried else 1), self._batch_rows)
             rows = self.decoder.complete(self._propose(batch, condition, rng))
-            parts.append(rows.values[Subgroup(condition).holds(rows)])
+            parts.append(rows.take(np.flatnonzero(Subgroup(condition).holds(rows))[: due - found]))
             found, tried = found + len(parts[-1]), tried + batch
-        return np.vstack(parts)[:due]
+        return self._joined(parts)
+
+    def _joined(self, parts: list[Encoded]) -> Encoded:
+        if len(parts) == 1:
+            return parts[0]
+        columns = [np.empty((len(self.decoder.features), 0)), *(one.values.T for one in parts)]
+        return Encoded(self.decoder.features, np.asfortranarray(np.hstack(columns).T))
 
     def _propose(self, rows: int, condition: Condition, rng: np.random.Generator) -> np.ndarray:
         if self.generator is None:

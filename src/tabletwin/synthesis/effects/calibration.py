@@ -20,7 +20,8 @@ _SMALL_POOL, _SMALL_POOL_TIMES = (64, 20_000), 10
 _NEAR_ENOUGH = 0.1
 _LEAST_PEOPLE, _PEOPLE_POOL, _LENGTH_WEIGHT = 20, 4_000, 3.0
 _CORRECTIONS, _AT_RISK = 2, 8_000
-_BLOCK_ROWS, _TILE_ROWS = 4096, 32
+# Powers of two would put every variable in the same few lines of the cache.
+_BLOCK_ROWS, _TILE_ROWS = 4000, 80
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,8 @@ class TreeWalk:
 
     def spread(self, by_branch: np.ndarray) -> np.ndarray:
         """Give each row its branch's value."""
-        return by_branch.astype(np.float32, copy=False).take(self.at_branch)
+        bounds = self._bounds.view(np.int64)
+        return by_branch[self.at_branch[bounds[:-1]]].astype(np.float32).repeat(np.diff(bounds))
 
     def smooth_odds(self) -> np.ndarray:
         """Return the odds of yes before any tree has its say. Call it once a level."""

@@ -47,13 +47,18 @@ def _raised(flags: np.ndarray, widths: np.ndarray, rows: np.ndarray) -> np.ndarr
 
 
 @_part
-def _layer(layer: np.ndarray, below: np.ndarray, least: np.float32) -> np.ndarray:
-    values = layer[:-1].T @ below
-    for unit in range(len(values)):
-        bias = layer[-1, unit]
-        for i in range(values.shape[1]):
-            values[unit, i] = max(values[unit, i] + bias, least)
-    return values
+def _outputs(layer: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """Return [output, row]. BLAS is twice as fast with a multiple of eight outputs."""
+    padded = np.zeros((len(layer) - 1, -(-layer.shape[1] // 8) * 8), _F)
+    for unit in range(len(padded)):
+        for k in range(layer.shape[1]):
+            padded[unit, k] = layer[unit, k]
+    values, outputs = below @ padded, np.empty((layer.shape[1], len(below)), _F)
+    for k in range(len(outputs)):
+        bias = layer[-1, k]
+        for i in range(len(below)):
+            outputs[k, i] = values[i, k] + bias
+    return outputs
 
 
 @_part
@@ -74,11 +79,14 @@ def _forward(
         i, flag = raised[at, 0], raised[at, 1]
         for unit in range(first.shape[1]):
             first[i, unit] += layers[0][flag, unit]
+    flat = first.ravel()
+    for k in range(len(flat)):
+        flat[k] = max(flat[k], _ZERO)
+    second, biases = first @ layers[1][:-1], layers[1][-1]
     for i in range(len(rows)):
-        for unit in range(first.shape[1]):
-            first[i, unit] = max(first[i, unit], _ZERO)
-    second = _layer(layers[1], first.T, _ZERO)
-    outputs = _layer(layers[2], second, _F(-1e30))
+        for unit in range(len(biases)):
+            second[i, unit] = max(second[i, unit] + biases[unit], _ZERO)
+    outputs = _outputs(layers[2], second)
     count, totals = len(outputs) // 3, np.zeros(len(rows), _F)
     for k in range(count):
         for i in range(len(rows)):
@@ -166,11 +174,10 @@ def _loss_slopes(
 
 @_part
 def _add_up(slopes: np.ndarray, biases: np.ndarray) -> None:
-    for unit in range(len(slopes)):
-        total = _ZERO
-        for i in range(slopes.shape[1]):
-            total += slopes[unit, i]
-        biases[unit] = total
+    biases.fill(0)
+    for i in range(len(slopes)):
+        for unit in range(len(biases)):
+            biases[unit] += slopes[i, unit]
 
 
 @_part
@@ -196,13 +203,13 @@ def fill_gradient(
     ends = np.empty((2, len(rows)), _F)
     for i in range(len(rows)):
         ends[0, i], ends[1, i] = intervals[0, rows[i]], intervals[1, rows[i]]
-    slopes = _loss_slopes(mixtures, ends[0], ends[1], spread)
-    np.dot(second, slopes.T, gradient[2][:-1])
-    _add_up(slopes, gradient[2][-1])
-    slopes = _stop_at_idle_units(layers[2][:-1] @ slopes, second)
-    np.dot(first.T, slopes.T, gradient[1][:-1])
+    turned = _loss_slopes(mixtures, ends[0], ends[1], spread).T
+    np.dot(second.T, turned, gradient[2][:-1])
+    _add_up(turned, gradient[2][-1])
+    slopes = _stop_at_idle_units(turned @ layers[2][:-1].T, second)
+    np.dot(first.T, slopes, gradient[1][:-1])
     _add_up(slopes, gradient[1][-1])
-    slopes = _stop_at_idle_units(slopes.T @ layers[1][:-1].T, first)
+    slopes = _stop_at_idle_units(slopes @ layers[1][:-1].T, first)
     gradient[0].fill(0)
     np.dot(numbers, slopes, gradient[0][-len(numbers) :])
     for at in range(len(raised)):
