@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import tabletwin
-from tabletwin import InputError
+from tabletwin import InputError, threads
 from tabletwin.cli import run
 from tabletwin.synthesis import sampling
 
@@ -170,3 +170,12 @@ def test_a_file_written_in_chunks_equals_the_frame_and_has_unique_keys(model, tm
 
 def test_no_rows_is_an_empty_table(model):
     assert model.sample(0).schema == model.sample(1).schema
+
+
+def test_a_seed_gives_the_same_rows_on_any_number_of_cores(model, monkeypatch):
+    monkeypatch.setattr(sampling, "_CHUNK_ROWS", 9000)
+    drawn = []
+    for cores in (1, 3):
+        monkeypatch.setattr(threads, "cores", lambda cores=cores: cores)
+        drawn.append(model.sample(ROWS + 20_000, seed=0))
+    assert drawn[0].equals(drawn[1])

@@ -75,7 +75,9 @@ class Sampler:
             else self
         )
         parts = [sampler._chosen(subgroup.conditions, due, is_bulk, rng) for subgroup, due in asked]
-        return self.decoder.decode(self._joined(parts).take(rng.permutation(count)), first, self.seed)
+        return self.decoder.decode(
+            self._joined(parts).take(rng.permutation(count)), first, self.seed
+        )
 
     def try_out(self) -> None:
         """Take a few rows through every step, so that a damaged model fails now and not later."""
