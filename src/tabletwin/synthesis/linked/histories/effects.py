@@ -23,7 +23,7 @@ from tabletwin.tables.encoded import Encoded, Feature
 _CLEAR, _PEOPLE_AN_EFFECT, _PEOPLE_A_TERM = 2.0, 25, 6
 _MOST_CATEGORIES, _MOST_TERMS, _ROUNDS, _RIDGE = 6, 60, 4, 0.01
 # The trial sample has the real people so many times, or is not worth its noise.
-_TIMES, _MOST_TRIAL_CELLS = (3, 8), 300_000
+_TIMES, _MOST_TRIAL_CELLS = (3, 6), 300_000
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ _LEAST_RUNNING = 0.6
 _LEAST_AMOUNTS, _MOST_SIGNS, _SCREENED_ROWS = 10, 50, 2000
 # In steps.
 _ROUNDING = 10
+_FLOOR_BINS = 100
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class RunningTotal(Tracker):
     signs: tuple[float, ...]
     low: float
     high: float
+    # Few later totals lie below this, though they may.
+    floor: float = 0.0
 
     @property
     def text(self) -> str:
@@ -54,8 +57,14 @@ class RunningTotal(Tracker):
     def needs(self) -> tuple[str, ...]:
         return ROWS_BEFORE, *self.columns
 
+    def copies(self, feature: Feature) -> list[Feature]:
+        return [replace(feature, name=f"{self.column} (in hand)")]
+
     def context(self, state: Columns, row: Columns) -> Columns:
-        return restarted(state, row)
+        """What is taken out follows what there is."""
+        restarted(state, row)
+        is_taken = self.change(row | {self.column: np.ones(len(state["last"]))}) < 0
+        return {f"{self.column} (in hand)": np.where(is_taken, state["last"].clip(0), np.nan)}
 
     def change(self, row: Columns) -> np.ndarray:
         signs = np.array(self.signs)[codes_of(row[self.by], len(self.signs)) if self.by else 0]
@@ -72,9 +81,12 @@ class RunningTotal(Tracker):
         return {"last": np.full(series, np.nan)}
 
     def is_wrong(self, state: Columns, row: Columns, values: np.ndarray) -> np.ndarray:
+        return self._leaves(state, row, values, self.floor)
+
+    def _leaves(self, state: Columns, row: Columns, values: np.ndarray, low: float) -> np.ndarray:
         change = self.change(row | {self.column: values})
         due = state["last"] + change
-        return ((due < self.low) & (change < 0)) | ((due > self.high) & (change > 0))
+        return ((due < low) & (change < 0)) | ((due > self.high) & (change > 0))
 
     def mended(
         self, state: Columns, row: Columns, values: np.ndarray, rng: np.random.Generator
@@ -83,7 +95,7 @@ class RunningTotal(Tracker):
         change = self.change(row | {self.column: values})
         room = np.where(change < 0, state["last"] - self.low, self.high - state["last"])
         smaller = self.total.on_step(np.sign(values) * room * rng.uniform(0.1, 0.6, len(values)))
-        is_mended = self.is_wrong(state, row, values) & (room > 0) & (smaller != 0)
+        is_mended = self._leaves(state, row, values, self.low) & (room > 0) & (smaller != 0)
         return np.where(is_mended & (np.abs(smaller) < np.abs(values)), smaller, values)
 
     def note(self, state: Columns, row: Columns) -> None:
@@ -142,6 +154,7 @@ def find_running_totals(table: Encoded, runs: Runs) -> Iterator[RunningTotal]:
         }
         amounts = [name for name, hits in matched.items() if hits.mean() > 0.05]
         ends = RealNumbers.in_table(table, total.name).bounds
+        cuts = RealNumbers.in_table(table.take(later), total.name).cut_points(_FLOOR_BINS)
         offers = [RunningTotal(a, total, b, "", (1.0,), *ends) for a, b in permutations(amounts, 2)]
         for name in amounts:
             offers += [RunningTotal(name, total, "", "", (sign,), *ends) for sign in (1.0, -1.0)]
@@ -155,4 +168,4 @@ def find_running_totals(table: Encoded, runs: Runs) -> Iterator[RunningTotal]:
         ]
         if offers and max(shares) >= _LEAST_RUNNING:
             used.add(total.name)
-            yield offers[int(np.argmax(shares))]
+            yield replace(offers[int(np.argmax(shares))], floor=float(next(iter(cuts), ends[0])))

@@ -79,16 +79,15 @@ def _possible_full_names(words: dict[str, list[str]]) -> list[str]:
     }
     things = {cell for cell, own in words.items() if any(map(_is_thing, own))} - named
     if len(things) > len(named):
-        # The things show how such a cell is built: a town comes first, or "Park" comes last.
-        opens_in_things = _share(_is_thing(words[cell][0]) for cell in things) > 0.5
+        # The things show how theirs end: in a word such as "Park", or all in a plural.
         ends = Counter(own[-1] for own in words.values())
+        letter, count = Counter(words[cell][-1][-1] for cell in things).most_common(1)[0]
+        is_usual = count > max(0.7 * len(things), _FEWEST_UNLISTED)
         return [
             cell
             for cell, own in ((cell, words[cell]) for cell in named)
             if not all(map(_is_thing, own)) and ends[own[-1]] < _FEWEST_SINGLE
-            if not (
-                opens_in_things and own[0] in lexicon.places() and len(things) > _FEWEST_UNLISTED
-            )
+            if _is_name(own[-1]) or not (is_usual and own[-1].endswith(letter))
         ]
     return [
         cell for cell, own in words.items() if _is_only_name(own[0]) or not _is_only_thing(own[-1])

@@ -1,7 +1,7 @@
 """The times of a table that has an order.
 
-A parent's occasions are those that it takes from a leading sibling table, then its own, and then
-those that recur each month.
+A parent first takes some of the occasions on offer: a leading sibling table's, and a landmark.
+Then come its own, and then those that recur each month.
 """
 
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from tabletwin.privacy.holders import are_enough
 from tabletwin.synthesis.linked.histories.anchors import Anchor, Window, anchors_for, best_anchor
 from tabletwin.synthesis.linked.histories.clock import Clock
 from tabletwin.synthesis.linked.histories.columns import (
@@ -37,12 +38,14 @@ from tabletwin.synthesis.linked.histories.times.recurrences import KIND, Recurre
 from tabletwin.synthesis.linked.histories.times.schedule import Schedule, in_ticks
 
 _SIZE, _ROUND = "(rows at this time)", "(on a round time)"
-_SHARED = "(at the companion's time)"
+_SHARED, ON_LANDMARK = "(at the companion's time)", "(on the landmark)"
 _COUNTS = whole_numbers(
     _SIZE, _ROUND, _SHARED, OCCASIONS, BEFORE, AFTER, TIME, SINCE, UNTIL, START, FROM_ORIGIN
 )
 # In nats a row, and as a share of the rows.
 _LEAST_GAIN, _LEAST_PRESENT = 0.2, 0.5
+# A landmark holds this share of all occasions, and that of those within so many ticks of it.
+_OFTEN, _PEAK, _NEAR = 0.04, 0.7, 3
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Setting:
     window: Window
     origin: Anchor | None
     companion: Companion | None
+    # A time from the origin that many parents have a row at, with others before and after it.
+    landmark: float | None = None
 
     @classmethod
     def learn(
@@ -68,7 +73,20 @@ class Setting:
 
         anchors = anchors_for(clock.feature, {name: above.features[name] for name in above.stated})
         origin = best_anchor(real.ticks, anchors, at, 1, _LEAST_GAIN, _LEAST_PRESENT)
-        return cls(clock, window, origin, companion)
+        found, runs = cls(clock, window, origin, companion), real.of_parents
+        ticks = real.ticks - found._zero(above)[runs.run]
+        distinct, counts = np.unique(ticks[~np.isnan(ticks)], return_counts=True)
+        apart = np.abs(ticks - distinct[counts.argmax()])
+        is_peak = counts.max() >= max(_OFTEN * len(ticks), _PEAK * (apart <= _NEAR).sum())
+        is_within = min((one[apart == 0] > 0).mean() for one in (runs.before, runs.after)) >= _OFTEN
+        if is_peak and is_within and are_enough(above.people[runs.run[apart == 0]]):
+            return replace(found, landmark=float(distinct[counts.argmax()]))
+        return found
+
+    def _zero(self, above: Parents) -> np.ndarray:
+        if self.origin:
+            return in_ticks(self.clock, self.origin, above.columns)
+        return np.zeros(len(above.people))
 
     def ends(self, above: Parents) -> Ends:
         """A parent's times count for more than the column's range."""
@@ -93,6 +111,8 @@ class Setting:
             found[f"(from {bound.anchor.text})"] = ticks - in_ticks(clock, bound.anchor, found)
         if self.origin:
             found[FROM_ORIGIN] = ticks - in_ticks(clock, self.origin, found)
+        if self.landmark is not None:
+            found[ON_LANDMARK] = (ticks == self._zero(above)[parents] + self.landmark) * 1.0
         if self.companion:
             found |= self.companion.context(
                 above.siblings[self.companion.table], parents, ticks, clock
@@ -100,11 +120,14 @@ class Setting:
         return found
 
     def offered(self, above: Parents) -> Occasions:
-        """Return a leading companion's occasions that lie between each parent's ends."""
+        """Return the landmark and a leading companion's occasions, between each parent's ends."""
         parents, ticks = np.arange(0), np.empty(0)
         if self.companion and self.companion.is_leading:
             sibling = above.siblings[self.companion.table]
             parents, ticks = sibling.parents, self.clock.ticks(sibling.rows[sibling.time])
+        if self.landmark is not None:
+            parents = np.append(parents, np.arange(len(above.people)))
+            ticks = np.append(ticks, self._zero(above) + self.landmark)
         low, high = (end[parents] for end in self.ends(above))
         is_within = (low <= ticks) & (ticks <= high)
         return Occasions.at(parents[is_within], ticks[is_within], len(above.people))
@@ -134,7 +157,7 @@ class Setting:
 @dataclass(frozen=True)
 class Timeline:
     setting: Setting
-    # Whether each of the companion's occasions is one here too.
+    # Whether each of the offered occasions is taken.
     sharing: Series | None
     schedule: Schedule
     # Each occasion's number of rows, and whether it falls on a round time or the companion's.
