@@ -43,6 +43,8 @@ class Audit:
     target: str | None
     tables: tuple[tuple[Table, dict[str, CheckResult]], ...]
     trials: Sequence[Trial] = ()
+    # Whether each table stands for linked ones, whose subjects are its rows.
+    is_linked: bool = False
 
     def with_delivered(self, delivered: Self) -> Self:
         """Put the delivered table in the place of the trial twin that has its name."""
@@ -63,7 +65,9 @@ class Audit:
             "target": self.target,
             "notes": list(self._notes()),
             "tables": [
-                _table_data(table, results, Sizes(min(real.rows, table.rows), held_out))
+                _table_data(
+                    table, results, Sizes(min(real.rows, table.rows), held_out, self.is_linked)
+                )
                 for table, results in self.tables
             ],
         }

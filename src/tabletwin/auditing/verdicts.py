@@ -44,6 +44,8 @@ class Sizes(NamedTuple):
 
     rows: int
     holdout_rows: int | None = None
+    # Of linked tables, both count the subjects.
+    are_people: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,15 +67,14 @@ class Doubt:
             held = _rounded_up(growth * sizes.holdout_rows)
         return cls(tuple(one.fault for one in bounds), _rounded_up(growth * sizes.rows), held)
 
-    def __str__(self) -> str:
+    def text(self, sizes: Sizes) -> str:
         hiding = "; ".join(self.hiding[:_MOST_HIDING])
         if more := len(self.hiding[_MOST_HIDING:]):
             hiding += f"; and {more} more"
         held = f", and {self.holdout_rows_needed:,} held out" if self.holdout_rows_needed else ""
-        return (
-            f"This could be hiding: {hiding}. It would take about {self.rows_needed:,} rows in "
-            f"each table{held}."
-        )
+        unit = "people on each side" if sizes.are_people else "rows in each table"
+        needed = f"{self.rows_needed:,} {unit}{held}"
+        return f"This could be hiding: {hiding}. It would take about {needed}."
 
 
 def verdict(area: Area, results: Mapping[str, CheckResult], sizes: Sizes) -> tuple[str, str]:
@@ -95,10 +96,10 @@ def verdict(area: Area, results: Mapping[str, CheckResult], sizes: Sizes) -> tup
         gives = "gives" if worst[0].severity is Severity.FAIL else "may give"
         summary = _FAULTED[area].format(gives=gives, kinds=kinds, columns=listed(_columns(worst)))
         if doubt:
-            summary += f" There are too few rows to rule out worse. {doubt}"
+            summary += f" There are too few rows to rule out worse. {doubt.text(sizes)}"
         return worst[0].severity.value, summary + caveat
     if doubt:
-        return "unknown", f"There are too few rows to tell. {doubt}{caveat}"
+        return "unknown", f"There are too few rows to tell. {doubt.text(sizes)}{caveat}"
     if near := [one.fault for one in _unfound(area, results) if one.is_past_warning]:
         caveat = f" A smaller fault may remain: {'; '.join(near)}.{caveat}"
     if Status.DONE not in statuses.values():

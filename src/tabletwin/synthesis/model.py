@@ -20,6 +20,7 @@ from tabletwin.synthesis.generators.registry import STORED_GENERATORS, generator
 from tabletwin.synthesis.generators.trees.generator import Trees
 from tabletwin.synthesis.linked.long_table import (
     HistorySampler,
+    SingleRowPipeline,
     fit_histories,
     has_histories,
     varying_columns,
@@ -226,10 +227,13 @@ def fit_model(
     kind, settings = generator_class(generator), make_options(generator, options)
     if target is not None:
         table.column(target)
-    pipeline = kind.pipeline(table, whole, np.random.default_rng(seed))
+    is_long = kind is Trees and has_histories(table)
+    pipeline = (SingleRowPipeline if is_long else kind.pipeline)(
+        table, whole, np.random.default_rng(seed)
+    )
     decoder, fitted = pipeline.run(kind, settings, target, analyses)
     model = Model(generator, whole.rows, tuple(pipeline.notes), decoder, fitted)
-    if kind is Trees and has_histories(table):
+    if is_long:
         histories, notes = fit_histories(table, whole, decoder, pipeline.rng)
         return replace(model, histories=histories, notes=(*model.notes, *notes))
     # To choose a row for each cell would undo the choice that keeps an analysis's estimates.

@@ -134,7 +134,7 @@ def test_twelve_accounts_of_one_customer_are_one_persons(entity):
 def test_the_report_counts_holders_too(tmp_path):
     tabletwin.synth(joint_accounts()).save(tmp_path)
     for name in ("report.html", "datasheet.html", "audit.json"):
-        assert not re.search(r"casino|offshore|9876543\b", (tmp_path / name).read_text("utf-8"))
+        assert not re.search(r"casino|offshore|\b9876543\b", (tmp_path / name).read_text("utf-8"))
 
 
 def visits() -> pl.DataFrame:

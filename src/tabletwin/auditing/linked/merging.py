@@ -1,5 +1,6 @@
 """One check's results on several flat tables, as one result."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -27,6 +28,9 @@ def headed(result: CheckResult, view: View, key: str) -> CheckResult:
         fault, _, remedy = one.text.rpartition("; ")
         if _CLEAN in remedy:
             remedy = "do not share them, and " * remedy.startswith("do not share") + _INSTEAD + "."
+        if view.title == WHOLE_PEOPLE:
+            # No target can name a summary.
+            remedy = re.sub(r", or draw .*--target`", "", remedy)
         text, chart = titled(f"{fault}; {remedy}" if fault else remedy), one.chart
         chart, place = chart and f"{key}-{chart}", one.place or one.columns
         return replace(one, columns=full(one.columns), text=text, chart=chart, place=place)

@@ -43,7 +43,7 @@ def audit_linked(
             audited.append((_as_table(one), results))
     tried = [Trial(*map(_as_table, one)) for one in trials]
     held_out = _as_table(holdout) if holdout else None
-    return Audit(_as_table(real), held_out, study.target, tuple(audited), tried)
+    return Audit(_as_table(real), held_out, study.target, tuple(audited), tried, is_linked=True)
 
 
 def with_links(audit: dict[str, Any], real: Dataset) -> dict[str, Any]:

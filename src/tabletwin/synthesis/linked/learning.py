@@ -7,6 +7,7 @@ import numpy as np
 
 from tabletwin import progress, threads
 from tabletwin.privacy.holders import FEW_PEOPLE, are_enough
+from tabletwin.privacy.protection import note_on
 from tabletwin.privacy.referrers import find_referrers
 from tabletwin.synthesis.generators.registry import generator_class
 from tabletwin.synthesis.linked.family import Kin, find_descents, parent_rows
@@ -90,6 +91,10 @@ class Learner:
         pipeline = Pipeline(table, table, self.rng)
         real = pipeline.encode(table, ())
         time, above = _time_of(dataset.keys[name].order, real), family.context(descent.parent)
+        totals = tuple(find_totals(dataset, family, name))
+        if descent.parent != dataset.keys.subject:
+            # A sum gives its lines away, so they would learn little of what else they depend on.
+            above = above.without([f"{t.column} of {descent.parent}" for t in totals if t.factors])
         lasting = (one for one in ties.side_links if one.end and one.link.parent in above.siblings)
         stays = tuple(Stay(one.link.parent, one.end) for one in lasting if time)
         stays = tuple(one for one in stays if one.end in above.siblings[one.table].rows.names)
@@ -105,7 +110,7 @@ class Learner:
         share = float(f"{kept / dataset.subjects:.2g}")
         self._try_out(ties, history, above, len(rows), lookups)
         family.describe(name, encode(whole.frame, real.features), time)
-        return ChildModel(descent, ties, history, tuple(find_totals(dataset, family, name)), share)
+        return ChildModel(descent, ties, history, totals, share)
 
     def _try_out(
         self, ties: Ties, history: History, above: Parents, rows: int, lookups: LookupMaker
@@ -121,8 +126,7 @@ class Learner:
     def _note(self, ties: Ties, pipeline: Pipeline) -> None:
         """Notes that name no column are the same for every table, and rules are listed apart."""
         notes = [one for one in pipeline.notes if not one.startswith("In every synthetic row")]
-        if names := [repr(one.name) for one in ties.surrogates]:
-            notes.append(f"Made-up values replace {', '.join(names)}.")
+        notes += note_on((one.name for one in ties.surrogates), "Made-up values replace {}.")
         self.notes += [f"{ties.name}: {one}" if "'" in one else one for one in notes]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,17 +17,32 @@ from tabletwin.synthesis.decoder import Decoder
 from tabletwin.synthesis.linked.learning import Learner
 from tabletwin.synthesis.linked.subjects import Subjects
 from tabletwin.synthesis.linked.ties import Numbering
-from tabletwin.synthesis.pipeline import MIN_PEOPLE
+from tabletwin.synthesis.pipeline import MIN_PEOPLE, Pipeline
 from tabletwin.synthesis.sampling import drawn_in_order
 from tabletwin.synthesis.surrogates.base import Surrogate
-from tabletwin.tables.encoded import encode
+from tabletwin.tables.encoded import Encoded, encode
 from tabletwin.tables.linked.dataset import Dataset
 from tabletwin.tables.linked.keys import Keys, Link, TableKeys
 from tabletwin.tables.table import Table
 
 PEOPLE, ROWS = "the person", "the rows"
 _NEVER_SAMPLED, _MOST_ROWS = 10_000, 300_000
+_SINGLE_ROWS, _ROWS_A_CATEGORY = 6000, 30
 _BARREN_BATCHES, _POOL_CHUNKS = 8, 1.5
+
+
+class SingleRowPipeline(Pipeline):
+    """Beside histories, single rows are drawn only for trials and rare conditions."""
+
+    def prepare(self, *arguments: Any) -> tuple[Decoder, Encoded]:  # type: ignore[override]
+        """The generator learns from some of the rows, with enough of every category."""
+        decoder, training = super().prepare(*arguments)
+        order = self.rng.permutation(len(training))
+        is_taken = np.arange(len(order)) < _SINGLE_ROWS
+        for codes in training.values[order][:, training.is_categorical].T:
+            ranks = pl.DataFrame({"code": codes}).select(pl.int_range(pl.len()).over("code"))
+            is_taken |= ranks.to_numpy()[:, 0] < _ROWS_A_CATEGORY
+        return decoder, training.take(np.sort(order[is_taken]))
 
 
 def has_histories(table: Table) -> bool:

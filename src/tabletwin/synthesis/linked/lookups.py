@@ -117,11 +117,12 @@ class LookupMaker:
         return pool[picks].with_columns(wanted[shared])
 
     def _note(self, name: str, kept: int, has_rare: bool) -> None:
+        remedy = ' To copy it whole, declare it "public" in a schema file.'
         if not kept:
-            self.notes.append(f"{name!r} keeps no real row: all of its rows are made up.")
+            remedy *= not self.dataset.keys.is_of_other_people(name)
+            self.notes.append(f"{name!r} keeps no real row: all of its rows are made up.{remedy}")
         elif kept < self.dataset[name].frame.height:
             others = ", and made-up rows stand for the rare ones" * has_rare
             self.notes.append(
-                f"{name!r} keeps only the rows that {ENOUGH_PEOPLE} refer to{others}. To copy it "
-                'whole, declare it "public" in a schema file.'
+                f"{name!r} keeps only the rows that {ENOUGH_PEOPLE} refer to{others}.{remedy}"
             )

@@ -1,6 +1,6 @@
 """What a child table is given: its parents, and earlier tables of theirs whose times it shares."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -59,6 +59,16 @@ class Parents:
     # The parents that are somebody's, by person and in the order of each one's history.
     order: np.ndarray
     siblings: Mapping[str, Sibling]
+
+    def without(self, names: Collection[str]) -> Self:
+        """Leave out these columns, and their means."""
+        hidden = {*names, *(f"(mean {name})" for name in names)}
+        return replace(
+            self,
+            columns={name: one for name, one in self.columns.items() if name not in hidden},
+            features={name: one for name, one in self.features.items() if name not in hidden},
+            stated=[name for name in self.stated if name not in hidden],
+        )
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(
