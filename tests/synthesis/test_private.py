@@ -115,6 +115,13 @@ def test_a_number_with_few_values_gets_none_between_them():
     assert twin["income"].mean() == pytest.approx(rows.mean(), rel=0.15)
 
 
+def test_amounts_between_a_few_common_ones_are_kept_where_most_rows_are_zero():
+    common = [0, 2000, 5000, 7000, 9000]
+    rows = np.append(np.repeat(common, [6000, 100, 100, 100, 100]), np.arange(1001, 9000, 20))
+    twin = tabletwin.fit(pl.DataFrame({"gain": rows}), epsilon=10, entity="none").sample(len(rows))
+    assert (~twin["gain"].is_in(common)).sum() == pytest.approx(400, abs=80)
+
+
 def test_the_seed_does_not_drive_the_noise(real):
     one, other = (tabletwin.fit(real["age", "died"], epsilon=1, seed=0) for _ in range(2))
     assert not one.sample(500, seed=0).equals(other.sample(500, seed=0))

@@ -89,7 +89,8 @@ class _Histogram:
         if len(own) < _FEW_SPIKES or np.median(np.diff(middles[own])) < _FAR_APART:
             return self
         between = np.setdiff1d(np.arange(own[0], own[-1]), own)
-        if self.counts[between].sum() > _BETWEEN_SHARE * self.counts.sum():
+        # The commonest value is no evidence: most rows may be zero, and the rest of any size.
+        if self.counts[between].sum() > _BETWEEN_SHARE * (self.counts.sum() - self.counts.max()):
             return self
         counts = self.counts.copy()
         counts[between] = 0
