@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.synthesis.generators.trees import balance
 from tabletwin.synthesis.generators.trees.bins import Bins, interpolate
+from tabletwin.synthesis.generators.trees.boosting.discriminator import Discriminator
 from tabletwin.synthesis.generators.trees.boosting.fitting import boost
 from tabletwin.synthesis.generators.trees.boosting.forest import Forest
 from tabletwin.synthesis.generators.trees.exclusions import as_bits, rule_out
@@ -181,3 +182,21 @@ def test_a_cell_of_few_people_has_no_effect_however_many_rows_they_have():
     codes = ward[None].astype(np.uint8)
     cells, *_ = CellEffects.fit(codes, errors, people, 0.5)
     assert cells.of(codes)[ward == 7].max() < 1.5
+
+
+def test_the_discriminator_rejects_rows_from_where_no_real_row_lies():
+    rng = np.random.default_rng(0)
+    real = rng.integers(100, size=(6000, 3), dtype=np.uint8)
+    real = real[(real[:, 0] < 60) | (real[:, 1] < 60)]
+    drawn, later = rng.integers(100, size=(2, 20_000, 3), dtype=np.uint8)
+    discriminator = Discriminator.fit(real, np.arange(len(real)), drawn, rng)
+    kept = later[discriminator.chosen(later, 12_000, rng)]
+    assert len(kept) == 12_000
+    assert (kept[:, :2] >= 60).all(axis=1).mean() < 0.005
+    assert kept[:, 2].mean() == pytest.approx(49.5, abs=1.5)
+
+
+def test_there_is_no_discriminator_between_rows_of_one_distribution():
+    rng = np.random.default_rng(0)
+    rows = rng.integers(100, size=(25_000, 4), dtype=np.uint8)
+    assert Discriminator.fit(rows[:5000], np.arange(5000), rows[5000:], rng) is None

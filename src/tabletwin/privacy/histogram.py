@@ -22,7 +22,7 @@ _ON_GRAIN = 0.9
 # People round what they write down. In steps, these are the multiples that they round to.
 HEAPS = np.array([1, 5, 10, 50, 100, 500, 1000, 5000, 10_000])
 _LEAST_HEAPING = 0.03
-_MOST_HEAPED = 200
+_LEAST_HEAPED, _MOST_HEAPED = 100, 200
 # A column of fewer values may be a set of codes, whose counts have nothing to do with each other.
 _LEAST_DISTINCT = 25
 # Where values hold fewer rows than this on average, it is chance which of them are shared.
@@ -147,7 +147,7 @@ def _background(
 
 def heaping(values: np.ndarray, step: float) -> np.ndarray:
     """Return the share of the values that were rounded to each of the `HEAPS`."""
-    if not step or len(values) < 100:
+    if not step or len(values) < _LEAST_HEAPED:
         return np.ones(1)
     steps = np.rint(values / step)
     divisible = np.array([(steps % heap == 0).mean() for heap in HEAPS])
@@ -155,6 +155,14 @@ def heaping(values: np.ndarray, step: float) -> np.ndarray:
     shares = np.linalg.solve(np.minimum(HEAPS[None] / HEAPS[:, None], 1), divisible)
     shares[shares < max(_LEAST_HEAPING, 2 / len(values) ** 0.5)] = 0
     return shares / shares.sum() if shares.any() else np.ones(1)
+
+
+def heaping_between(numbers: RealNumbers, points: np.ndarray) -> np.ndarray:
+    """That of the values between point masses or, if they are too few, of the distinct values."""
+    spread = numbers.values[~np.isin(numbers.values, points)]
+    return heaping(
+        spread if len(spread) >= _LEAST_HEAPED else numbers.distinct, numbers.feature.step
+    )
 
 
 def _multiples(lows: np.ndarray, highs: np.ndarray, grain: float) -> tuple[np.ndarray, np.ndarray]:

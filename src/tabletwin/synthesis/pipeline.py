@@ -80,6 +80,8 @@ class Pipeline:
             generator = generator.avoiding(decoder.avoidable_rules)
             if len(decoder.enforcer.rules) == known:
                 break
+        draw = partial(_obedient_rows, decoder, generator.in_bulk(), self.rng)
+        generator = generator.refined(training, draw, self.rng)
         if kind.keeps_effects or estimates:
             decoder = self.keep_effects(decoder, generator.in_bulk(), real, target, estimates)
         return decoder, generator
@@ -221,6 +223,13 @@ def subsample(table: Table, rng: np.random.Generator) -> Table:
     if table.frame.height <= most:
         return replace(table, source=None)
     return table.take(np.sort(rng.choice(table.frame.height, most, replace=False)))
+
+
+def _obedient_rows(
+    decoder: Decoder, generator: "Generator", rng: np.random.Generator, rows: int
+) -> np.ndarray:
+    drawn = generator.sample(rows, rng)
+    return drawn[~decoder.broken(decoder.restore(drawn))]
 
 
 def _constants(table: Encoded) -> dict[str, float | None]:

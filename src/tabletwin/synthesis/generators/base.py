@@ -5,7 +5,7 @@ is the same for all generators.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -77,6 +77,15 @@ class Generator(ABC):
 
     def avoiding(self, rules: Sequence[Rule]) -> Self:
         """Return one that keeps out of the cells which `rules` forbid, if it knows how."""
+        return self
+
+    def refined(
+        self, table: Encoded, draw: Callable[[int], np.ndarray], rng: np.random.Generator
+    ) -> Self:
+        """Return one that has learned from its own rows beside the `table` that it was fitted to.
+
+        `draw` gives up to so many of them, all of which obey the rules.
+        """
         return self
 
     def in_bulk(self) -> Self:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tabletwin.privacy.histogram import HEAPS, Quantiles, heaping
+from tabletwin.privacy.histogram import HEAPS, Quantiles, heaping_between
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.rules.dials import LEAST_DEPARTURE, Dial, departure, dials, is_spanned
 from tabletwin.rules.steps import coarse_quantiles
@@ -117,7 +117,7 @@ def _as_drawn(numbers: RealNumbers, keeps_heaping: bool) -> np.ndarray:
     quantiles = Quantiles.learn(replace(numbers, feature=replace(numbers.feature, period=None)))
     drawn = quantiles.at(rng.random(4 * len(numbers.values)))
     if keeps_heaping:
-        shares = heaping(numbers.values[~np.isin(numbers.values, quantiles.points)], step)
+        shares = heaping_between(numbers, quantiles.points)
         grains = step * HEAPS[rng.choice(len(shares), len(drawn), p=shares)]
         drawn = np.where(np.isin(drawn, quantiles.points), drawn, np.rint(drawn / grains) * grains)
     return numbers.feature.rounded(drawn)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from tabletwin.privacy.histogram import HEAPS, Histogram, heaping
+from tabletwin.privacy.histogram import HEAPS, Histogram, heaping_between
 from tabletwin.privacy.numbers import RealNumbers
 from tabletwin.stats.compiling import kernel
 
@@ -35,8 +35,8 @@ class Bins:
     @classmethod
     def of_numbers(cls, numbers: RealNumbers) -> Self:
         bins = Histogram.learn(numbers)
-        spread = numbers.values[~np.isin(numbers.values, bins.lows[bins.lows == bins.highs])]
-        return cls(bins.lows, bins.highs, bins.counts, heaping(spread, numbers.feature.step))
+        shares = heaping_between(numbers, bins.lows[bins.lows == bins.highs])
+        return cls(bins.lows, bins.highs, bins.counts, shares)
 
     def __len__(self) -> int:
         return len(self.counts)

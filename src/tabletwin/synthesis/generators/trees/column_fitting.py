@@ -101,15 +101,7 @@ class TrainingColumn:
                 share = len(reaching) / len(found)
                 if len(self.parents) and 0 < training_rows < len(reaching):
                     start = np.log(odds[own])
-                    trees = boost(
-                        codes[reaching],
-                        answers[own],
-                        start,
-                        training_rows,
-                        halved,
-                        rng,
-                        refits=True,
-                    )
+                    trees = boost(codes[reaching], answers[own], start, training_rows, halved, rng)
                     is_graded = is_number and branches.middles[number] > symbols.apart
                     reach = min(share, smooth_fit.reach) if is_graded else 1
                     boosted[number] = trees, share, reach

@@ -1,15 +1,22 @@
 """Columns one after another, each given those before it."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 
+from tabletwin import progress
 from tabletwin.rules.base import Rule
 from tabletwin.synthesis.generators.base import Generator, State
+from tabletwin.synthesis.generators.trees.boosting.discriminator import (
+    LEAST_PEOPLE,
+    RATE,
+    Discriminator,
+)
 from tabletwin.synthesis.generators.trees.column import ColumnModel
 from tabletwin.synthesis.generators.trees.exclusions import Exclusion
 from tabletwin.synthesis.generators.trees.fitting import fit_columns
@@ -21,6 +28,8 @@ from tabletwin.tables.encoded import Encoded, Feature
 
 # A value this much rarer among the rows so far than in the whole table is not looked for further.
 _LEAST_LIFT = 0.01
+# What the discriminator learns from: drawn rows for each real one, and their most rows and cells.
+_DRAWN_TIMES, _MOST_DRAWN, _MOST_DRAWN_CELLS = 4, 80_000, 1_500_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,7 @@ class Trees(Generator):
     # By the position of the column that they bind.
     exclusions: dict[int, list[Exclusion]] = field(default_factory=dict)
     is_balanced: bool = True
+    discriminator: Discriminator | None = None
 
     @classmethod
     def fit(
@@ -56,6 +66,27 @@ class Trees(Generator):
             exclusions[last].append(Exclusion.of(rule, first, symbols[first], symbols[last]))
         return replace(self, exclusions=dict(exclusions))
 
+    def refined(
+        self, table: Encoded, draw: Callable[[int], np.ndarray], rng: np.random.Generator
+    ) -> Self:
+        most = min(_DRAWN_TIMES * len(table), _MOST_DRAWN, _MOST_DRAWN_CELLS // len(self.order))
+        real = table.take(rng.permutation(len(table))[: most // 2])
+        if len(np.unique(real.people)) < LEAST_PEOPLE or len(self.order) < 2:
+            return self
+        with progress.task("Comparing drawn rows with real ones"):
+            if len(drawn := draw(most)) < len(real):
+                return self
+            found = Discriminator.fit(
+                self._codes(real.values), real.people, self._codes(drawn), rng
+            )
+        return replace(self, discriminator=found)
+
+    def _codes(self, values: np.ndarray) -> np.ndarray:
+        values, inputs = np.asfortranarray(values[:, self.order]), []
+        for own, column in zip(values.T, self.columns, strict=True):
+            inputs.append(column.symbols.inputs(own, column.symbols.of(own, values)))
+        return _coded(inputs)
+
     def in_bulk(self) -> Self:
         return replace(self, is_balanced=False)
 
@@ -70,6 +101,18 @@ class Trees(Generator):
         rng: np.random.Generator,
     ) -> np.ndarray:
         """Set each given column, and keep a row in proportion to its chance of that value."""
+        if not self.discriminator:
+            return self._draw(rows, given, rng)[0]
+        values, inputs = self._draw(drawn := math.ceil(rows / RATE), given, rng)
+        if not len(values):
+            return values
+        # Rounding at random keeps the yield of a rare condition, which the sampler measures.
+        count = int(len(values) * rows / drawn + rng.random()) if given else rows
+        return values[self.discriminator.chosen(_coded(inputs), count, rng)]
+
+    def _draw(
+        self, rows: int, given: dict[int, float], rng: np.random.Generator
+    ) -> tuple[np.ndarray, list[Inputs]]:
         values, inputs = np.empty((rows, len(self.order)), order="F"), list[Inputs]()
         is_whole, bins = True, list[np.ndarray]()
         for j, (number, column) in enumerate(zip(self.order, self.columns, strict=True)):
@@ -99,11 +142,12 @@ class Trees(Generator):
                 values[:, j] = column.symbols.values(found, values, rng)
             inputs.append(column.symbols.inputs(values[:, j], found))
             bins.append(column.symbols.bins_of(values[:, j], found))
-        return values[:, np.argsort(self.order)]
+        return values[:, np.argsort(self.order)], inputs
 
     def state(self) -> State:
         packed = (pack(column, str(j)) for j, column in enumerate(self.columns))
         arrays = {name: array for part in packed for name, array in part.items()}
+        arrays |= pack(self.discriminator, "discriminator")
         return State({"order": self.order, "exposure": self.exposure}, arrays)
 
     @classmethod
@@ -117,7 +161,8 @@ class Trees(Generator):
         columns = [
             unpack(ColumnModel, str(j), own[str(j)], features[n]) for j, n in enumerate(order)
         ]
-        return cls(order, columns, float(state.settings["exposure"]))
+        discriminator = unpack(Discriminator | None, "discriminator", own["discriminator"])
+        return cls(order, columns, float(state.settings["exposure"]), discriminator=discriminator)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -127,6 +172,10 @@ class Trees(Generator):
             "Even with its highest overfit penalty, the model stays closer to its training rows "
             "than it aims to. Read an audit's privacy verdict before you share its rows.",
         )
+
+
+def _coded(inputs: list[Inputs]) -> np.ndarray:
+    return np.ascontiguousarray(np.vstack([one.codes for one in inputs]).T)
 
 
 def _survivors(

@@ -19,7 +19,9 @@ def pack(part: Any, name: str) -> dict[str, np.ndarray]:
     return {key: array for packed in parts for key, array in packed.items()}
 
 
-def unpack(kind: Any, name: str, arrays: dict[str, np.ndarray], feature: Feature) -> Any:
+def unpack(
+    kind: Any, name: str, arrays: dict[str, np.ndarray], feature: Feature | None = None
+) -> Any:
     """Build a `kind` from one column's arrays. An optional part without any arrays is None."""
     if kind is Feature:
         return feature

@@ -11,9 +11,13 @@ import numpy as np
 
 from tabletwin.synthesis.generators.trees.boosting import kernels
 from tabletwin.synthesis.generators.trees.boosting.forest import Trees, blank_trees
+from tabletwin.synthesis.generators.trees.boosting.kernels import Growth
 from tabletwin.synthesis.generators.trees.memorisation import Gain
 
-_MAX_TREES = 300
+_FOR_COLUMNS = Growth()
+# Among a table's thousand models, many seem to gain by luck. So a gain on the validation rows
+# counts only beyond so many of its standard errors.
+_STANDARD_ERRORS = 0.7
 
 
 @dataclass(frozen=True)
@@ -22,11 +26,13 @@ class Boosted:
 
     trees: Trees
     gains: np.ndarray
+    validation_rows: int
 
     def pruned(self, penalty: float) -> tuple[Trees, Gain]:
         """Keep as many trees as have the most merit."""
         unseen, memorised = self.gains.T
-        kept = int((unseen - penalty * memorised).argmax())
+        errors = np.sqrt(2 * np.maximum(unseen + memorised, 0) / self.validation_rows)
+        kept = int((unseen - _STANDARD_ERRORS * errors - penalty * memorised).argmax())
         nodes, leaves = self.trees
         return (nodes[:kept], leaves[:kept]), Gain(*self.gains[kept])
 
@@ -39,25 +45,27 @@ def boost(
     penalty: float,
     rng: np.random.Generator,
     *,
-    refits: bool = False,
+    growth: Growth = _FOR_COLUMNS,
 ) -> Boosted:
     """Fit on the first `training_rows`, for as long as that has merit on the rest.
 
-    `wanted` holds booleans, and `start` their logits; or numbers whose errors are about 1.
-    With `refits`, the leaves are then set again from all the rows.
+    `wanted` holds booleans, and `start` their logits. The leaves are then set from all the rows.
     """
     sizes = codes.max(axis=0).astype(np.int64) + 1
     varied = np.flatnonzero(sizes > codes.min(axis=0) + 1).astype(np.uint32)
     if not len(varied):
-        return Boosted(blank_trees(0), np.zeros((1, 2)))
-    is_binary = wanted.dtype == bool
-    state = np.exp(np.clip(start, -15, 15), dtype=np.float64) if is_binary else wanted - start
-    nodes, leaves = blank_trees(_MAX_TREES)
-    histograms = np.empty((kernels.NODES, len(varied), 2 * kernels.CODES), np.float32)
-    gains = np.zeros((_MAX_TREES + 1, 2))
+        return Boosted(blank_trees(0, growth.nodes), np.zeros((1, 2)), 1)
+    odds = np.exp(np.clip(start, -15, 15), dtype=np.float64)
+    nodes, leaves = blank_trees(growth.most_trees, growth.nodes)
+    histograms = np.empty((growth.nodes, len(varied), 2 * kernels.CODES), np.float32)
+    gains = np.zeros((growth.most_trees + 1, 2))
     kept = kernels.boost(
-        codes, np.ascontiguousarray(codes.T), sizes, varied, is_binary, wanted.astype(np.float64),
-        state.astype(np.float64), training_rows, refits, float(penalty),
+        codes, np.ascontiguousarray(codes.T), sizes, varied, wanted.astype(np.float64),
+        odds, training_rows, float(penalty), growth,
         int(rng.integers(2**31)), nodes, leaves, gains, histograms,
     )  # fmt: skip
-    return Boosted((nodes[:kept].copy(), leaves[:kept].copy()), gains[: kept + 1].copy())
+    return Boosted(
+        (nodes[:kept].copy(), leaves[:kept].copy()),
+        gains[: kept + 1].copy(),
+        len(wanted) - training_rows,
+    )

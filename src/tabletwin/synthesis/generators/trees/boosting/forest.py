@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.synthesis.generators.trees.boosting.kernels import CHILD, INPUT, NODES, predict
+from tabletwin.synthesis.generators.trees.boosting.kernels import CHILD, INPUT, Growth, predict
 
 Trees = tuple[np.ndarray, np.ndarray]
 
@@ -20,19 +20,21 @@ class Forest:
     starts: np.ndarray
 
     def __post_init__(self) -> None:
-        trees = len(self.nodes)
+        trees, size = len(self.nodes), self.leaves.shape[-1]
         if (
-            (self.nodes.dtype, self.nodes.shape) != (np.uint8, (trees, NODES, 4))
-            or (self.leaves.dtype, self.leaves.shape) != (np.float32, (trees, NODES))
+            (self.nodes.dtype, self.nodes.shape) != (np.uint8, (trees, size, 4))
+            or (self.leaves.dtype, self.leaves.shape) != (np.float32, (trees, size))
             or (self.starts.dtype, self.starts.ndim) != (np.int64, 1)
-            or (self.nodes[..., CHILD] >= NODES - 1).any()
+            or (self.nodes[..., CHILD] >= size - 1).any()
+            or not 0 < size < 256
             or ((self.starts < 0) | (self.starts > trees)).any()
         ):
             raise ValueError("the trees are malformed")
 
     @classmethod
     def join(cls, models: list[Trees]) -> Self:
-        nodes, leaves = zip(blank_trees(0), *models, strict=True)
+        blank = blank_trees(0, *models[0][1].shape[1:]) if models else blank_trees(0)
+        nodes, leaves = zip(blank, *models, strict=True)
         starts = np.cumsum([len(part) for part in nodes], dtype=np.int64)
         return cls(np.concatenate(nodes), np.concatenate(leaves), starts)
 
@@ -53,5 +55,5 @@ class Forest:
         return found
 
 
-def blank_trees(count: int) -> Trees:
-    return np.zeros((count, NODES, 4), np.uint8), np.zeros((count, NODES), np.float32)
+def blank_trees(count: int, size: int = Growth().nodes) -> Trees:
+    return np.zeros((count, size, 4), np.uint8), np.zeros((count, size), np.float32)

@@ -3,6 +3,8 @@
 They share one file because Numba's cache does not notice when a called function's file changes.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tabletwin.stats.compiling import kernel
@@ -10,21 +12,29 @@ from tabletwin.stats.compiling import kernel
 # A node is (input, low, high, child): rows with low <= code <= high go to `child`, the others to
 # `child + 1`. A leaf has child 0.
 INPUT, LOW, HIGH, CHILD = range(4)
-NODES = 15
 CODES = 128
 
 _BLOCK = 64
 _SHRINKAGE = 1.0
 _MIN_GAIN, _MIN_GAIN_A_PENALTY = 1.0, 5.0
 _MIN_LEAF_ROWS = 8
-_PATIENCE = 10
-_RATE = 0.15
 _INPUT_SHARE = 0.7
 _MAX_STEP = 4.0
-_ROBUST_ERROR = 2.0
 _LEAST_MEMORISED, _MOST_MEMORISED = 0.4, 1.2
 # Halving the rows for each tree would leave a small table too few to split.
 _HALVED_FROM = 200
+
+
+class Growth(NamedTuple):
+    """How trees are grown. The defaults are those of a column's model."""
+
+    nodes: int = 15
+    most_trees: int = 300
+    rate: float = 0.15
+    # Growth stops after so many trees without merit.
+    patience: int = 10
+    # The least curvature on each side of a split: a quarter for each row of even odds.
+    least_curve: float = 0.01
 
 
 @kernel()
@@ -32,7 +42,7 @@ def _reach_leaves(columns: np.ndarray, tree: np.ndarray, reached: np.ndarray, co
     """Take all rows past one node at a time, which has no branches and so runs on vectors."""
     for row in range(count):
         reached[row] = 0
-    for at in range(NODES):
+    for at in range(len(tree)):
         node, low, high, child = np.uint8(at), tree[at, LOW], tree[at, HIGH], tree[at, CHILD]
         if child:
             codes, other = columns[tree[at, INPUT]], np.uint8(child + 1)
@@ -68,7 +78,7 @@ def predict(
             for i in range(_BLOCK):
                 reached[i] = 0
             last = 0
-            for at in range(NODES):
+            for at in range(nodes.shape[1]):
                 node, child, k = np.uint8(at), nodes[tree, at, CHILD], nodes[tree, at, INPUT]
                 if at > last:
                     break
@@ -101,14 +111,15 @@ def _grow(
     histograms: np.ndarray,
     tree: np.ndarray,
     min_gain: float,
+    least_curve: float,
 ) -> None:
     """Fill `tree` with splits of `rows` on `inputs`. `slopes` is [row, (slope, curvature)]."""
-    spans, gains = np.zeros((NODES, 2), np.int64), np.zeros(NODES)
+    spans, gains = np.zeros((len(tree), 2), np.int64), np.zeros(len(tree))
     spans[0, 1] = len(rows)
     _count(codes, sizes, inputs, rows, slopes, histograms[0])
-    gains[0] = _best_split(histograms[0], sizes, inputs, tree[0])
+    gains[0] = _best_split(histograms[0], sizes, inputs, tree[0], least_curve)
     used = 1
-    while used < NODES:
+    while used < len(tree):
         at = 0
         for node in range(used):
             if gains[node] > gains[at]:
@@ -132,7 +143,7 @@ def _grow(
         small = used + (middle - start > end - middle)
         large = 2 * used + 1 - small
         used += 2
-        if used == NODES:
+        if used == len(tree):
             break
         own = rows[spans[small, 0] : spans[small, 1]]
         _count(codes, sizes, inputs, own, slopes, histograms[small])
@@ -140,7 +151,7 @@ def _grow(
             for index in range(2 * sizes[inputs[k]]):
                 histograms[large, k, index] = histograms[at, k, index] - histograms[small, k, index]
         for node in (small, large):
-            gains[node] = _best_split(histograms[node], sizes, inputs, tree[node])
+            gains[node] = _best_split(histograms[node], sizes, inputs, tree[node], least_curve)
 
 
 @kernel(fastmath=True)
@@ -164,7 +175,11 @@ def _count(
 
 @kernel(fastmath=True, error_model="numpy")
 def _best_split(
-    histogram: np.ndarray, sizes: np.ndarray, inputs: np.ndarray, node: np.ndarray
+    histogram: np.ndarray,
+    sizes: np.ndarray,
+    inputs: np.ndarray,
+    node: np.ndarray,
+    least_curve: float,
 ) -> float:
     """Try each "up to this code" and "just this code". Put the best in `node`; give its gain."""
     slope = curve = 0.0
@@ -174,16 +189,18 @@ def _best_split(
     best = unsplit = slope * slope / (curve + _SHRINKAGE)
     for k in range(len(inputs)):
         slope_up_to = curve_up_to = 0.0
+        # Single codes are so many independent tries at a gain by chance, which this takes back.
+        toll = 2 * np.log(sizes[inputs[k]])
         for code in range(sizes[inputs[k]]):
             slope_at, curve_at = float(histogram[k, 2 * code]), float(histogram[k, 2 * code + 1])
             slope_up_to += slope_at
             curve_up_to += curve_at
             score = _score_above(best, slope_up_to, curve_up_to, slope, curve)
-            if score:
+            if score and min(curve_up_to, curve - curve_up_to) >= least_curve:
                 best, node[INPUT], node[LOW], node[HIGH] = score, inputs[k], 0, code
-            score = _score_above(best, slope_at, curve_at, slope, curve)
-            if score:
-                best, node[INPUT], node[LOW], node[HIGH] = score, inputs[k], code, code
+            score = _score_above(best + toll, slope_at, curve_at, slope, curve)
+            if score and min(curve_at, curve - curve_at) >= least_curve:
+                best, node[INPUT], node[LOW], node[HIGH] = score - toll, inputs[k], code, code
     return best - unsplit
 
 
@@ -198,47 +215,41 @@ def _score_above(
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _likelihood(
-    is_binary: bool, wanted: np.ndarray, state: np.ndarray, slopes: np.ndarray
-) -> float:
-    """Return the mean log-likelihood and fill in its slopes. `state` holds odds, or errors."""
+def _likelihood(wanted: np.ndarray, odds: np.ndarray, slopes: np.ndarray) -> float:
+    """Return the mean log-likelihood and fill in its slopes."""
     total, product = 0.0, 1.0
-    for row in range(len(state)):
-        if is_binary:
-            chance = state[row] / (1 + state[row])
-            slopes[row, 0], slopes[row, 1] = wanted[row] - chance, chance * (1 - chance)
-            product *= max(1 - abs(wanted[row] - chance), 1e-9)
-            if row % 16 == 15:  # one logarithm serves many rows
-                total, product = total + np.log(product), 1.0
-        else:
-            slope = min(max(state[row], -_ROBUST_ERROR), _ROBUST_ERROR)
-            slopes[row, 0], slopes[row, 1] = slope, 1.0
-            total -= slope * (state[row] - slope / 2)
-    return (total + np.log(product)) / len(state)
+    for row in range(len(odds)):
+        chance = odds[row] / (1 + odds[row])
+        slopes[row, 0], slopes[row, 1] = wanted[row] - chance, chance * (1 - chance)
+        product *= max(1 - abs(wanted[row] - chance), 1e-9)
+        if row % 16 == 15:  # one logarithm serves many rows
+            total, product = total + np.log(product), 1.0
+    return (total + np.log(product)) / len(odds)
 
 
 @kernel(fastmath=True, error_model="numpy")
 def _set_leaves(
-    is_binary: bool, reached: np.ndarray, slopes: np.ndarray, leaves: np.ndarray, state: np.ndarray
+    reached: np.ndarray,
+    slopes: np.ndarray,
+    leaves: np.ndarray,
+    odds: np.ndarray,
+    rate: float,
 ) -> float:
-    """Fit a tree's leaves to the rows that have `slopes`, and move every row's state by them.
+    """Fit a tree's leaves to the rows that have `slopes`, and move every row's odds by them.
 
     Return the degrees of freedom that this spends.
     """
-    sums, factors, freedom = np.zeros((NODES, 2)), np.empty(NODES), 0.0
+    sums, factors, freedom = np.zeros((len(leaves), 2)), np.empty(len(leaves)), 0.0
     for row in range(len(slopes)):
         sums[reached[row], 0] += slopes[row, 0]
         sums[reached[row], 1] += slopes[row, 1]
-    for leaf in range(NODES):
+    for leaf in range(len(leaves)):
         step = sums[leaf, 0] / (sums[leaf, 1] + _SHRINKAGE)
-        leaves[leaf] = _RATE * min(max(step, -_MAX_STEP), _MAX_STEP)
-        freedom += _RATE * sums[leaf, 1] / (sums[leaf, 1] + _SHRINKAGE)
+        leaves[leaf] = rate * min(max(step, -_MAX_STEP), _MAX_STEP)
+        freedom += rate * sums[leaf, 1] / (sums[leaf, 1] + _SHRINKAGE)
         factors[leaf] = np.exp(leaves[leaf])
-    for row in range(len(state)):
-        if is_binary:
-            state[row] *= factors[reached[row]]
-        else:
-            state[row] -= leaves[reached[row]]
+    for row in range(len(odds)):
+        odds[row] *= factors[reached[row]]
     return freedom
 
 
@@ -258,12 +269,11 @@ def boost(
     columns: np.ndarray,
     sizes: np.ndarray,
     varied: np.ndarray,
-    is_binary: bool,
     wanted: np.ndarray,
-    state: np.ndarray,
+    odds: np.ndarray,
     training_rows: int,
-    refits: bool,
     penalty: float,
+    growth: Growth,
     seed: int,
     nodes: np.ndarray,
     leaves: np.ndarray,
@@ -275,16 +285,12 @@ def boost(
     everyone, rows = np.empty(training_rows, np.uint32), np.empty(training_rows, np.uint32)
     for row in range(training_rows):
         everyone[row] = row
-    inputs, start = np.empty(len(varied), np.uint32), state.copy()
+    inputs, start = np.empty(len(varied), np.uint32), odds.copy()
     first_seen = first_unseen = best = freedom = 0.0
     kept, min_gain = 0, _MIN_GAIN + _MIN_GAIN_A_PENALTY * penalty
     for tree in range(len(nodes) + 1):
-        seen = _likelihood(
-            is_binary, wanted[:training_rows], state[:training_rows], slopes[:training_rows]
-        )
-        unseen = _likelihood(
-            is_binary, wanted[training_rows:], state[training_rows:], slopes[training_rows:]
-        )
+        seen = _likelihood(wanted[:training_rows], odds[:training_rows], slopes[:training_rows])
+        unseen = _likelihood(wanted[training_rows:], odds[training_rows:], slopes[training_rows:])
         if tree == 0:
             first_seen, first_unseen = seen, unseen
         seen, unseen = seen - first_seen, unseen - first_unseen
@@ -295,21 +301,29 @@ def boost(
         merit = unseen - penalty * memorised
         if merit > best + 0.05 / (count - training_rows):
             best, kept = merit, tree
-        if tree == len(nodes) or tree - kept >= (_PATIENCE if kept else _PATIENCE // 2):
+        if tree == len(nodes) or tree - kept >= growth.patience // (1 if kept else 2):
             break
 
         seed = (seed * 48271 + 1) % 0x7FFFFFFF
         drawn = _pick(everyone, 0.5 if training_rows >= _HALVED_FROM else 0.9, seed, rows)
         offered = _pick(varied, _INPUT_SHARE if len(varied) > 3 else 1.0, seed // 2, inputs)
         _grow(
-            codes, sizes, inputs[:offered], rows[:drawn], slopes, histograms, nodes[tree], min_gain
+            codes,
+            sizes,
+            inputs[:offered],
+            rows[:drawn],
+            slopes,
+            histograms,
+            nodes[tree],
+            min_gain,
+            growth.least_curve,
         )
         _reach_leaves(columns, nodes[tree], reached, count)
-        freedom += _set_leaves(is_binary, reached, slopes[:training_rows], leaves[tree], state)
+        freedom += _set_leaves(reached, slopes[:training_rows], leaves[tree], odds, growth.rate)
 
     # The validation rows have done their job, and now count in the leaves like any others.
-    for tree in range(kept if refits else 0):
-        _likelihood(is_binary, wanted, start, slopes)
+    for tree in range(kept):
+        _likelihood(wanted, start, slopes)
         _reach_leaves(columns, nodes[tree], reached, count)
-        _set_leaves(is_binary, reached, slopes, leaves[tree], start)
+        _set_leaves(reached, slopes, leaves[tree], start, growth.rate)
     return kept
