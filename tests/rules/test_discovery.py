@@ -8,7 +8,8 @@ from rules.rule_tables import START, encoded, noise, with_missing
 
 from tabletwin import demo
 from tabletwin.privacy.intake import load_table
-from tabletwin.rules.allowed import phases
+from tabletwin.privacy.numbers import RealNumbers
+from tabletwin.rules.allowed import levels, phases
 from tabletwin.rules.allowed.base import in_each_column
 from tabletwin.rules.discovery import discover
 from tabletwin.tables.encoded import encode
@@ -211,3 +212,9 @@ def test_fresh_real_rows_keep_the_rules(public_data, name, rows):
     excess = [int(rule.broken(fresh).sum()) - 2 * int(rule.broken(seen).sum()) for rule in rules]
     assert np.mean(excess) < 1.5
     assert max(excess) <= 10
+
+
+@pytest.mark.parametrize("rows", [17_000, 17_500, 18_000])
+def test_a_count_whose_values_repeat_by_chance_is_no_set_of_codes(rng, rows):
+    rooms = RealNumbers.in_table(encoded(a=rng.lognormal(7.6, 0.7, rows).round()), "a")
+    assert not levels.search(rooms)

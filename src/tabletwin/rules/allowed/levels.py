@@ -18,6 +18,8 @@ _MOST_EVEN = 0.6
 _FEWEST_VALUES, _FEWEST_CODES, _MOST_VALUES = 3, 8, 20_000
 # A float32 that stands for a level is this near to it.
 _FLOAT_ERROR = 2e-7
+# A chi-square of one degree of freedom, whose median by chance is 0.45.
+_LEAST_CONTRAST = 2.0
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ def search(numbers: RealNumbers) -> list[Levels]:
     if rare and np.unique(gaps, return_counts=True)[1].max() > _MOST_EVEN * len(gaps):
         return []
     is_coded = rare <= _MOST_RARE_CODES and feature.step == 1 and _are_codes(values, counts)
+    is_coded = is_coded and _stand_out(numbers, is_common)
     # Amounts that are mostly zero may take few values too.
     rule = Levels(feature.name, tuple(values.tolist()), bool(is_coded and values[0] > 0))
     return [rule] if rare <= _MOST_RARE or is_coded else []
@@ -79,3 +82,10 @@ def _are_codes(values: np.ndarray, counts: np.ndarray) -> bool:
     gaps, sizes = np.diff(values), np.log(counts) - np.log(counts).mean()
     is_smooth = sizes[1:] @ sizes[:-1] > 0.5 * sizes @ sizes
     return not is_smooth and gaps.mean() >= 3 and gaps.std() > 0.5 * gaps.mean()
+
+
+def _stand_out(numbers: RealNumbers, is_common: np.ndarray) -> bool:
+    """Among many values of a few rows each, some are common by chance, as the next nearly is."""
+    is_adjacent = np.append(np.diff(numbers.distinct) == 1, False)
+    own, following = numbers.counts, np.roll(numbers.counts, -1) * is_adjacent
+    return np.median(((own - following) ** 2 / (own + following))[is_common]) >= _LEAST_CONTRAST
