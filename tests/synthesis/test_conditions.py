@@ -44,9 +44,15 @@ def test_a_condition_on_a_cause_gives_the_effects_distribution(real, model):
     assert stats.ks_2samp(marker, real.filter("ill")["marker"]).statistic < 0.04
 
 
+@pytest.fixture(scope="module")
+def models(real):
+    """One fit's posterior at a single value has a standard error of up to 0.03."""
+    return [tabletwin.fit(real["ill", "marker", "follow_up"], seed=seed) for seed in range(3)]
+
+
 @pytest.mark.parametrize("marker", [0.0, 1.5, 2.5])
-def test_a_condition_on_an_effect_gives_the_causes_posterior(model, marker):
-    rows = model.sample(4000, seed=0, where={"marker": marker})
+def test_a_condition_on_an_effect_gives_the_causes_posterior(models, marker):
+    rows = pl.concat(one.sample(1500, seed=0, where={"marker": marker}) for one in models)
     ill, well = 0.1 * stats.norm.pdf(marker, 2), 0.9 * stats.norm.pdf(marker)
     assert set(rows["marker"]) == {marker}
     assert rows["ill"].mean() == pytest.approx(ill / (ill + well), abs=0.05)
