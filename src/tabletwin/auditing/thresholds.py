@@ -8,7 +8,7 @@ otherwise.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from math import inf, isfinite
+from math import inf, isfinite, log
 
 from tabletwin.auditing.results import Area, FaultBound, Finding, Severity
 from tabletwin.auditing.wording import percent
@@ -67,16 +67,23 @@ class Threshold:
     ) -> FaultBound:
         """Say what is not ruled out. The limit shrinks as the `power`-th root of the rows."""
         failing = self.fail if failing is None else failing
-        reach = max(upper - self.ideal, 0) / (failing - self.ideal) if isfinite(upper) else 2.0
+        reach = self._share_of(failing, upper) if isfinite(upper) else 2.0
         is_past_warning = bool(estimate >= self.warn > self.ideal)
         sizes = float(estimate), float(upper), float(failing)
         flags = bool(reach < 1), is_past_warning
         # An estimate past the failing size is either luck, or a finding once there are more rows.
-        excess = max(estimate - failing, 0) / (failing - self.ideal) if isfinite(estimate) else 0
+        excess = max(self._share_of(failing, estimate) - 1, 0) if isfinite(estimate) else 0
         growth = float(reach**power if not excess else max(max(reach - excess, 1) ** power, 2))
         return FaultBound(
             self.code, self.area, tuple(columns), fault, *sizes, *flags, growth, self.needs_holdout
         )
+
+    def _share_of(self, failing: float, size: float) -> float:
+        """How far a size is on the way to the failing one. A ratio's error is in its logarithm."""
+        size = max(size, self.ideal)
+        if self.ideal == 1:
+            return log(size) / log(failing)
+        return (size - self.ideal) / (failing - self.ideal)
 
     def rate_bound(self, columns: Iterable[str], rate: Rate, usual: Rate, rows: str) -> FaultBound:
         """The same for a count. `rows` says which, to follow "up to 2% of"."""
