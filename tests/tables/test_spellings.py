@@ -261,3 +261,13 @@ def test_a_calendar_grid_is_kept(moments, period):
 def test_the_step_is_the_last_decimal(whole, decimals):
     values = np.array([float(f"{n}e-{decimals}") for n in [*whole, 7]])
     assert number_step(values) == float(f"1e-{decimals}")
+
+
+def test_a_space_beside_empty_cells_and_a_bare_code_come_back_as_they_were(tmp_path):
+    values = ("-999" if n % 5 == 0 else f"{10 + n % 37 / 2:.1f}" for n in range(200))
+    rows = map(",".join, zip(["rent", " ", "", "fee"] * 50, values, strict=True))
+    (tmp_path / "in.csv").write_text("\n".join(["n,kind,value", *(f"7,{row}" for row in rows)]))
+    tabletwin.fit(tmp_path / "in.csv", "copula").write(tmp_path / "out.csv", seed=0)
+    cells = [line.split(",") for line in (tmp_path / "out.csv").read_text().splitlines()[1:]]
+    assert {row[1] for row in cells} == {"rent", " ", "", "fee"}
+    assert {row[2] for row in cells if "." not in row[2] or "999" in row[2]} == {"-999"}

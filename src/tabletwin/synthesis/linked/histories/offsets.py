@@ -149,6 +149,8 @@ class Offset:
             is_amiss = np.where(is_wanted, np.isnan(end), values >= end)
             on_end = end + values % (self.met.slack + feature.step) if self.met.slack else end
             values = np.where(is_wanted & ~is_amiss, on_end + 0 * values, values)
+            short = end - (self.met.slack + feature.step)
+            values = np.where(is_amiss & ~is_wanted, short, values)
         low, high = self.window.ends(scene, len(values))
         # The parent's times may lie beyond the column's own range, and then count for more.
         capped = values if feature.kind is Kind.DATETIME else values.clip(self.low, self.high)

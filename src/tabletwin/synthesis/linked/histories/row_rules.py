@@ -20,6 +20,7 @@ ROWS_BEFORE = "(rows before)"
 _MOST_UNIQUE_CODES = 5000
 # Two visits on one day are rarer than the slips that a series of many rows would make.
 _MOST_DIFFERING = 0.002
+_OFTEN_REPEATED = 0.3
 _MANY, _MOST_PARTNER_CODES, _LEAST_PARTNERED = 10, 2000, 0.15
 
 
@@ -188,6 +189,18 @@ def find_partners(table: Encoded) -> Iterator[Partner]:
             offers[partner] = np.mean((codes[theirs] == own) & (own != np.bincount(own).argmax()))
         best = sorted(offers, key=offers.__getitem__, reverse=True)[:2]
         yield from (one for one in best if offers[one] >= _LEAST_PARTNERED)
+
+
+def find_repeating(table: Encoded, groups: np.ndarray) -> Iterator[str]:
+    """Yield the numbers that often are exactly the one before in their group, as a rent is."""
+    order = np.argsort(groups, kind="stable")
+    later = np.flatnonzero(np.diff(groups[order]) == 0)
+    rows, earlier = order[later + 1], order[later]
+    for name in (one.name for one in table.features if len(rows) and not one.is_categorical):
+        values = table[name]
+        same, by_chance = (np.mean(values[rows] == values[one]) for one in (earlier, earlier[::-1]))
+        if same >= max(_OFTEN_REPEATED, support.MIN_CONTRAST * by_chance):
+            yield name
 
 
 def find_monotone(table: Encoded, runs: Runs) -> Iterator[Monotone]:

@@ -32,6 +32,7 @@ from tabletwin.synthesis.linked.histories.row_rules import (
     Unique,
     find_monotone,
     find_partners,
+    find_repeating,
     find_same_at_one_time,
     find_unique,
 )
@@ -46,6 +47,7 @@ from tabletwin.synthesis.linked.histories.times.occasions import (
     Occasions,
 )
 from tabletwin.synthesis.linked.histories.times.recurrences import KIND, STREAM
+from tabletwin.synthesis.linked.histories.times.streams import find_steady
 from tabletwin.synthesis.pipeline import Pipeline
 from tabletwin.tables.encoded import Encoded, Feature
 
@@ -136,6 +138,8 @@ class RowModel:
         table = as_table(learned, features, real.people)
         # Rules across rows are kept as the generator draws, so it must see their columns whole.
         pipeline.unsplit = {*running, *(one.column for one in find_monotone(table, runs))}
+        streams = scene.columns.get(STREAM, np.zeros(len(table)))
+        pipeline.unsplit.update(find_repeating(table, runs.run + 1j * streams))
         decoder, training = pipeline.prepare(pipeline.table, table, ())
         checks = [rule for rule in rules if rule.text not in inner]
         found = _rules_with_scene(whole, real.names, learned, offsets)
@@ -340,6 +344,7 @@ def _fit_series(
     order = list(dict.fromkeys([*first, *(name for name in order if name not in last), *last]))
     times = [*scene.time[:1], *(n for n in context if n.startswith("(from ")), BEFORE, AFTER]
     trackers += find_seasons(table, {name: context[name] for name in times}, features)
+    trackers += find_steady(table, runs, context)
     trackers += [*memories(table), *find_unique(table, runs, scene.occasions.rows), *totals]
     trackers += [CarriedTotal(rule.total.name, rule) for rule in totals]
     trackers += [trend for trend in find_monotone(table, runs) if trend.column not in carried]

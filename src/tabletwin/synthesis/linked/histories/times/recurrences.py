@@ -32,7 +32,7 @@ KIND, STREAM = "(recurring kind)", "(stream)"
 _DAY, _WAITED, _LEFT_OVER = "(day of the stream)", "(months waited)", "(months left over)"
 _MONTHS, _TO_FIRST, _FROM_LAST = "(months)", "(months to the first)", "(months from the last)"
 _WHOLE = whole_numbers(_DAY, _WAITED, _LEFT_OVER, _MONTHS, _TO_FIRST, _FROM_LAST)
-_MONTH_END, _MOST_KINDS, _MOST_STREAMS = 30, 16, 40
+_MONTH_END, _MOST_KINDS, MOST_STREAMS = 30, 16, 40
 # A column is part of a kind if this share of the rows that recur keep their category.
 _STEADY = 0.93
 _CONTRAST, _LEAST_SHARE, _LEAST_ROWS = 5, 0.02, 3
@@ -128,7 +128,7 @@ class Recurrences:
         rows = np.flatnonzero(~np.isnan(marks[KIND]))
         rows = rows[np.unique(parents[rows] + 1j * marks[STREAM][rows], return_index=True)[1]]
         np.add.at(counts, (parents[rows], marks[KIND][rows].astype(np.int64)), 1)
-        numbers = {STREAM: np.fmin(marks[STREAM], _MOST_STREAMS)}
+        numbers = {STREAM: np.fmin(marks[STREAM], MOST_STREAMS)}
         return taken(_tallies(counts), parents) | marks | numbers
 
 

@@ -119,7 +119,7 @@ class Setting:
             )
         return found
 
-    def offered(self, above: Parents) -> Occasions:
+    def offered(self, above: Parents, ends: Ends) -> Occasions:
         """Return the landmark and a leading companion's occasions, between each parent's ends."""
         parents, ticks = np.arange(0), np.empty(0)
         if self.companion and self.companion.is_leading:
@@ -128,7 +128,7 @@ class Setting:
         if self.landmark is not None:
             parents = np.append(parents, np.arange(len(above.people)))
             ticks = np.append(ticks, self._zero(above) + self.landmark)
-        low, high = (end[parents] for end in self.ends(above))
+        low, high = (end[parents] for end in ends)
         is_within = (low <= ticks) & (ticks <= high)
         return Occasions.at(parents[is_within], ticks[is_within], len(above.people))
 
@@ -178,7 +178,8 @@ class Timeline:
 
         recurrences = Recurrences.fit(real, clock, above, ends, rng) if real.marks else None
         real = real.where(np.isnan(real.marks[KIND])) if real.marks else real
-        offered = setting.offered(above)
+        # A real time beyond the ends is still the companion's.
+        offered = setting.offered(above, (ends[0] - np.inf, ends[1] + np.inf))
         is_shared = offered.is_among(real)
         sharing = fit(offered, {_SHARED: is_shared * 1.0}) if len(is_shared) else None
         own = real.where(~real.is_among(offered)[real.rows.run])
@@ -195,7 +196,7 @@ class Timeline:
         def draw(series: Series, occasions: Occasions) -> Columns:
             return series.draw(occasions.of_parents, setting.context(occasions, above), rng)
 
-        shared = setting.offered(above)
+        shared = setting.offered(above, ends)
         is_shared = draw(self.sharing, shared)[_SHARED] if self.sharing else 0 * shared.ticks
         shared = shared.where(is_shared == 1)
         both = shared, self.schedule.draw(clock, setting.beside(shared, above), ends, most, rng)
