@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 import numpy as np
 import polars as pl
 
-from tabletwin.synthesis.linked.histories.columns import Columns, columns_of
+from tabletwin.synthesis.linked.histories.columns import Columns
 from tabletwin.synthesis.linked.histories.parents import Parents, Sibling
 from tabletwin.synthesis.linked.histories.runs import Runs
 from tabletwin.tables.encoded import Encoded, Feature
@@ -141,12 +141,12 @@ class Kin:
         parent, owners = self.descents[name].parent, self.parents[name]
         order = np.lexsort((rows[time] if time else 0 * owners, owners))[(owners < 0).sum() :]
         runs = Runs(np.bincount(owners[order], minlength=self.frames[parent].height))
-        above, columns = self._context[parent], columns_of(rows.take(order))
+        above = self._context[parent]
         count = Feature("", Kind.NUMBER, 1.0)
         self._add(above, count, f"the number of {name}", runs.sizes * 1.0)
         places = {"rows before": runs.before * 1.0, "rows after": runs.after * 1.0}
         if time:
-            feature, values = rows.feature(time), columns.pop(time)
+            feature, values = rows.feature(time), rows[time][order]
             self._add(above, feature, f"the first {time} of {name}", runs.first(values))
             self._add(above, feature, f"the last {time} of {name}", runs.last(values))
             sibling = Sibling(rows.take(order), owners[order], time)
@@ -155,12 +155,21 @@ class Kin:
         for place, values in places.items():
             own[f"({place} in {name})"] = np.full(len(rows), np.nan)
             own[f"({place} in {name})"][order] = values
-        numbers = [n for n in columns if rows.feature(n).kind is Kind.NUMBER][:_SUMMARISED]
-        categories = [n for n in columns if rows.feature(n).other > 1][:_SUMMARISED]
-        above |= {f"(mean {n} of {name})": runs.means(columns[n]) for n in numbers}
+        self._summarise(name, rows, [column for column in rows.names if column != time])
+
+    def _summarise(self, name: str, rows: Encoded, names: list[str]) -> None:
+        """Give every table above the means of these rows, so that an account knows its clients."""
+        numbers = [n for n in names if rows.feature(n).kind.is_ordered][:_SUMMARISED]
+        categories = [n for n in names if rows.feature(n).other > 1][:_SUMMARISED]
+        columns = {f"(mean {n} of {name})": rows[n] for n in numbers}
         for column in categories:
             for code in range(min(rows.feature(column).other, _SHARES // len(categories))):
-                above[f"(share {code} in {column} of {name})"] = runs.means(columns[column] == code)
+                columns[f"(share {code} in {column} of {name})"] = rows[column] == code
+        for ancestor in self.lineage(name)[1:]:
+            owners = self.rows_in(name, ancestor)
+            order = np.argsort(owners, kind="stable")[(owners < 0).sum() :]
+            runs = Runs(np.bincount(owners[order], minlength=self.frames[ancestor].height))
+            self._context[ancestor] |= {n: runs.means(one[order]) for n, one in columns.items()}
 
     def context(self, name: str) -> Parents:
         """Return all that is known of a table's rows, for drawing their children."""

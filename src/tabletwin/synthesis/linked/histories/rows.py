@@ -43,6 +43,7 @@ from tabletwin.synthesis.linked.histories.series import Series, keyed_memories, 
 from tabletwin.synthesis.linked.histories.times.occasions import (
     AFTER,
     BEFORE,
+    SINCE,
     SINCE_START,
     Occasions,
 )
@@ -326,7 +327,8 @@ def _fit_series(
 ) -> Series:
     runs, context, features = scene.occasions.runs, dict(scene.columns), dict(scene.features)
     context |= _derived(context, echoes, offsets)
-    related = {name: [KIND] * (KIND in context) for name in table.names}
+    # These decide whether a value is repeated, which no correlation with the value shows.
+    related = {name: [n for n in (KIND, RANK, SINCE) if n in context] for name in table.names}
     for echo in echoes:
         features[echo.name] = replace(table.feature(echo.column), name=echo.name)
         related.setdefault(echo.column, []).append(echo.name)
