@@ -12,7 +12,7 @@ from tabletwin.privacy.linked_intake import load_dataset
 NAMES = ["Margaret Thompson", "Rajesh Patel", "Fiona McAllister", "David Okafor", "Susan Whitfield"]
 
 
-def twin_of(name: str, columns: dict[str, list]) -> pl.DataFrame:
+def twin_of(name: str, columns: dict[str, list], **options) -> pl.DataFrame:
     """Each row of the table is referred to by 16 customers."""
     keys, rng = [f"K{n}77" for n in range(5)], np.random.default_rng(0)
     customers = {"customer_id": range(80), "age": rng.integers(20, 80, 80), "ref_code": keys * 16}
@@ -20,7 +20,7 @@ def twin_of(name: str, columns: dict[str, list]) -> pl.DataFrame:
         "customers": pl.DataFrame(customers),
         name: pl.DataFrame({"ref_code": keys} | columns),
     }
-    return tabletwin.fit(tables).sample(20, seed=0)[name]
+    return tabletwin.fit(tables, **options).sample(20, seed=0)[name]
 
 
 @pytest.mark.parametrize("heading", ["name", "underwriter_name", "full_name"])
@@ -192,6 +192,10 @@ def test_one_name_among_things_is_hidden():
 def test_genres_keep_their_names():
     genres = ["Rock", "Bossa Nova", "Easy Listening", "Heavy Metal", "Science Fiction"]
     assert twin_of("genres", {"Name": genres})["Name"].to_list() == genres
+    declared = {
+        "tables": {"genres": {"columns": [{"name": "Name", "kind": "identifier", "role": "name"}]}}
+    }
+    assert not set(twin_of("genres", {"Name": genres}, schema=declared)["Name"]) & set(genres)
 
 
 def test_a_name_on_many_rows_reaches_no_made_up_row_or_child(tmp_path):

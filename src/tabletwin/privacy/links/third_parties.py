@@ -15,6 +15,7 @@ from tabletwin.tables.encoded import OTHER
 from tabletwin.tables.linked.dataset import Dataset
 from tabletwin.tables.schema.columns import Column, Kind, Role
 from tabletwin.tables.schema.headings import NOTES, Heading
+from tabletwin.tables.schema.inference import DECLARED
 from tabletwin.tables.schema.personal.names import name_role, possible_names
 from tabletwin.tables.schema.personal.roles import MENTION, personal_role
 from tabletwin.wording import quoted
@@ -68,7 +69,7 @@ def without_third_parties(dataset: Dataset) -> Dataset:
 def _as_label(column: Column, cells: pl.Series) -> Column:
     """Drugs and genres have a "name" too, so that heading alone makes nobody a person."""
     is_name = column.role in (Role.NAME, Role.FIRST_NAME, Role.LAST_NAME)
-    if not (is_name and Heading.of(column.name).is_bare_name):
+    if not (is_name and Heading.of(column.name).is_bare_name) or column.reason == DECLARED:
         return column
     sample = CodedColumn(column, cells).texts.to_list()
     if name_role(sample, True) or 2 * len(possible_names(sample)) > len(sample):

@@ -26,6 +26,8 @@ from tabletwin.tables.values.precision import find_period, number_step, time_ste
 from tabletwin.tables.values.spelling import Candidate, find_candidates, settle
 from tabletwin.tables.values.words import is_censored
 
+# The reason for a kind that the user gave.
+DECLARED = "set in the schema"
 _FEWEST_ROWS_OF_CODE = 20
 
 
@@ -53,7 +55,7 @@ def learn_columns(
         if given:
             _check_declared(valid, parsed, given.kind, declared.name)
             role = given.role or guess.role or Role.KEY
-            guess = Guess(given.kind, "set in the schema", role)
+            guess = Guess(given.kind, DECLARED, role)
         elif cells.name in declared.codes and guess.kind is not Kind.IDENTIFIER:
             guess = _guess_code(cells)
         if cells.name == declared.entity and guess.kind is not Kind.IDENTIFIER:

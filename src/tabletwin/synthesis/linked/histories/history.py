@@ -17,8 +17,9 @@ from tabletwin.synthesis.linked.histories.columns import (
 )
 from tabletwin.synthesis.linked.histories.parents import Companion, Parents, Stay
 from tabletwin.synthesis.linked.histories.row_rules import RANK, ROWS_BEFORE
-from tabletwin.synthesis.linked.histories.rows import RowModel, Scene
+from tabletwin.synthesis.linked.histories.rows import RowModel
 from tabletwin.synthesis.linked.histories.runs import Runs
+from tabletwin.synthesis.linked.histories.scene import Scene
 from tabletwin.synthesis.linked.histories.series import Series, memories
 from tabletwin.synthesis.linked.histories.times.occasions import Occasions
 from tabletwin.synthesis.linked.histories.times.recurrences import find_streams
