@@ -43,7 +43,7 @@ _SMALL, _LARGE, _MILLION, _WIDE = (1000, 15), (100_000, 15), (1_000_000, 15), (1
 HEADLINE = {
     "command:synth": [_SMALL, _LARGE],
     **{job.name: [_SMALL, _LARGE] for job in JOBS if job.name.startswith("feature:")},
-    "command:audit": [_SMALL, _WIDE, _LARGE, _MILLION],
+    "command:audit": [_SMALL, _WIDE, _MILLION],
     "command:rank": [_SMALL, _WIDE, _MILLION],
     "sample:trees": [_MILLION],
 }

@@ -201,11 +201,7 @@ class Pipeline:
             return replace(decoder, calibration=learn_calibration(real, target, estimates, draw))
 
     def _trial(self, decoder: Decoder, generator: "Generator", rows: int) -> Encoded:
-        """Draw about so many rows. There are as many parts whatever the number of cores."""
-        if not generator.draws_in_one_thread:
-            return decoder.complete(generator.sample(rows, self.rng))
-        parts = threads.each(partial(generator.sample, -(-rows // 2)), self.rng.spawn(2))
-        return decoder.complete(np.vstack(parts))
+        return decoder.complete(_drawn(generator, rows, self.rng))
 
 
 def refuse_small(table: Table, least: int) -> None:
@@ -225,10 +221,17 @@ def subsample(table: Table, rng: np.random.Generator) -> Table:
     return table.take(np.sort(rng.choice(table.frame.height, most, replace=False)))
 
 
+def _drawn(generator: "Generator", rows: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw about so many rows, in as many parts whatever the number of cores."""
+    if not generator.draws_in_one_thread:
+        return generator.sample(rows, rng)
+    return np.vstack(threads.each(partial(generator.sample, -(-rows // 2)), rng.spawn(2)))
+
+
 def _obedient_rows(
     decoder: Decoder, generator: "Generator", rng: np.random.Generator, rows: int
 ) -> np.ndarray:
-    drawn = generator.sample(rows, rng)
+    drawn = _drawn(generator, rows, rng)
     return drawn[~decoder.broken(decoder.restore(drawn))]
 
 

@@ -104,7 +104,8 @@ class TrainingColumn:
                     trees = boost(codes[reaching], answers[own], start, training_rows, halved, rng)
                     is_graded = is_number and branches.middles[number] > symbols.apart
                     reach = min(share, smooth_fit.reach) if is_graded else 1
-                    boosted[number] = trees, share, reach
+                    if len(trees.gains) > 1:
+                        boosted[number] = trees, share, reach
             walk.advance(answers)
         bare = ColumnModel(symbols, self.parents, constants, Forest.join([]), smooth_fit.smooth)
         return UnprunedModel(bare, smooth_fit.gain, boosted, penalty, part, filled)
