@@ -184,16 +184,17 @@ def test_a_cell_of_few_people_has_no_effect_however_many_rows_they_have():
     assert cells.of(codes)[ward == 7].max() < 1.5
 
 
-def test_the_discriminator_rejects_rows_from_where_no_real_row_lies():
+def test_the_discriminator_rejects_rows_where_no_real_one_lies_and_moves_no_share():
     rng = np.random.default_rng(0)
     real = rng.integers(100, size=(6000, 3), dtype=np.uint8)
     real = real[(real[:, 0] < 60) | (real[:, 1] < 60)]
-    drawn, later = rng.integers(100, size=(2, 20_000, 3), dtype=np.uint8)
+    # The same columns, with nothing between them.
+    drawn, later = (rng.permuted(np.tile(real, (4, 1)), axis=0)[:20_000] for _ in range(2))
     discriminator = Discriminator.fit(real, np.arange(len(real)), drawn, rng)
     kept = later[discriminator.chosen(later, 12_000, rng)]
     assert len(kept) == 12_000
     assert (kept[:, :2] >= 60).all(axis=1).mean() < 0.005
-    assert kept[:, 2].mean() == pytest.approx(49.5, abs=1.5)
+    assert (kept >= 60).mean(axis=0) == pytest.approx((real >= 60).mean(axis=0), abs=0.015)
 
 
 def test_there_is_no_discriminator_between_rows_of_one_distribution():

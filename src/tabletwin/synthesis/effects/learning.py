@@ -13,7 +13,7 @@ from tabletwin.tables.encoded import Encoded
 
 _MOST_TIMES = 2
 # A slope of 2 leaves its moment one standard error off.
-_STEEP, _GIVING_UP_ROUNDS = 3.0, 3
+_STEEP, _GIVING_UP_ROUNDS = 3.0, 8
 # With logits this far apart, the choice is all but certain for every row.
 _STRAINED_SPREAD = 10.0
 _POOL_ROWS, _POOL_CELLS, _LEAST_WIDE_POOL = (8_000, 30_000), 1_000_000, 2_000
@@ -59,8 +59,9 @@ def _tilted(bare: Calibration, pool: Encoded, people: int) -> Calibration:
     least = float(np.clip(people / _MANY_PEOPLE, *_LEAST_RATES))
     slopes, rate = quickest_tilt(misses, standard_error / 2, least)
     for _ in range(_GIVING_UP_ROUNDS if (misses @ slopes).std() > _STRAINED_SPREAD else 0):
-        pairs = enumerate(zip(moments, slopes, strict=False))
-        steep = [k for k, (one, slope) in pairs if abs(slope) > _STEEP and not one.is_on_target]
+        sizes = np.abs(slopes[: len(moments)]) * [not one.is_on_target for one in moments]
+        # The steepest drag the others along, which come right once they are gone.
+        steep = np.flatnonzero(sizes > max(_STEEP, sizes.max(initial=0) / 2)).tolist()
         if not steep:
             break
         moments = tuple(one for k, one in enumerate(moments) if k not in steep)

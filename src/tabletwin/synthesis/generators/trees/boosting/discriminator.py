@@ -9,10 +9,11 @@ from typing import Self
 
 import numpy as np
 
+from tabletwin.stats.normal_scores import sigmoid
 from tabletwin.synthesis.effects.selection import draw
 from tabletwin.synthesis.generators.trees.boosting.fitting import boost
 from tabletwin.synthesis.generators.trees.boosting.forest import Forest
-from tabletwin.synthesis.generators.trees.boosting.kernels import Growth
+from tabletwin.synthesis.generators.trees.boosting.kernels import CODES, Growth
 from tabletwin.tables.table import hold_out
 
 # The share of drawn rows that is kept. No row's chance can rise by more than its inverse.
@@ -27,11 +28,14 @@ _VALIDATION_SHARE = 0.12
 _LEAST_GAIN = 0.002
 # Boosting that is stopped early understates the log density ratio by about this factor.
 _UNDERSTATED = 1.25
+_RAKINGS = 4
 
 
 @dataclass(frozen=True)
 class Discriminator:
     forest: Forest
+    # Logits by [input, code]. Without them, a category whose rows are hard to draw would shrink.
+    offsets: np.ndarray
 
     @classmethod
     def fit(
@@ -46,11 +50,32 @@ class Discriminator:
         start = np.full(len(rows), np.log(len(real) / len(drawn)))
         codes, training_rows = np.vstack([real, drawn])[rows], int((~is_validation).sum())
         boosted = boost(codes, is_real[rows], start, training_rows, 0, rng, growth=_GROWTH)
-        return cls(Forest.join([boosted.trees])) if boosted.gains[-1, 0] >= _LEAST_GAIN else None
+        if boosted.gains[-1, 0] < _LEAST_GAIN:
+            return None
+        forest = Forest.join([boosted.trees])
+        return cls(forest, _raked(_logits(forest, drawn), drawn))
 
     def chosen(self, codes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """Mark `count` of the rows, which is to be about the `RATE` of them."""
-        rows = np.arange(len(codes))
-        log_ratios = _UNDERSTATED * self.forest.predict(codes, rows, np.zeros_like(rows))
-        # A step in the logit moves the logarithm of a chance near the rate only so much.
-        return draw(log_ratios / (1 - RATE), count, rng)
+        shifts = (one.take(own) for one, own in zip(self.offsets, codes.T, strict=True))
+        return draw(sum(shifts, _logits(self.forest, codes)), count, rng)
+
+
+def _logits(forest: Forest, codes: np.ndarray) -> np.ndarray:
+    rows = np.arange(len(codes))
+    # A step in the logit moves the logarithm of a chance near the rate only so much.
+    return forest.predict(codes, rows, np.zeros_like(rows)) * (_UNDERSTATED / (1 - RATE))
+
+
+def _raked(logits: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Return offsets with which every code of every input is kept at the same rate."""
+    offsets = np.zeros((codes.shape[1], CODES), np.float32)
+    columns = np.ascontiguousarray(codes.T)
+    for _ in range(_RAKINGS):
+        for offset, own in zip(offsets, columns, strict=True):
+            chances = sigmoid(logits)
+            short = np.bincount(own, RATE - chances, CODES)
+            step = short / (np.bincount(own, chances * (1 - chances), CODES) + 1)
+            offset += step.clip(-1, 1)
+            logits = logits + step.clip(-1, 1).astype(np.float32)[own]
+    return offsets
