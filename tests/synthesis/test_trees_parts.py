@@ -190,7 +190,7 @@ def test_the_discriminator_rejects_rows_where_no_real_one_lies_and_moves_no_shar
     real = real[(real[:, 0] < 60) | (real[:, 1] < 60)]
     # The same columns, with nothing between them.
     drawn, later = (rng.permuted(np.tile(real, (4, 1)), axis=0)[:20_000] for _ in range(2))
-    discriminator = Discriminator.fit(real, np.arange(len(real)), drawn, rng)
+    discriminator = Discriminator.fit(real, np.arange(len(real)), drawn, np.ones(20_000, bool), rng)
     kept = later[discriminator.chosen(later, 12_000, rng)]
     assert len(kept) == 12_000
     assert (kept[:, :2] >= 60).all(axis=1).mean() < 0.005
@@ -200,4 +200,7 @@ def test_the_discriminator_rejects_rows_where_no_real_one_lies_and_moves_no_shar
 def test_there_is_no_discriminator_between_rows_of_one_distribution():
     rng = np.random.default_rng(0)
     rows = rng.integers(100, size=(25_000, 4), dtype=np.uint8)
-    assert Discriminator.fit(rows[:5000], np.arange(5000), rows[5000:], rng) is None
+    assert (
+        Discriminator.fit(rows[:5000], np.arange(5000), rows[5000:], np.ones(20_000, bool), rng)
+        is None
+    )

@@ -80,7 +80,7 @@ class Pipeline:
             generator = generator.avoiding(decoder.avoidable_rules)
             if len(decoder.enforcer.rules) == known:
                 break
-        draw = partial(_obedient_rows, decoder, generator.in_bulk(), self.rng)
+        draw = partial(_checked_rows, decoder, generator.in_bulk(), self.rng)
         generator = generator.refined(training, draw, self.rng)
         if kind.keeps_effects or estimates:
             decoder = self.keep_effects(decoder, generator.in_bulk(), real, target, estimates)
@@ -228,11 +228,11 @@ def _drawn(generator: "Generator", rows: int, rng: np.random.Generator) -> np.nd
     return np.vstack(threads.each(partial(generator.sample, -(-rows // 2)), rng.spawn(2)))
 
 
-def _obedient_rows(
+def _checked_rows(
     decoder: Decoder, generator: "Generator", rng: np.random.Generator, rows: int
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     drawn = _drawn(generator, rows, rng)
-    return drawn[~decoder.broken(decoder.restore(drawn))]
+    return drawn, ~decoder.broken(decoder.restore(drawn))
 
 
 def _constants(table: Encoded) -> dict[str, float | None]:

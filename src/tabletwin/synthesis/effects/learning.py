@@ -19,6 +19,7 @@ _STRAINED_SPREAD = 10.0
 _POOL_ROWS, _POOL_CELLS, _LEAST_WIDE_POOL = (8_000, 30_000), 1_000_000, 2_000
 # A long table's generator is nearly right, so it keeps more of its rows.
 _LEAST_RATES, _MANY_PEOPLE = (0.05, 0.85), 20_000
+_ROOMY_RATE, _MOST_QUARTILE_RANGE = 0.5, 3.0
 
 
 def learn_calibration(
@@ -58,6 +59,12 @@ def _tilted(bare: Calibration, pool: Encoded, people: int) -> Calibration:
     misses, moments, standard_error = bare.misses(pool), bare.moments, people**-0.5
     least = float(np.clip(people / _MANY_PEOPLE, *_LEAST_RATES))
     slopes, rate = quickest_tilt(misses, standard_error / 2, least)
+    # So few rows to spare would be chosen by the moments alone, which bends all that is not one.
+    if (
+        rate > _ROOMY_RATE
+        and np.ptp(np.quantile(misses @ slopes, [0.25, 0.75])) > _MOST_QUARTILE_RANGE
+    ):
+        slopes, rate = tilt(misses, _ROOMY_RATE, standard_error / 2), _ROOMY_RATE
     for _ in range(_GIVING_UP_ROUNDS if (misses @ slopes).std() > _STRAINED_SPREAD else 0):
         sizes = np.abs(slopes[: len(moments)]) * [not one.is_on_target for one in moments]
         # The steepest drag the others along, which come right once they are gone.

@@ -17,6 +17,8 @@ from tabletwin.synthesis.pipeline import Pipeline
 from tabletwin.tables.encoded import Encoded, Feature, matches
 
 _NEAR_SHARE = 0.005
+# Gives so many rows, and marks those that obey the rules.
+CheckedDraw = Callable[[int], tuple[np.ndarray, np.ndarray]]
 
 
 class GeneratorOptions(BaseModel, frozen=True, extra="forbid"):
@@ -79,13 +81,8 @@ class Generator(ABC):
         """Return one that keeps out of the cells which `rules` forbid, if it knows how."""
         return self
 
-    def refined(
-        self, table: Encoded, draw: Callable[[int], np.ndarray], rng: np.random.Generator
-    ) -> Self:
-        """Return one that has learned from its own rows beside the `table` that it was fitted to.
-
-        `draw` gives up to so many of them, all of which obey the rules.
-        """
+    def refined(self, table: Encoded, draw: CheckedDraw, rng: np.random.Generator) -> Self:
+        """Return one that has learned from its own rows beside the `table` it was fitted to."""
         return self
 
     def in_bulk(self) -> Self:

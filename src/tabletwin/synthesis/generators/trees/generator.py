@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Self
@@ -11,7 +11,7 @@ import numpy as np
 
 from tabletwin import progress
 from tabletwin.rules.base import Rule
-from tabletwin.synthesis.generators.base import Generator, State
+from tabletwin.synthesis.generators.base import CheckedDraw, Generator, State
 from tabletwin.synthesis.generators.trees.boosting.discriminator import (
     LEAST_PEOPLE,
     RATE,
@@ -66,18 +66,17 @@ class Trees(Generator):
             exclusions[last].append(Exclusion.of(rule, first, symbols[first], symbols[last]))
         return replace(self, exclusions=dict(exclusions))
 
-    def refined(
-        self, table: Encoded, draw: Callable[[int], np.ndarray], rng: np.random.Generator
-    ) -> Self:
+    def refined(self, table: Encoded, draw: CheckedDraw, rng: np.random.Generator) -> Self:
         most = min(_DRAWN_TIMES * len(table), _MOST_DRAWN, _MOST_DRAWN_CELLS // len(self.order))
         real = table.take(rng.permutation(len(table))[: most // 2])
         if len(np.unique(real.people)) < LEAST_PEOPLE or len(self.order) < 2:
             return self
         with progress.task("Comparing drawn rows with real ones"):
-            if len(drawn := draw(most)) < len(real):
+            drawn, is_valid = draw(most)
+            if is_valid.sum() < len(real):
                 return self
             found = Discriminator.fit(
-                self._codes(real.values), real.people, self._codes(drawn), rng
+                self._codes(real.values), real.people, self._codes(drawn), is_valid, rng
             )
         return replace(self, discriminator=found)
 

@@ -39,9 +39,18 @@ class Discriminator:
 
     @classmethod
     def fit(
-        cls, real: np.ndarray, people: np.ndarray, drawn: np.ndarray, rng: np.random.Generator
+        cls,
+        real: np.ndarray,
+        people: np.ndarray,
+        all_drawn: np.ndarray,
+        is_valid: np.ndarray,
+        rng: np.random.Generator,
     ) -> Self | None:
-        """The rows are codes, indexed [row, input]. None means that they look alike."""
+        """The rows are codes, indexed [row, input]. None means that they look alike.
+
+        Drawn rows that are not valid will be lost to the rules, and others make up their shares.
+        """
+        drawn = all_drawn[is_valid]
         is_real = np.arange(len(real) + len(drawn)) < len(real)
         is_validation = np.append(
             hold_out(people, _VALIDATION_SHARE, rng), rng.random(len(drawn)) < _VALIDATION_SHARE
@@ -53,7 +62,7 @@ class Discriminator:
         if boosted.gains[-1, 0] < _LEAST_GAIN:
             return None
         forest = Forest.join([boosted.trees])
-        return cls(forest, _raked(_logits(forest, drawn), drawn))
+        return cls(forest, _raked(_logits(forest, drawn), drawn, all_drawn))
 
     def chosen(self, codes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """Mark `count` of the rows, which is to be about the `RATE` of them."""
@@ -67,15 +76,16 @@ def _logits(forest: Forest, codes: np.ndarray) -> np.ndarray:
     return forest.predict(codes, rows, np.zeros_like(rows)) * (_UNDERSTATED / (1 - RATE))
 
 
-def _raked(logits: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Return offsets with which every code of every input is kept at the same rate."""
+def _raked(logits: np.ndarray, codes: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """Return offsets with which each input's codes have the shares that they have in `like`."""
     offsets = np.zeros((codes.shape[1], CODES), np.float32)
     columns = np.ascontiguousarray(codes.T)
+    dues = [np.bincount(own, minlength=CODES) * RATE * len(codes) / len(like) for own in like.T]
     for _ in range(_RAKINGS):
-        for offset, own in zip(offsets, columns, strict=True):
+        for offset, own, due in zip(offsets, columns, dues, strict=True):
             chances = sigmoid(logits)
-            short = np.bincount(own, RATE - chances, CODES)
-            step = short / (np.bincount(own, chances * (1 - chances), CODES) + 1)
-            offset += step.clip(-1, 1)
-            logits = logits + step.clip(-1, 1).astype(np.float32)[own]
+            curvature = np.bincount(own, chances * (1 - chances), CODES) + 1
+            step = ((due - np.bincount(own, chances, CODES)) / curvature).clip(-1, 1)
+            offset += step
+            logits = logits + step.astype(np.float32)[own]
     return offsets
