@@ -263,7 +263,8 @@ def _compared(fits: list[np.ndarray], samples: list[_Sample]) -> TermComparison:
     errors = np.where(errors > 0, errors * np.sqrt(max(theirs / ours, 1)), real_errors)
     return TermComparison(
         real,
-        np.maximum(real_errors, 1e-9),
+        # An exact fit is known only to within one row in so many.
+        np.maximum(real_errors, 1 / ours),
         synthetic,
         errors,
         spread * np.sqrt(1 / ours + 1 / theirs),
