@@ -177,6 +177,8 @@ class SideLink:
     is_previous: bool = False
     # With `end`: the columns that have a value just where the link has.
     fellows: tuple[str, ...] = ()
+    # With `end`: the row's other times that are never after it, such as its own end.
+    within: tuple[str, ...] = ()
 
     @classmethod
     def learn(cls, dataset: Dataset, family: Kin, name: str, link: Link) -> Self:
@@ -217,7 +219,15 @@ class SideLink:
             if agrees(is_right, is_linked, _USUAL) and agrees(is_right, ~is_linked, 0.5):
                 own_columns = dataset[name].frame.drop(link.columns).iter_columns()
                 alike = {c.name: np.mean(c.is_null().to_numpy() != is_linked) for c in own_columns}
-                return replace(one, fellows=tuple(c for c in alike if alike[c] >= _AGREEING))
+                last = through(numbers_in(family.frames[target], one.end), rows, np.nan)
+                later = {
+                    c.name: numbers_in(family.frames[name], c.name) > last
+                    for c in dataset[name].schema.columns
+                    if c.kind is own.kind and c.name != own.name
+                }
+                within = tuple(c for c in later if agrees(~later[c], is_linked, _AGREEING))
+                fellows = tuple(c for c in alike if alike[c] >= _AGREEING)
+                return replace(one, fellows=fellows, within=within)
         return timed if agrees(timed.rows(family, name, rng) == rows, is_linked, _USUAL) else plain
 
     def rows(self, family: Kin, name: str, rng: np.random.Generator) -> np.ndarray:
@@ -251,4 +261,6 @@ class SideLink:
         if not self.end:
             return np.where(is_found, rows, anywhere)
         ends = through(numbers_in(family.frames[target], self.end), rows, np.nan)
+        for column in self.within:
+            is_found &= ~(numbers_in(family.frames[name], column) > ends)
         return np.where(is_found & is_before_end(now, ends, self.step), rows, NO_ROW)

@@ -37,7 +37,7 @@ LONGEST_HISTORY = 5000
 _UNDATED = Feature("(undated)", Kind.BOOLEAN, categories=("no", "yes"))
 _TIME_OF_DAY, _PARENT, _IS_BROKEN = "(time of day)", "(parent)", "(is broken)"
 # Histories that miss an aim are drawn again, in several copies where they are few.
-_ROUNDS, _MOST_COPIES, _SPARE_ROWS = 3, 12, 30_000
+_ROUNDS, _MOST_TURNS, _MOST_COPIES, _SPARE_ROWS = 3, 400, 12, 30_000
 _FEW_FAULTS, _LENGTH_PRICE = 0.003, 0.4
 
 
@@ -121,7 +121,8 @@ class History:
         drawn, missed = self._attempt(above, rng)
         is_often = self.rows.often_missed(missed)
         faults = missed[is_often].any(axis=0)
-        for _ in range(_ROUNDS):
+        # A round takes a turn for each row of the longest history, however few people it is for.
+        for _ in range(min(_MOST_TURNS // self.most_rows, _ROUNDS)):
             if faults.sum() <= _FEW_FAULTS * len(faults):
                 break
             drawn, faults = self._bettered(drawn, faults, is_often, above, rng)
@@ -174,7 +175,9 @@ class History:
         rows, is_broken = self.rows.draw(series, scene, rng)
         if self.time:
             rows[self.time] = np.where(rows.get(_UNDATED.name, 0) == 1, np.nan, scene[self.time])
-        return rows | {_PARENT: runs.run, _IS_BROKEN: is_broken}, self.rows.missed(scene | rows)
+        return rows | {_PARENT: runs.run, _IS_BROKEN: is_broken}, self.rows.missed(
+            scene | rows, is_broken
+        )
 
     def _occasions(self, above: Parents, rng: np.random.Generator) -> Occasions:
         if self.timeline:

@@ -31,7 +31,7 @@ from tabletwin.synthesis.linked.histories.row_rules import (
     find_repeating,
     find_unique,
 )
-from tabletwin.synthesis.linked.histories.running_totals import find_running_totals
+from tabletwin.synthesis.linked.histories.running_totals import RunningTotal, find_running_totals
 from tabletwin.synthesis.linked.histories.runs import Runs
 from tabletwin.synthesis.linked.histories.scene import (
     Echo,
@@ -154,11 +154,13 @@ class RowModel:
             is_broken |= marks & (marks.sum() <= _MOST_LEFT_OUT * count + _FEW_ROWS)
         return full, is_broken
 
-    def missed(self, known: Columns) -> np.ndarray:
+    def missed(self, known: Columns, is_broken: np.ndarray) -> np.ndarray:
         """Mark, for each of the aims and the rules across rows, the rows that miss it."""
         table = self._checked(known, len(known[ROWS_BEFORE]))
         rules: list[Monotone | Unique] = [*self.trends, *self.unique]
         marks = [one.broken(table) for one in self.aims] + [r.broken(known, known) for r in rules]
+        totals = (one for one in self.series.trackers if isinstance(one, RunningTotal))
+        marks += [one.strays(known, is_broken) for one in totals if set(one.columns) <= set(known)]
         return np.array(marks, bool).reshape(len(marks), len(table))
 
     def often_missed(self, missed: np.ndarray) -> np.ndarray:

@@ -77,6 +77,16 @@ class RunningTotal(Tracker):
         changes = np.where(runs.before > 0, self.change(rows), np.nan_to_num(rows[self.total.name]))
         return {self.total.name: self.total.on_step(runs.running_sums(changes))}
 
+    def strays(self, rows: Columns, is_lost: np.ndarray) -> np.ndarray:
+        """Mark the totals that lie well out of range, once the lost rows are left out."""
+        runs = Runs.of_equal(np.cumsum(rows[ROWS_BEFORE] == 0))
+        amounts = {name: rows[name] * ~is_lost for name in (self.column, self.less) if name}
+        totals, margin = (
+            self.restated(rows | amounts, runs)[self.total.name],
+            (self.high - self.low) / 20,
+        )
+        return (totals < self.low - margin) | (totals > self.high + margin)
+
     def start(self, series: int) -> Columns:
         return {"last": np.full(series, np.nan)}
 
