@@ -36,7 +36,7 @@ MIN_PEOPLE = 20
 # Past these, more rows cost time and teach little.
 _MAX_ROWS, _MAX_CELLS = 200_000, 6_000_000
 _LISTED_RULES = 4
-_TRIALS, _TRIAL_ROWS = 2, (5_000, 20_000)
+_TRIALS, _TRIAL_ROWS = 4, (5_000, 20_000)
 # The one category of the feature that says whether a replaced column has a value.
 _PRESENT = "present"
 
