@@ -271,3 +271,10 @@ def test_a_space_beside_empty_cells_and_a_bare_code_come_back_as_they_were(tmp_p
     cells = [line.split(",") for line in (tmp_path / "out.csv").read_text().splitlines()[1:]]
     assert {row[1] for row in cells} == {"rent", " ", "", "fee"}
     assert {row[2] for row in cells if "." not in row[2] or "999" in row[2]} == {"-999"}
+
+
+def test_a_time_of_day_is_written_among_bare_dates(tmp_path):
+    cells = (f"2021-03-{1 + n % 28:02}" + f"T{9 + n % 7:02}:30" * (n % 3 == 0) for n in range(300))
+    (tmp_path / "in.csv").write_text("\n".join(["ended", *cells]))
+    tabletwin.fit(tmp_path / "in.csv").write(tmp_path / "out.csv", seed=0)
+    assert 0.2 < (tmp_path / "out.csv").read_text().count("T") / 300 < 0.5

@@ -155,6 +155,11 @@ class DateFormat:
             return number_strings((seconds / DAY + _SERIAL_1970).round(10))
         form = self.formats[0].replace("%z", self.offset or "+00:00")
         text = _spell(seconds + self.shift, form)
+        timed = [one for one in self.formats if DateFormat((one,)).has_time]
+        if timed and timed[0] != self.formats[0]:
+            # Where bare dates are the commonest, a time of day must still be written.
+            exact = DateFormat((timed[0],), self.offset).spell(seconds)
+            text = exact.zip_with(((seconds + self.shift) % DAY != 0).fill_null(False), text)
         # The commonest is written last, and a year after a month.
         for form in sorted(self.partial, key=_has_month)[::-1]:
             text = _spell(seconds, form).zip_with(_starts_period(seconds, form), text)

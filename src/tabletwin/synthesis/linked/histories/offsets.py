@@ -42,6 +42,8 @@ class Offset:
     is_hidden: bool = False
     # A bound on which many rows end and many do not, as stays do on the day of death.
     met: Limit | None = None
+    # By how much they fall short of it, as a period ends on the day before the next begins.
+    lead: float = 0.0
 
     @classmethod
     def learn(
@@ -85,6 +87,10 @@ class Offset:
         if constant is not None:
             return found
         ends = [replace(found, met=one) for one in window.bounds if one.is_upper]
+        for place, one in enumerate(ends):
+            early = replace(one, lead=feature.step)
+            on, near = (end.flags(values, scene)[one.flag.name].sum() for end in (one, early))
+            ends[place] = early if on < _OFTEN_MET * near else one
         marks = {one: one.flags(values, scene)[one.flag.name] == 1 for one in ends}
         best = max(marks, key=lambda one: marks[one].sum(), default=None)
         if best is None or best.met is None or best.met.anchor == anchor:
@@ -115,9 +121,10 @@ class Offset:
         """Return whether each row meets the bound, which the generator learns too."""
         if self.met is None:
             return {}
-        return {
-            self.flag.name: (values >= self.met.anchor.on_step(scene, self.window.feature)) * 1.0
-        }
+        return {self.flag.name: (values >= self._end(self.met, scene)) * 1.0}
+
+    def _end(self, met: Limit, scene: Columns) -> np.ndarray:
+        return met.anchor.on_step(scene, self.window.feature) - self.lead
 
     @property
     def texts(self) -> list[str]:
@@ -145,7 +152,7 @@ class Offset:
             values = feature.rounded(values + self.anchor.on_step(scene, feature))
         is_amiss = np.zeros(len(values), bool)
         if self.met:
-            end, is_wanted = self.met.anchor.on_step(scene, feature), learned[self.flag.name] == 1
+            end, is_wanted = self._end(self.met, scene), learned[self.flag.name] == 1
             is_amiss = np.where(is_wanted, np.isnan(end), values >= end)
             on_end = end + values % (self.met.slack + feature.step) if self.met.slack else end
             values = np.where(is_wanted & ~is_amiss, on_end + 0 * values, values)
