@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from auditing.audit_tables import audited, found
 
+from tabletwin.auditing.thresholds import PARTIAL_COPIES
 from tabletwin.errors import InputError
 from tabletwin.stats.collisions import Collisions, colliding_sets
 
@@ -288,6 +289,17 @@ def test_two_samples_of_one_population_collide_as_often_as_the_bound_says(odds):
     rates = rng.exponential(0.3, 400_000)
     collisions = Collisions.of_lone(rng.poisson(rates), rng.poisson(odds * rates))
     assert collisions.across == pytest.approx(collisions.chance, rel=0.03)
+
+
+def test_rows_that_are_spread_evenly_are_no_copies_but_copies_among_them_are():
+    rng = np.random.default_rng(0)
+    rates = rng.exponential(0.3, 20_000)
+    real = rng.poisson(rates)
+    even = np.floor(rates + rng.random(len(rates))).astype(int)
+    honest = Collisions.of_lone(real, even)
+    assert honest.across < PARTIAL_COPIES.times * honest.chance
+    leaky = Collisions.of_lone(real, np.where(rng.random(len(rates)) < 0.4, real, even))
+    assert leaky.across > 2 * leaky.chance and leaky.p < 1e-20
 
 
 def with_noise(frame, size):

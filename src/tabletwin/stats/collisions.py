@@ -28,12 +28,18 @@ class Collisions(NamedTuple):
         """Given each key's count in both, count the first's lone keys that the second holds.
 
         Frequent keys would drown these. The weights keep the bound exact for Poisson counts.
+
+        A generator that spreads its rows evenly repeats itself less than independent draws do,
+        which would lower the bound. So the second sample is credited with the repeats of a fresh
+        sample of the first's population, up to Chao's bound, which holds however it was drawn.
         """
-        return cls(
-            float(((first == 1) & (second > 0)).sum()),
-            float((1 / (second[first == 2] + 1)).sum()),
-            float(second[(first == 0) & (second > 1)].sum() / 2),
-        )
+        absent, lone, paired = np.bincount(first[second > 0], minlength=3)[:3]
+        within_first = (1 / (second[first == 2] + 1)).sum()
+        within_second = second[(first == 0) & (second > 1)].sum() / 2
+        if paired:
+            fresh = within_first * (second.sum() / first.sum()) ** 2
+            within_second = max(within_second, min(fresh, absent * paired / (2 * within_first)))
+        return cls(float(lone), float(within_first), float(within_second))
 
     @property
     def chance(self) -> float:
