@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 from auditing import linked_faults
@@ -6,6 +7,9 @@ from auditing.linked_faults import FAULTS, FRESH, HOLDOUT, REAL, REALS, as_one_t
 
 import tabletwin
 from tabletwin.auditing import registry
+from tabletwin.auditing.linked.strengths import Comparison, Loss
+from tabletwin.auditing.results import FaultBound
+from tabletwin.auditing.thresholds import WRONG_PARENTS
 from tabletwin.errors import InputError
 
 LINKED = list(registry.LINKED_CHECKS)
@@ -104,3 +108,12 @@ def test_a_long_table_is_audited_as_histories():
 def test_what_cannot_be_compared_is_refused(synthetic, message):
     with pytest.raises(InputError, match=message):
         tabletwin.audit(REAL, synthetic)
+
+
+@pytest.mark.parametrize(("strength", "is_ruled_out"), [(0.07, True), (0.3, False)])
+def test_only_an_association_of_some_size_can_hide_a_failing_loss(strength, is_ruled_out):
+    real = np.array([strength])
+    comparison = Comparison(Loss(0.45, 0.3, ("x",)), [], ["x"], real, 0.55 * real)
+    outputs = comparison.report(WRONG_PARENTS, "key", "what", "verdict", 100)
+    (bound,) = (one for one in outputs if isinstance(one, FaultBound))
+    assert bound.is_ruled_out == is_ruled_out

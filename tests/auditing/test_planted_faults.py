@@ -292,6 +292,15 @@ def test_three_absurd_values_are_a_finding_and_one_is_mentioned(column, value):
     assert not table["findings"] and f"of {column} far outside" in table["summaries"]["validity"]
 
 
+@pytest.mark.parametrize(("target", "is_ruled_out"), [(None, True), ("ward", False)])
+def test_a_missing_class_of_five_people_is_a_doubt_only_in_a_named_target(target, is_ruled_out):
+    ward = pl.Series("ward", np.resize(["north", "south"], REAL.height))
+    real = changed(REAL.select("age", "height", ward), 5, ward=pl.lit("island"))
+    table = audited(FRESH.select("age", "height", ward), "outcomes", real, None, target=target)
+    bounds = table["checks"]["outcomes"]["bounds"]
+    assert bounds and all(one["is_ruled_out"] for one in bounds) == is_ruled_out
+
+
 def test_a_rule_that_real_rows_break_too_is_graded_by_its_rate():
     schema = {"rules": ["weight > 50"]}
     rules = audited(FRESH, "rules", schema=schema)

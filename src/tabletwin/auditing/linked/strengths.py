@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from tabletwin.auditing.results import Bars, FaultBound, Finding, Percentage, Severity
-from tabletwin.auditing.thresholds import Threshold
+from tabletwin.auditing.thresholds import LOST_EFFECT, Threshold
 from tabletwin.auditing.wording import percent
 from tabletwin.privacy.holders import shared_categories
 from tabletwin.stats.associations import centre, standardised
@@ -121,6 +121,10 @@ class Comparison:
         shown = order[:_MOST_BARS]
         return cls(losses[0], losses[1:], [labels[j] for j in shown], ours[shown], theirs[shown])
 
+    @property
+    def strongest(self) -> float:
+        return float(np.abs(self.real).max())
+
     def report(
         self, threshold: Threshold, key: str, what: str, verdict: str, rows: int
     ) -> Iterator[Finding | FaultBound | Percentage | Bars]:
@@ -133,7 +137,9 @@ class Comparison:
         yield Bars(key, title, self.labels, series, "strength", is_share=False)
         upper = min(upper_limit(loss.share, loss.error), 1)
         fault = f"a loss of up to {percent(max(upper, 0))} in {what}"
-        yield threshold.bound(loss.columns, loss.share, upper, fault)
+        # Associations that are barely there would else block a pass that their absence allows.
+        failing = max(threshold.fail, LOST_EFFECT.fail / self.strongest)
+        yield threshold.bound(loss.columns, loss.share, upper, fault, failing)
         if severity := threshold.severity(loss.share, normal_above(loss.share, loss.error)):
             text = f"Only {percent(round(max(kept, 0), 2))} is left of {what}, {verdict}"
             yield threshold.finding(severity, loss.columns, rows * min(loss.share, 1), text, key)

@@ -117,6 +117,10 @@ def _assess(evidence: Evidence, name: str, targets: int) -> Output:
             )
             severity = severity if ratio >= failing else Severity.WARN
             findings.append(CHANGED_OUTCOME.finding(severity, [name], rows, text))
+        # A fresh sample may lack a class of a few people, and nobody asked about a stand-in's.
+        is_slight = len(classes) > 2 and upper_limit(usual.share, usual.variance**0.5) < LEAST_CLASS
+        if is_slight and not rate.hits and not evidence.reference.target:
+            continue
         upper = np.exp(upper_limit(np.log(ratio), error * dispersion))
         fault = f"a rate of {what} that is off by a factor of up to {upper:.1f}"
         yield CHANGED_OUTCOME.bound([name], ratio, upper, fault, failing)
