@@ -26,7 +26,7 @@ def demo(
     from tabletwin.demo import TARGET, hospital, hospital_tables
 
     patients, folder = out / "patients.csv", out / "hospital"
-    frames = {folder / f"{name}.csv": one for name, one in hospital_tables(2500).items()}
+    frames = {folder / f"{name}.csv": one for name, one in hospital_tables(4000).items()}
     files = {
         path: one.write_csv().encode() for path, one in ({patients: hospital()} | frames).items()
     }

@@ -63,7 +63,9 @@ class Shift:
         scores += np.array(self.slopes) @ [one.of(columns) for one in self.regressors]
         moved = self.quantiles.at(ndtr(scores))
         moved = np.rint(moved) if self.feature.is_categorical else self.feature.rounded(moved)
-        return np.where(np.isnan(values), values, moved)
+        # The quantiles are coarse, and would cut the tails off.
+        is_within = (self.quantiles.values[0] <= values) & (values <= self.quantiles.values[-1])
+        return np.where(is_within, moved, values)
 
     @property
     def _step(self) -> float:
