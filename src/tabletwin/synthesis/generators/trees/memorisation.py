@@ -8,7 +8,7 @@ import numpy as np
 
 # The mean of a table's columns' `exposed`. On public tables, the share of synthetic rows that lie
 # nearer to a training row than to a held-out one exceeds a half by about this much.
-BUDGET = 0.012
+BUDGET = 0.01
 LEAST_PENALTY, MOST_PENALTY = 0.25, 3.0
 _PENALISED_ROWS, _MOST_AT_FIRST = 3000, 2.0
 
