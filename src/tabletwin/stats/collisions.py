@@ -38,7 +38,10 @@ class Collisions(NamedTuple):
         within_second = second[(first == 0) & (second > 1)].sum() / 2
         if paired:
             fresh = within_first * (second.sum() / first.sum()) ** 2
-            within_second = max(within_second, min(fresh, absent * paired / (2 * within_first)))
+            credited = min(fresh, absent * paired / (2 * within_first))
+            # The most even spread doubles the agreements. Beyond that, few repeats mean copying.
+            if lone <= 2 * cls(lone, within_first, credited).chance:
+                within_second = max(within_second, credited)
         return cls(float(lone), float(within_first), float(within_second))
 
     @property
