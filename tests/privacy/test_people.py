@@ -164,6 +164,34 @@ def test_chance_duplicates_are_different_people(rows):
     assert_strangers(load_table(disguised(frame)))
 
 
+@pytest.mark.parametrize(
+    ("form", "first", "width", "gap"),
+    [
+        ("[{}-{})", 0, 10, 0),
+        ("{}-{}", 10, 5, 1),
+        ("{} to {}", 1900, 10, 1),
+        ("({:.1f}, {:.1f}]", 15, 2.5, 0),
+        ("${:,}-${:,}", 0, 12_345, 1),
+    ],
+)
+@pytest.mark.parametrize("count", [10, 17])
+def test_bands_of_a_number_are_no_key(form, first, width, gap, count):
+    rng = np.random.default_rng(0)
+    bands = [form.format(low, low + width - gap) for low in first + width * np.arange(count)]
+    table = load_table(pl.DataFrame({"c": rng.choice(bands, 3000)} | measured(3000, rng)))
+    assert_strangers(table)
+    assert table.schema["c"].kind.is_modelled
+
+
+def test_a_site_and_a_number_within_it_are_no_band():
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(144), 4)
+    key = [
+        f"{site + 1:02}-{number + 1:02}" for site, number in zip(*np.divmod(who, 12), strict=True)
+    ]
+    fixed = {name: np.asarray(values)[who] for name, values in traits(144, rng).items()}
+    assert load_table(pl.DataFrame({"c": key} | fixed | measured(576, rng))).schema.entity == "c"
+
+
 def test_the_terms_of_a_formula_are_no_profile():
     rng = np.random.default_rng(0)
     weight, height = rng.normal(70, 9, 5000).round(), rng.normal(170, 9, 5000).round()

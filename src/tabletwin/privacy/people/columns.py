@@ -15,7 +15,7 @@ from tabletwin.tables.values.cells import present_values
 OLDEST = 120
 # Short code lists fill a smaller space than this: A00 to Z99 makes 2,600.
 _LARGE_SPACE = 5000
-_BAND = r"00\D+[\d,.]+(?:00|99)\D*$"
+_RANGE = r"^\D*(\d+(?:\.\d+)?)\D+(\d+(?:\.\d+)?)\D*$"
 _PERIOD = r"^(?:18|19|20)\d\d(?:\D{0,2}(?:[0-4]?\d|5[0-3])|-\d\d-\d\d)?$"
 
 
@@ -118,16 +118,28 @@ class CodedColumn:
         return is_whole and self.texts.str.contains(_PERIOD).all()
 
     @cached_property
+    def is_banded(self) -> bool:
+        """Whether most values are ranges, such as 20-29, that each start where the last ended."""
+        plain = self.texts.str.replace_all(r"(\d)[,.' ](\d{3})", "$1$2")
+        ends = plain.str.extract_groups(_RANGE).struct.unnest().cast(pl.Float64, strict=False)
+        lows, highs = ends.drop_nulls().sort(pl.all()).to_numpy().T
+        gaps = lows[1:] - highs[:-1]
+        follows = (gaps >= 0) & (gaps <= 1) & (lows < highs)[1:]
+        return bool(follows.any() and follows.sum() + 1 >= len(self.texts) / 2)
+
+    @cached_property
     def is_opaque(self) -> bool:
         """Whether the values are very long, or of one length and spread evenly over a large space.
 
         Keys are drawn at random or counted up. The codes in use from a real list cluster.
         """
+        if self.is_banded:
+            return False
         digits = np.median(self.texts.str.count_matches(r"\d").to_numpy())
         lengths = self.texts.str.len_chars()
         alike = self.texts.filter(lengths == lengths.median())
         if digits >= 6 or len(alike) < 0.75 * len(lengths):
-            return bool(digits >= 6 and self.texts.str.contains(_BAND).sum() < len(lengths) / 2)
+            return bool(digits >= 6)
         ranks, space = np.zeros(len(alike)), 1.0
         for signs in np.array([list(value[:20]) for value in alike]).T:
             alphabet, rank = np.unique(signs, return_inverse=True)
@@ -149,7 +161,7 @@ class CodedColumn:
         """Whether the values could name things, rather than measure them."""
         if (kind := self.column.kind) is not Kind.NUMBER:
             is_text = kind in (Kind.CATEGORY, Kind.TEXT)
-            return self.is_identifier or (is_text and not self.is_period)
+            return self.is_identifier or (is_text and not (self.is_period or self.is_banded))
         if self.is_fractional or self.heading.is_measure or (numbers := self.numbers) is None:
             return False
         if len(numbers) < grouping.FEWEST or numbers[0] < -1:
