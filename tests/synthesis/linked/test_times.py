@@ -80,3 +80,15 @@ def test_a_stay_that_ends_in_death_ends_on_the_day_of_death():
     stays = twin["stays"].join(twin["patients"], on="patient_id")
     assert ((stays["left"] == stays["death"]) == (stays["outcome"] == "died")).all()
     assert 0.25 < (stays["outcome"] == "died").mean() < 0.55
+
+
+def test_quiet_weekdays_stay_quiet():
+    rng, shares = np.random.default_rng(2), np.array([30, 20, 20, 15, 11, 3, 1]) / 100
+    who = np.repeat(np.arange(1500), rng.integers(1, 4, 1500))
+    days = 7 * rng.integers(400, size=len(who)) + rng.choice(7, len(who), p=shares)
+    visits = pl.DataFrame({"patient_id": who, "date": np.datetime64("2018-01-01") + days})
+    real = {"patients": pl.DataFrame({"patient_id": range(1500)}), "visits": visits.sort(pl.all())}
+    twin = tabletwin.fit(real, seed=0).sample(seed=0)["visits"]
+    found = np.bincount(twin["date"].dt.weekday() - 1, minlength=7) / twin.height
+    assert np.abs(found - shares).max() < 0.035
+    assert twin.select(pl.col("date").is_sorted().over("patient_id")).to_series().all()

@@ -36,6 +36,7 @@ from tabletwin.synthesis.linked.histories.times.occasions import (
 from tabletwin.synthesis.linked.histories.times.pace import FROM_ORIGIN, ORIGIN
 from tabletwin.synthesis.linked.histories.times.recurrences import KIND, Recurrences, kind_feature
 from tabletwin.synthesis.linked.histories.times.schedule import Schedule, in_ticks
+from tabletwin.synthesis.linked.histories.times.weekdays import Weekdays
 
 _SIZE, _ROUND = "(rows at this time)", "(on a round time)"
 _SHARED, ON_LANDMARK = "(at the companion's time)", "(on the landmark)"
@@ -163,6 +164,7 @@ class Timeline:
     # Each occasion's number of rows, and whether it falls on a round time or the companion's.
     occasions: Series
     recurrences: Recurrences | None
+    weekdays: Weekdays | None = None
 
     @classmethod
     def fit(
@@ -188,7 +190,13 @@ class Timeline:
         )
         marks = setting.attractions(real, above)
         columns = {_SIZE: real.rows.sizes} | {n: one == real.ticks for n, one in marks.items()}
-        return cls(setting, sharing, schedule, fit(real, columns), recurrences)
+        found = cls(setting, sharing, schedule, fit(real, columns), None)
+
+        def trial() -> np.ndarray:
+            return found.draw(above, int(real.runs.sizes.max()), rng).ticks
+
+        weekdays = Weekdays.learn(clock, real.ticks, above.people[real.of_parents.run], trial)
+        return replace(found, recurrences=recurrences, weekdays=weekdays)
 
     def draw(self, above: Parents, most: int, rng: np.random.Generator) -> Occasions:
         setting, clock, ends = self.setting, self.setting.clock, self.setting.ends(above)
@@ -203,11 +211,13 @@ class Timeline:
         parents, ticks = np.hstack([[one.of_parents.run, one.ticks] for one in both])
         found = Occasions.at(parents.astype(np.int64), ticks, len(above.people))
         drawn, runs, ticks = draw(self.occasions, found), found.of_parents, found.ticks
-        for name, wanted in setting.attractions(found, above).items():
+        moves = [(drawn[n] == 1, to) for n, to in setting.attractions(found, above).items()]
+        moves += [self.weekdays.moves(clock, ticks, rng)] if self.weekdays else []
+        for is_moving, wanted in moves:
             # An occasion moves only as far as leaves the order as it is.
             low = np.fmax(runs.previous(ticks) + 1, ends[0][runs.run])
             high = np.fmin(runs.following(ticks) - 1, ends[1][runs.run])
-            is_free = (drawn[name] == 1) & ~found.is_among(shared)
+            is_free = is_moving & ~found.is_among(shared)
             moved = np.where(is_free & (low <= wanted) & (wanted <= high), wanted, ticks)
             ticks = np.where(moved <= runs.previous(moved), ticks, moved)
         found = Occasions(runs, Runs(np.fmax(drawn[_SIZE], 1).astype(np.int64)), ticks)
