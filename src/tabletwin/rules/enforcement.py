@@ -15,6 +15,7 @@ import numpy as np
 from tabletwin.records import from_data, to_data
 from tabletwin.rules.base import Rule
 from tabletwin.rules.exceptions import Exceptions
+from tabletwin.rules.kinds.empty_region import ForbiddenRegion
 from tabletwin.rules.kinds.registry import TRIAL_SEARCHES
 from tabletwin.rules.planning import Planner
 from tabletwin.rules.steps import Limits, RepairBatch, Step
@@ -53,6 +54,10 @@ class Enforcer:
         """Also forbid the empty regions of the real rows that the restored `drawn` rows enter."""
         found = [rule for search in TRIAL_SEARCHES for rule in search(real, drawn)]
         return replace(self, rules=(*self.rules, *found))
+
+    def without_regions(self) -> Self:
+        """Drop what `avoiding` has added, which concerns only the generator that was tried."""
+        return replace(self, rules=tuple(r for r in self.rules if r.tag != ForbiddenRegion.tag))
 
     @cached_property
     def _hidden(self) -> set[str]:

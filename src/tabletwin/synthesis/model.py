@@ -95,7 +95,10 @@ class Model:
         True
         """
         across_rows = (self.histories.rules if self.histories else {}).values()
-        own = rule_texts(self.decoder.enforcer, self.decoder.codes)
+        enforcer = self.decoder.enforcer
+        own = rule_texts(
+            enforcer.without_regions() if across_rows else enforcer, self.decoder.codes
+        )
         return list(dict.fromkeys([*own, *(text for texts in across_rows for text in texts)]))
 
     @property

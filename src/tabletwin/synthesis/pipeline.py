@@ -183,7 +183,7 @@ class Pipeline:
     ) -> Decoder:
         """Draw a trial sample, and forbid the regions that it enters and real rows do not."""
         with progress.task("Trying the model out"):
-            drawn = self._trial(decoder, generator, int(np.clip(2 * len(real), *_TRIAL_ROWS)))
+            drawn = self._trial(decoder, generator, trial_rows(real))
             tables = map(decoder.codes.split, (real, drawn))
             return replace(decoder, enforcer=decoder.enforcer.avoiding(*tables))
 
@@ -219,6 +219,11 @@ def subsample(table: Table, rng: np.random.Generator) -> Table:
     if table.frame.height <= most:
         return replace(table, source=None)
     return table.take(np.sort(rng.choice(table.frame.height, most, replace=False)))
+
+
+def trial_rows(real: Encoded) -> int:
+    """How many rows are drawn to see which empty regions a model enters."""
+    return int(np.clip(2 * len(real), *_TRIAL_ROWS))
 
 
 def _drawn(generator: "Generator", rows: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,5 +1,6 @@
 """One long table: its twin has people, each with a history."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,8 +9,12 @@ import pytest
 
 import tabletwin
 from tabletwin.privacy.intake import load_table
+from tabletwin.rules.kinds.empty_region import ForbiddenRegion, GridAxis
 from tabletwin.synthesis.linked import long_table
+from tabletwin.synthesis.linked.sieve import Sieve, kept_rows
 from tabletwin.synthesis.model import fit_model
+from tabletwin.tables.encoded import Encoded, Feature
+from tabletwin.tables.schema.columns import Kind
 
 SIGNED = pl.when(pl.col("kind") == "in").then("amount").otherwise(-pl.col("amount"))
 
@@ -127,3 +132,37 @@ def test_a_column_that_only_first_rows_vary_in_still_informs_later_ones():
     twin = tabletwin.fit(real, entity="patient_id").sample(seed=0)
     pairs = twin.filter(week=0).join(twin.filter(week=4), on="patient_id")
     assert np.corrcoef(pairs["dose"], pairs["level_right"])[0, 1] > 0.8
+
+
+def test_rows_that_are_left_out_move_no_share_and_shorten_no_history():
+    rng = np.random.default_rng(0)
+    person = np.repeat(np.arange(6000), rng.integers(1, 4, 6000))
+    ward, dose = rng.integers(4, size=len(person)), rng.normal(size=len(person))
+    features = (
+        Feature("ward", Kind.CATEGORY, categories=tuple("abcd")),
+        Feature("dose", Kind.NUMBER),
+    )
+    rows = Encoded(features, np.column_stack([ward, dose]))
+    is_valid = rng.random(len(person)) > 0.25 * (ward == 0) + 0.2 * (dose > 1)
+    is_kept = kept_rows(rows, person, is_valid, rng)
+
+    def figures(marks):
+        length = marks.sum() / len(np.unique(person[marks]))
+        return np.array([(ward[marks] == 0).mean(), (dose[marks] > 1).mean(), length / 4])
+
+    whole = figures(np.ones(len(person), bool))
+    assert not (is_kept & ~is_valid).any()
+    assert (np.abs(figures(is_valid) - whole) > 0.02).all()
+    assert (np.abs(figures(is_kept) - whole) < 0.012).all()
+
+
+def test_regions_that_only_single_rows_stray_into_cost_histories_nothing():
+    fitted = model()
+    kinds = GridAxis("kind", 4, None)
+    region = ForbiddenRegion(kinds, GridAxis("region", 4, None), (0, 1))
+    enforcer = replace(fitted.decoder.enforcer, rules=(*fitted.decoder.enforcer.rules, region))
+    for_rows = replace(fitted, decoder=replace(fitted.decoder, enforcer=enforcer))
+    for_histories = replace(fitted, histories=replace(fitted.histories, sieve=Sieve((region,))))
+    assert for_rows.sample(300, seed=0)["kind"].n_unique() == 2
+    assert for_histories.sample(300, seed=0)["kind"].n_unique() == 1
+    assert region.text in set(for_histories.rules) - set(for_rows.rules)

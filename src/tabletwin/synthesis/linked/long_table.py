@@ -1,5 +1,6 @@
 """One long table as two linked ones: its people with their fixed columns, and their rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,16 +9,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabletwin import progress
 from tabletwin.analysis.subgroup import Subgroup, apportion
 from tabletwin.errors import InputError
-from tabletwin.privacy.holders import are_enough
+from tabletwin.privacy.holders import are_enough, capped_rows
+from tabletwin.rules.kinds import empty_region
 from tabletwin.rules.kinds.declared import declared
 from tabletwin.rules.support import MAX_BROKEN, is_exact
 from tabletwin.synthesis.decoder import Decoder
 from tabletwin.synthesis.linked.learning import Learner
+from tabletwin.synthesis.linked.sieve import Sieve, kept_rows
 from tabletwin.synthesis.linked.subjects import Subjects
 from tabletwin.synthesis.linked.ties import Numbering
-from tabletwin.synthesis.pipeline import MIN_PEOPLE, Pipeline
+from tabletwin.synthesis.pipeline import MIN_PEOPLE, Pipeline, subsample, trial_rows
 from tabletwin.synthesis.sampling import drawn_in_order
 from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.tables.encoded import Encoded, encode
@@ -65,7 +69,20 @@ def fit_histories(
         return [one for one in decoder.surrogates if one.name in columns]
 
     learner = Learner(_as_dataset(_unthinned(table, whole, rng), decoder), surrogates, rng)
-    return learner.run(), learner.losses
+    subjects = learner.run()
+    with progress.task("Trying the histories out"):
+        sieve = _sieve(subjects, subsample(table, rng), decoder, rng)
+    return replace(subjects, sieve=sieve), learner.losses
+
+
+def _sieve(subjects: Subjects, table: Table, decoder: Decoder, rng: np.random.Generator) -> Sieve:
+    table = table.take(capped_rows(table.people()))
+    real = decoder.codes.split(encode(table.frame, decoder.features, table.people()))
+    people = math.ceil(trial_rows(real) / max(subjects.children[ROWS].rows_a_subject, 1))
+    _, drawn = _joined(subjects, decoder, people, Subgroup({}), Numbering(0, 0, 1), rng)
+    valid = drawn.take(np.flatnonzero(~Sieve().broken(decoder, drawn)))
+    sieve = Sieve(tuple(empty_region.find(real, valid)))
+    return replace(sieve, lost=float(sieve.broken(decoder, drawn).sum() / (len(drawn) + 1)))
 
 
 def _unthinned(table: Table, whole: Table, rng: np.random.Generator) -> Table:
@@ -184,26 +201,43 @@ class HistorySampler:
             return pl.DataFrame()
         wanted = min(wanted, max(2 * people, int(_POOL_CHUNKS * self.subjects.chunk_size)))
         pool = self._batch(wanted, Subgroup({}), numbering, rng)
-        person, keys = (
-            pool[entity].rle_id().to_numpy().astype(int),
-            pool[entity].unique(maintain_order=True),
-        )
-        if len(keys) <= people:
+        person = pool[entity].rle_id().to_numpy().astype(int)
+        if pool[entity].n_unique() <= people:
             return pool
         encoded, rows = encode(pool, self.decoder.features), 0 if self.counts_people else due
-        kept = pool.filter(
-            np.isin(person, calibration.choose_people(encoded, person, people, rows, rng))
-        )
-        # The first keys are those that fit the real layout.
-        return kept.with_columns(keys.gather(kept[entity].rle_id()))
+        chosen = calibration.choose_people(encoded, person, people, rows, rng)
+        return _renumbered(pool, np.isin(person, chosen), entity)
 
     def _batch(
         self, people: int, subgroup: Subgroup, numbering: Numbering, rng: np.random.Generator
     ) -> pl.DataFrame:
-        """Draw the rows of so many people, less those that break a rule of the whole table."""
-        family = self.subjects.draw(people, numbering, rng, [subgroup])
-        own, fixed = family.frames[ROWS], family.frames[PEOPLE][family.parents[ROWS]]
-        rows = own.with_columns(fixed).select(self.decoder.schema.names)
-        encoded = self.decoder.codes.split(encode(rows, self.decoder.features))
-        broken = [rule.broken(encoded) for rule in self.decoder.enforcer.rules if rule.exact]
-        return rows.filter(~np.any([np.zeros(rows.height, bool), *broken], axis=0))
+        """Draw the rows of about so many people, less those that break a rule of the table."""
+        sieve, entity = self.subjects.sieve, str(self.decoder.schema.entity)
+        drawn = sieve.people_to_draw(people)
+        rows, encoded = _joined(self.subjects, self.decoder, drawn, subgroup, numbering, rng)
+        is_valid = ~sieve.broken(self.decoder, encoded)
+        if drawn == people or not is_valid.any():
+            return rows.filter(is_valid)
+        person = rows[entity].rle_id().to_numpy().astype(int)
+        return _renumbered(rows, kept_rows(encoded, person, is_valid, rng), entity)
+
+
+def _joined(
+    subjects: Subjects,
+    decoder: Decoder,
+    people: int,
+    subgroup: Subgroup,
+    numbering: Numbering,
+    rng: np.random.Generator,
+) -> tuple[pl.DataFrame, Encoded]:
+    """Draw so many people's rows. Also return them as the table's rules see them."""
+    family = subjects.draw(people, numbering, rng, [subgroup])
+    own, fixed = family.frames[ROWS], family.frames[PEOPLE][family.parents[ROWS]]
+    rows = own.with_columns(fixed).select(decoder.schema.names)
+    return rows, decoder.codes.split(encode(rows, decoder.features))
+
+
+def _renumbered(rows: pl.DataFrame, is_kept: np.ndarray, entity: str) -> pl.DataFrame:
+    """Give the people who are kept the first keys, which are those that fit the real layout."""
+    keys, kept = rows[entity].unique(maintain_order=True), rows.filter(is_kept)
+    return kept.with_columns(keys.gather(kept[entity].rle_id()))

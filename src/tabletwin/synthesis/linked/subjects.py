@@ -1,7 +1,7 @@
 """Drawing a batch of subjects with all their rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from tabletwin.synthesis.linked.histories.history import History
 from tabletwin.synthesis.linked.picking import gathered
 from tabletwin.synthesis.linked.references import LookupRows
 from tabletwin.synthesis.linked.relatives import ChildTotal
+from tabletwin.synthesis.linked.sieve import Sieve
 from tabletwin.synthesis.linked.ties import Numbering, Ties
 from tabletwin.tables.encoded import Encoded, encode
 from tabletwin.tables.linked.joining import NO_ROW
@@ -40,6 +41,8 @@ class Subjects:
     model: FlatModel
     children: dict[str, ChildModel]
     lookups: dict[str, LookupRows]
+    # Where the subjects and their rows are joined into one long table.
+    sieve: Sieve = field(default_factory=Sieve)
 
     @property
     def name(self) -> str:
@@ -61,6 +64,7 @@ class Subjects:
     def rules(self) -> dict[str, list[str]]:
         """The rules that hold in every row, by table."""
         found = {self.name: [*self.ties.texts, *self.model.texts]}
+        found[self.name] += [region.text for region in self.sieve.regions]
         for name, child in self.children.items():
             found[name] = [*child.ties.texts, *(child.history.texts if child.history else ())]
             found[child.descent.parent] += [one.text(name) for one in child.totals]

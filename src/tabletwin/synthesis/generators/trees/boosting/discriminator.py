@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from tabletwin.stats.normal_scores import sigmoid
+from tabletwin.synthesis.effects.raking import raked
 from tabletwin.synthesis.effects.selection import draw
 from tabletwin.synthesis.generators.trees.boosting.fitting import boost
 from tabletwin.synthesis.generators.trees.boosting.forest import Forest
@@ -62,7 +62,8 @@ class Discriminator:
         if boosted.gains[-1, 0] < _LEAST_GAIN:
             return None
         forest = Forest.join([boosted.trees])
-        return cls(forest, _raked(_logits(forest, drawn), drawn, all_drawn))
+        _, offsets = raked(_logits(forest, drawn), drawn, all_drawn, RATE, _RAKINGS)
+        return cls(forest, np.pad(offsets, ((0, 0), (0, CODES - offsets.shape[1]))))
 
     def chosen(self, codes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """Mark `count` of the rows, which is to be about the `RATE` of them."""
@@ -74,18 +75,3 @@ def _logits(forest: Forest, codes: np.ndarray) -> np.ndarray:
     rows = np.arange(len(codes))
     # A step in the logit moves the logarithm of a chance near the rate only so much.
     return forest.predict(codes, rows, np.zeros_like(rows)) * (_UNDERSTATED / (1 - RATE))
-
-
-def _raked(logits: np.ndarray, codes: np.ndarray, like: np.ndarray) -> np.ndarray:
-    """Return offsets with which each input's codes have the shares that they have in `like`."""
-    offsets = np.zeros((codes.shape[1], CODES), np.float32)
-    columns = np.ascontiguousarray(codes.T)
-    dues = [np.bincount(own, minlength=CODES) * RATE * len(codes) / len(like) for own in like.T]
-    for _ in range(_RAKINGS):
-        for offset, own, due in zip(offsets, columns, dues, strict=True):
-            chances = sigmoid(logits)
-            curvature = np.bincount(own, chances * (1 - chances), CODES) + 1
-            step = ((due - np.bincount(own, chances, CODES)) / curvature).clip(-1, 1)
-            offset += step
-            logits = logits + step.astype(np.float32)[own]
-    return offsets
