@@ -1,7 +1,7 @@
 """The moments that a sample is to have, and choosing the rows that have them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from tabletwin.analysis.terms import Term
 from tabletwin.stats.compiling import kernel
 from tabletwin.synthesis.effects.estimates import KeptEstimates
 from tabletwin.synthesis.effects.selection import chances, draw, draw_balanced, rebalanced, tilt
+from tabletwin.synthesis.effects.shapes import Shape, bent_shapes
 from tabletwin.tables.encoded import Encoded
 
 # With fewer rows than this for each moment, matching them would leave only average rows.
@@ -76,6 +77,7 @@ class Calibration:
     rate: float = 1.0
     # That of a real mean, in its standard deviations.
     standard_error: float = 0.0
+    shapes: tuple[Shape, ...] = ()
 
     def __post_init__(self) -> None:
         if not 0.01 <= self.rate <= 1:
@@ -85,8 +87,9 @@ class Calibration:
         return max(round(rows / self.rate), int(np.clip(_SMALL_POOL_TIMES * rows, *_SMALL_POOL)))
 
     def misses(self, table: Encoded, among: Encoded | None = None) -> np.ndarray:
-        """Return how far each row is from each moment and estimate, indexed [row, condition]."""
+        """Return how far each row is from each moment, estimate and shape, by [row, condition]."""
         scores = [one.misses(table, among) for one in self.estimates]
+        scores += [one.misses(table) for one in self.shapes]
         count = len(self.moments)
         found = np.empty((len(table), count + sum(part.shape[1] for part in scores)), np.float32)
         if self.moments:
@@ -152,6 +155,14 @@ class Calibration:
         With `rows` 0, their number is left to chance. `person` rises from zero.
         The stored slopes are for single rows, so these are found afresh.
         """
+        chosen = self._people(pool, person, people, rows, rng)
+        if bent := bent_shapes(pool, np.isin(person, chosen)):
+            return replace(self, shapes=self.shapes + bent)._people(pool, person, people, rows, rng)
+        return chosen
+
+    def _people(
+        self, pool: Encoded, person: np.ndarray, people: int, rows: float, rng: np.random.Generator
+    ) -> np.ndarray:
         starts = np.flatnonzero(np.diff(person, prepend=-1))
         length = rows / people if rows else len(pool) / len(starts)
         surplus = _LENGTH_WEIGHT * (np.diff(starts, append=len(pool)) - length)

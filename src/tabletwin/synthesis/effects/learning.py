@@ -1,6 +1,7 @@
 """How a generator's rows must be weighted to keep the real table's moments and estimates."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from tabletwin.synthesis.effects.calibration import Basis, Calibration
 from tabletwin.synthesis.effects.estimates import KeptEstimates
 from tabletwin.synthesis.effects.moments import Regressors, choose_moments, distinct_terms
 from tabletwin.synthesis.effects.selection import quickest_tilt, tilt
+from tabletwin.synthesis.effects.shapes import bent_shapes
 from tabletwin.tables.encoded import Encoded
 
 _MOST_TIMES = 2
@@ -20,6 +22,8 @@ _POOL_ROWS, _POOL_CELLS, _LEAST_WIDE_POOL = (8_000, 30_000), 1_000_000, 2_000
 # A long table's generator is nearly right, so it keeps more of its rows.
 _LEAST_RATES, _MANY_PEOPLE = (0.05, 0.85), 20_000
 _ROOMY_RATE, _MOST_QUARTILE_RANGE = 0.5, 3.0
+# Among more rows than this, the swaps bend nothing, and a trial choice does without them.
+_RESHAPINGS, _FEW_ROWS = 3, 3000
 
 
 def learn_calibration(
@@ -50,7 +54,13 @@ def learn_calibration(
         bare = Calibration(basis, tuple(moments), estimates)
     if len(pool) < 2 * max(len(bare.moments), 1):
         return None
-    return _tilted(bare, pool, people)
+    found = _tilted(bare, pool, people)
+    for _ in range(_RESHAPINGS):
+        rows, rng = min(len(real), int(found.rate * len(pool))), np.random.default_rng(0)
+        if not (bent := bent_shapes(pool, found.choose(pool, rows, rng, rows > _FEW_ROWS))):
+            break
+        found = _tilted(replace(bare, shapes=found.shapes + bent), pool, people)
+    return found
 
 
 def _tilted(bare: Calibration, pool: Encoded, people: int) -> Calibration:
@@ -75,4 +85,4 @@ def _tilted(bare: Calibration, pool: Encoded, people: int) -> Calibration:
         misses = np.delete(misses, steep, axis=1)
         slopes = tilt(misses, rate, standard_error / 2)
     found = tuple(slopes.tolist())
-    return Calibration(bare.basis, moments, bare.estimates, found, rate, standard_error)
+    return replace(bare, moments=moments, slopes=found, rate=rate, standard_error=standard_error)
