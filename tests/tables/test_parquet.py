@@ -172,3 +172,12 @@ def test_float32_is_read_by_its_shortest_decimals(tmp_path, written, dtype):
     assert (table.schema["length"].step, table.frame["length"].to_list()) == (0.1, lengths)
     assert dtype == "float32" or table.frame["exact"].to_list() == exact
     assert pd.read_parquet(written(table, ".parquet")).dtypes.equals(real.dtypes)
+
+
+def test_a_mean_that_was_filled_in_later_does_not_hide_float32():
+    lengths = [round(4 + n % 37 / 10, 1) for n in range(100)]
+    widened = pd.Series(lengths, dtype="float32").astype("float64")
+    widened[[3, 40]] = 5.7371428571428575
+    read = load_table(pd.DataFrame({"length": widened})).frame["length"].to_list()
+    assert read[41:] == lengths[41:]
+    assert read[40] == pytest.approx(5.73714, abs=1e-5)

@@ -29,6 +29,7 @@ from tabletwin.tables.values.words import FEW_WORDS
 
 Choice = TypeVar("Choice")
 
+_MOSTLY_FLOAT32 = 0.9
 _SAMPLE = 200
 # A column with more values than this stays numbers or dates despite a few words.
 _MANY_VALUES = 12
@@ -143,10 +144,13 @@ def _without_noise(cells: pl.Series, parsed: Candidate) -> Candidate:
     if parsed.values is None or parsed.is_datetime or cells.dtype not in (pl.Float64, pl.String):
         return parsed
     values = present_values(parsed.values)
-    if not (len(values) and are_float32(values[:_SAMPLE]).all() and are_float32(values).all()):
+    # A few cells may have been filled in later, as with the column's mean.
+    if not len(values) or any(
+        are_float32(part).mean() < _MOSTLY_FLOAT32 for part in (values[:_SAMPLE], values)
+    ):
         return parsed
     # Integers, halves and sixty-fourths are float32 too, and need no mending.
-    if number_step(values) >= 1e-6:
+    if number_step(values[are_float32(values)]) >= 1e-6:
         return parsed
     form = replace(parsed.form, is_widened=True)
     return Candidate(form, to_values(cells, form))
