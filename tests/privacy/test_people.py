@@ -200,6 +200,17 @@ def test_the_terms_of_a_formula_are_no_profile():
     assert_strangers(load_table(frame))
 
 
+def test_a_sum_adds_no_detail_to_its_terms():
+    rng, rows = np.random.default_rng(0), 5000
+    age = 24 + np.minimum(rng.integers(0, 11, rows), rng.integers(0, 20, rows))
+    grade = np.where(rng.random(rows) < 0.3, 12, rng.normal(14, 3, rows).round().clip(0, 18))
+    has_left, in_city = rng.random(rows) < 0.3, rng.random(rows) < 0.7
+    grade[has_left] = np.nan
+    homes = {"city": in_city & ~has_left, "city_then": in_city ^ (rng.random(rows) < 0.15)}
+    years = {"grade": grade, "experience": (age - grade - 6).clip(0), "age": age}
+    assert_strangers(load_table(pd.DataFrame(years | homes)))
+
+
 @pytest.mark.parametrize("is_skewed", [False, True])
 @pytest.mark.parametrize("count", [15, 60, 400])
 @pytest.mark.parametrize("kind", CATEGORIES)

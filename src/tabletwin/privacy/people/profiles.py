@@ -103,7 +103,8 @@ def _weigh(groups: np.ndarray, used: list[CodedColumn], agreement: Agreement) ->
     established = np.where(np.append(is_established, False)[groups], groups, -1)
     traits = Traits.of(established, [*used, *agreement.fixed])
     # A column that most people lack singles out few of them.
-    usual = (one for one in traits.columns if one.cells.count() >= count / 2)
+    sums = {one.name for one in agreement.fixed if _is_sum_of(one, used)}
+    usual = (c for c in traits.columns if c.cells.count() >= count / 2 and c.name not in sums)
     chances = dict(sorted(((one, one.chance_of_match) for one in usual), key=lambda x: x[1]))
     chance_matches = count * np.prod(list(chances.values()))
     # Without a date, a split must leave far more detail, or else mostly repeats.
@@ -126,6 +127,18 @@ def _weigh(groups: np.ndarray, used: list[CodedColumn], agreement: Agreement) ->
     if verdict < (Verdict.DOUBT if is_common else Verdict.PERSON) or _is_lookup(by_group, count):
         return None
     return Profile(_enough_of(chances, count), verdict, traits.is_demographic, repeats)
+
+
+def _is_sum_of(one: CodedColumn, others: list[CodedColumn]) -> bool:
+    """Whether it is linear in several other numbers, and so adds no detail to them."""
+    terms = [other.cells for other in others if other.column.kind.is_ordered]
+    if len(terms) < 2 or not one.column.kind.is_ordered:
+        return False
+    rows = np.column_stack([one.cells, *terms])
+    if len(rows := rows[~np.isnan(rows).any(axis=1)]) < grouping.MANY:
+        return False
+    own, design = np.split(rows - rows.mean(axis=0), [1], axis=1)
+    return bool((own - design @ np.linalg.lstsq(design, own)[0]).std() < 0.01 * own.std())
 
 
 def _verdict_on_others(traits: Traits, agreement: Agreement, coarse_matches: float) -> Verdict:
