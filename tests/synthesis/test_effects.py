@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy.stats import kstest
 
 import tabletwin
 from tabletwin.privacy.moments import joint_cells, masked_share, rare_cells
@@ -260,3 +261,23 @@ def test_a_moment_that_the_generator_cannot_reach_is_given_up():
     assert after == pytest.approx(before, abs=2 * 9000**-0.5)
     assert kept.values.std(axis=0) == pytest.approx(values.std(axis=0), rel=0.05)
     assert np.abs(calibration.slopes).max() < 5
+
+
+def test_choosing_rows_for_a_tight_correlation_keeps_each_numbers_shape():
+    rng = np.random.default_rng(0)
+    features = tuple(Feature(name, Kind.NUMBER) for name in "ab")
+
+    def drawn(rows, is_loose):
+        a = rng.uniform(-2, 2, rows)
+        noise = np.where(is_loose & (np.abs(np.abs(a) - 1.1) > 0.4), 0.4, 0.1)
+        return np.column_stack([a, a + noise * rng.normal(size=rows)])
+
+    def generator(rows):
+        return Encoded(features, drawn(rows, True))
+
+    real = Encoded(features, drawn(1000, False), np.arange(1000))
+    calibration = learn_calibration(real, None, (), generator)
+    pool = generator(calibration.pool_size(1000))
+    kept = pool.take(calibration.choose(pool, 1000, rng))
+    assert kstest(kept["a"], "uniform", (-2, 4)).statistic < 0.04
+    assert np.std(kept["b"] - kept["a"]) < 0.2
