@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy.optimize import brentq, minimize
+from scipy.special import expit
 from scipy.stats import kstest
 
 import tabletwin
@@ -204,6 +206,34 @@ def test_the_chosen_rows_have_the_means_that_were_asked_for(seed):
     assert len(set(kept)) == 800
     assert np.abs(features[kept].mean(0)).max() < 0.005
     assert features[kept].std(0) == pytest.approx(1, abs=0.15)
+
+
+def calibration_loss(slopes, features, rate, tolerance):
+    """Deville and Särndal's dual with a ridge, and its gradient."""
+    logits = features @ slopes
+    offset = brentq(lambda at: expit(logits + at).mean() - rate, -1e8, 1e8)
+    pull = tolerance * rate * slopes
+    loss = np.logaddexp(0, logits + offset).mean() - rate * offset + pull @ slopes / 2
+    return loss, expit(logits + offset) @ features / len(features) + pull
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.85])
+def test_the_slopes_for_means_that_are_out_of_reach_are_scipys(rate):
+    rng = np.random.default_rng(0)
+    features = rng.normal(-0.5, 0.01, (8000, 40)) + 30 * (rng.random((8000, 40)) < 0.003)
+    given = (features, rate, 0.018)
+    best = minimize(calibration_loss, np.zeros(40), given, "L-BFGS-B", jac=True)
+    slopes = tilt(features.astype(np.float32), rate, 0.018)
+    assert calibration_loss(slopes, *given)[0] == pytest.approx(best.fun, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("rate", [0.5, 0.85])
+def test_heavy_tails_never_make_the_slopes_worse_than_none(rate, seed):
+    features = np.random.default_rng(seed).standard_t(3, (8000, 40)) ** 2 - 2
+    given = (features, rate, 0.018)
+    slopes = tilt(features.astype(np.float32), rate, 0.018)
+    assert calibration_loss(slopes, *given)[0] < calibration_loss(0 * slopes, *given)[0]
 
 
 def test_a_balanced_draw_of_many_rows_has_far_less_noise_than_chance():

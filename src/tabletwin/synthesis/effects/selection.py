@@ -8,7 +8,8 @@ from tabletwin.stats.compiling import kernel
 from tabletwin.stats.normal_scores import sigmoid
 
 _RATES, _MOST_LOGIT_SPREAD = (0.85, 0.5, 0.15), 2.0
-_NEWTON_STEPS, _LONGEST_STEP, _BISECTIONS = 40, 4.0, 8
+_NEWTON_STEPS, _BISECTIONS = 40, 8
+_LONGEST_STEP, _SHORTEST_STEP = 4.0, 1e-12
 _CURVATURE_ROWS, _CURVATURE_ROWS_A_SLOPE = 1500, 8
 _CANDIDATES, _MOST_IN_PLAY = 1500, 6000
 _TRIED = 24
@@ -44,15 +45,23 @@ def tilt(features: np.ndarray, rate: float, tolerance: float) -> np.ndarray:
         step = np.linalg.solve(curvature + np.diag(ridge), gradient)
         if step @ gradient < 1e-5 * rate:
             break
-        # Go as far as the loss falls.
-        moves, length = features @ step[1:].astype(np.float32) + np.float32(step[0]), 0.0
-        for halvings in range(1, _BISECTIONS + 1):
-            tried = length + _LONGEST_STEP / 2**halvings
-            fall = (ridge * (slopes - tried * step) - wanted) @ step
-            length = tried if fall + sigmoid(logits - tried * moves) @ moves / rows > 0 else length
-        length += _LONGEST_STEP / 2 ** (_BISECTIONS + 1)
+        moves = features @ step[1:].astype(np.float32) + np.float32(step[0])
+        length = _step_length(logits, moves, (ridge * slopes - wanted) @ step, ridge @ step**2)
         slopes, logits = slopes - length * step, logits - length * moves
     return slopes[1:]
+
+
+def _step_length(logits: np.ndarray, moves: np.ndarray, pull: float, stiffness: float) -> float:
+    """Return how far the loss falls. `pull` and `stiffness` are its slope and curvature without
+    the rows' part. Where most rows' fate is certain, Newton's step can be millions of times too
+    long, and any fixed least length would diverge."""
+    longest, length = _LONGEST_STEP, 0.0
+    while not length and longest > _SHORTEST_STEP:
+        for _ in range(_BISECTIONS):
+            tried = length + (longest := longest / 2)
+            if pull - tried * stiffness + sigmoid(logits - tried * moves) @ moves / len(moves) > 0:
+                length = tried
+    return length + longest / 2
 
 
 def _curvature(features: np.ndarray, squares: np.ndarray, weights: np.ndarray) -> np.ndarray:
