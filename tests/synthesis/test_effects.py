@@ -208,6 +208,22 @@ def test_the_chosen_rows_have_the_means_that_were_asked_for(seed):
     assert features[kept].std(0) == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("separates", [False, True])
+def test_no_hazard_ratio_is_kept_beside_a_number_that_separates_the_event(separates, seed):
+    study, rng = trial(seed), np.random.default_rng(seed)
+    study["died"] *= study["days"] < 400
+    hours = rng.uniform(1, 2000, len(study)) * (1 - separates * study["died"])
+    features = [Feature(name, Kind.NUMBER) for name in ("age", "hours", "days")]
+    features.append(Feature("died", Kind.BOOLEAN, categories=("0", "1")))
+    values = np.array([study["age"], hours, study["days"], study["died"]], float).T
+    real = Encoded(tuple(features), values, np.arange(len(study)))
+    found = learn_calibration(
+        real, "died", (), lambda rows: real.take(rng.integers(600, size=rows))
+    )
+    assert len(found.estimates) == (0 if separates else 1)
+
+
 def calibration_loss(slopes, features, rate, tolerance):
     """Deville and Särndal's dual with a ridge, and its gradient."""
     logits = features @ slopes

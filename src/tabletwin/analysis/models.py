@@ -91,6 +91,14 @@ class DesignMatrix:
             )
         return found.x / sizes if np.abs(found.fun).max() < _CONVERGED else None
 
+    def is_separated(self, values: np.ndarray, terms: np.ndarray) -> bool:
+        """Whether some sum of these terms fixes the outcome. Its scores then vanish in every row,
+        so that `root` takes a point on the way to infinity for the estimate."""
+        x = self.x[:, terms] - self.x[:, terms].mean(0)
+        to_basis = np.linalg.lstsq(x, linalg.orth(x, _ALIASED), rcond=None)[0]
+        spreads = linalg.svdvals(self.scores(values)[:, terms] @ to_basis)
+        return bool((spreads < _CONVERGED * self.y.mean() ** 0.5).any())
+
     def _strata(self) -> list[np.ndarray]:
         return [np.flatnonzero(self.strata == stratum) for stratum in np.unique(self.strata)]
 

@@ -39,8 +39,12 @@ class KeptEstimates:
         """For a model that the user did not name, and so may lack the libraries to fit."""
         real = _capped(real, analysis.columns)
         rows, design = analysis.design(real)
-        values = design.root() if len(rows) > _ROWS_A_TERM * len(analysis.terms) > 0 else None
-        return None if values is None else cls._at(analysis, real, values, True)
+        if not len(rows) > _ROWS_A_TERM * len(analysis.terms) > 0:
+            return None
+        values, is_shown = design.root(), analysis.may_be_shown(real)
+        if values is None or not is_shown.any() or design.is_separated(values, is_shown):
+            return None
+        return cls._at(analysis, real, values, True)
 
     @classmethod
     def _at(
