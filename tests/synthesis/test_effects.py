@@ -224,6 +224,18 @@ def test_no_hazard_ratio_is_kept_beside_a_number_that_separates_the_event(separa
     assert len(found.estimates) == (0 if separates else 1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_ages_at_entry_and_exit_do_not_bend_the_follow_up_time(seed):
+    real = trial(seed).drop(columns=["age", "pressure"])
+    real["entry"] = np.random.default_rng(seed).normal(25_000, 2_000, len(real)).round()
+    real["exit"] = real["entry"] + real["days"]
+    twin = tabletwin.fit(real, target="died", seed=0).sample(seed=0)
+    for died in (0, 1):
+        assert kstest(*(one["days"][one["died"] == died] for one in (real, twin))).pvalue > 0.01
+    ours, theirs = (smf.phreg("days ~ arm + sex", one, status="died").fit() for one in (real, twin))
+    assert (abs(theirs.params - ours.params) < 0.25 * ours.bse).all()
+
+
 def calibration_loss(slopes, features, rate, tolerance):
     """Deville and Särndal's dual with a ridge, and its gradient."""
     logits = features @ slopes

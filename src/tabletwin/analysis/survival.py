@@ -1,7 +1,9 @@
 """Survival outcomes: an event, and the time that each person was followed until it or censoring."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.values.cells import TRUTH
 
 _MOST_STATES, _FEWEST_TIMES, _HAZARD_KNOTS = 3, 10, 24
-_MOST_COVARIATES, _MOST_TIED = 12, 0.25
+_MOST_COVARIATES, _MOST_TIED, _LEAST_UNEXPLAINED = 12, 0.25, 0.2
 _TIME_WORDS = re.compile(
     r"time|days?\b|weeks?\b|months?\b|years?\b|follow|surv|duration|tenure|^(os|pfs|dfs|rfs|aval|t)$"
 )
@@ -83,15 +85,31 @@ def cox_model(real: Encoded, time: str, event: str, terms: list[Term]) -> Analys
         feature = real.feature(name)
         return Factor(name, name, (*feature.categories, OTHER) * feature.is_categorical)
 
+    usable = (
+        term
+        for term in terms
+        if (term.knots or term.code is not None) and _is_nearly_complete(real[term.column])
+    )
     regressors = [
         Regressor((Factor(term.column, term.column),), (None,))
         if term.code is None
         else Regressor((factor(term.column),), (int(term.code),))
-        for term in terms
-        if (term.knots or term.code is not None) and _is_nearly_complete(real[term.column])
+        for term in islice(_short_of_the_time(real, time, usable), _MOST_COVARIATES)
     ]
     outcome = replace(factor(event), operation="equal", operands=(event_code(real, time, event),))
-    return Analysis("", Family.COX, outcome, factor(time), (), tuple(regressors[:_MOST_COVARIATES]))
+    return Analysis("", Family.COX, outcome, factor(time), (), tuple(regressors))
+
+
+def _short_of_the_time(real: Encoded, time: str, terms: Iterable[Term]) -> Iterator[Term]:
+    """Leave out a term that gives the time away, as the age at exit does beside that at entry."""
+    rows = ~np.isnan(real[time])
+    times, design = real[time][rows], [np.ones(rows.sum())]
+    for term in terms:
+        wider = np.column_stack([*design, term.of(real)[rows]])
+        left = times - wider @ np.linalg.lstsq(wider, times, rcond=None)[0]
+        if left.var() > _LEAST_UNEXPLAINED * times.var():
+            design.append(wider[:, -1])
+            yield term
 
 
 def _is_nearly_complete(values: np.ndarray) -> bool:
