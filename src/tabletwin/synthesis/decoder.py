@@ -14,6 +14,7 @@ from tabletwin.rules.enforcement import Enforcer
 from tabletwin.synthesis.effects.calibration import Calibration
 from tabletwin.synthesis.parts.composition import Composition
 from tabletwin.synthesis.surrogates.base import Surrogate
+from tabletwin.synthesis.thinning import Thinning
 from tabletwin.tables.encoded import Encoded, Feature
 from tabletwin.tables.origin import Origin
 from tabletwin.tables.schema.columns import Schema
@@ -33,6 +34,7 @@ class Decoder:
     reduced: tuple[Feature, ...]
     constants: dict[str, float | None]
     surrogates: tuple[Surrogate, ...] = stored_as("standins")
+    thinning: Thinning | None = None
     calibration: Calibration | None = None
     # Rules see the table with its codes set aside, and the generator sees their rest in parts.
     codes: Composition = field(default_factory=Composition)
@@ -50,9 +52,14 @@ class Decoder:
         rules = (rule for rule in self.enforcer.rules if rule.exact and rule.forbids_cells)
         return [rule for rule in rules if drawn.issuperset(rule.columns)]
 
+    @property
+    def draws_a_row(self) -> float:
+        """How many rows are drawn for each that `complete` keeps, where that is far from one."""
+        return 1 / self.thinning.rate if self.thinning else 1.0
+
     def complete(self, drawn: np.ndarray) -> Encoded:
         """Make the table's own features from a generator's rows, less those that break a rule."""
-        full = self.restore(drawn)
+        full = self.restore(drawn[self.thinning.kept(drawn)] if self.thinning else drawn)
         return full.take(np.flatnonzero(~self.broken(full)))
 
     def broken(self, rows: Encoded) -> np.ndarray:

@@ -64,6 +64,7 @@ def _from_format_1(data: Data) -> Data:
     del data["schema"]["format"]
     return data | {
         "calibration": None,
+        "thinning": None,
         "codes": {"splits": []},
         "parts": {"splits": []},
         "rules": rules

@@ -25,6 +25,7 @@ from tabletwin.synthesis.parts.composition import Composition
 from tabletwin.synthesis.parts.learning import learn_parts
 from tabletwin.synthesis.surrogates.base import Surrogate
 from tabletwin.synthesis.surrogates.learning import learn_surrogates
+from tabletwin.synthesis.thinning import Thinning
 from tabletwin.tables.encoded import Encoded, Feature, encode, matches
 from tabletwin.tables.schema.columns import Kind
 from tabletwin.tables.table import Table
@@ -81,7 +82,9 @@ class Pipeline:
             if len(decoder.enforcer.rules) == known:
                 break
         draw = partial(_checked_rows, decoder, generator.in_bulk(), self.rng)
-        generator = generator.refined(training, draw, self.rng)
+        plain, generator = generator, generator.refined(training, draw, self.rng)
+        if kind.keeps_effects:
+            decoder = self.make_up_losses(decoder, plain.in_bulk(), generator.in_bulk())
         if kind.keeps_effects or estimates:
             decoder = self.keep_effects(decoder, generator.in_bulk(), real, target, estimates)
         return decoder, generator
@@ -187,6 +190,17 @@ class Pipeline:
             tables = map(decoder.codes.split, (real, drawn))
             return replace(decoder, enforcer=decoder.enforcer.avoiding(*tables))
 
+    def make_up_losses(self, decoder: Decoder, plain: "Generator", refined: "Generator") -> Decoder:
+        """The `plain` generator's rows have the right shares, before rules take their toll."""
+        rng = np.random.default_rng(0)
+
+        def trial(generator: "Generator", rows: int) -> tuple[Encoded, np.ndarray]:
+            drawn, is_valid = _checked_rows(decoder, generator, rng, rows)
+            return Encoded(decoder.varying, drawn), is_valid
+
+        thinning = Thinning.learn(partial(trial, plain), partial(trial, refined))
+        return replace(decoder, thinning=thinning)
+
     def keep_effects(
         self,
         decoder: Decoder,
@@ -201,7 +215,9 @@ class Pipeline:
             return replace(decoder, calibration=learn_calibration(real, target, estimates, draw))
 
     def _trial(self, decoder: Decoder, generator: "Generator", rows: int) -> Encoded:
-        return decoder.complete(_drawn(generator, rows, self.rng))
+        most = max(_MAX_CELLS // len(decoder.features), rows)
+        drawn = _drawn(generator, min(round(rows * decoder.draws_a_row), most), self.rng)
+        return decoder.complete(drawn)
 
 
 def refuse_small(table: Table, least: int) -> None:

@@ -100,11 +100,11 @@ class Sampler:
 
     def _meeting(self, condition: Condition, due: int, rng: np.random.Generator) -> Encoded:
         """Draw until `due` rows meet the condition and every rule."""
-        parts, found, tried = list[Encoded](), 0, 0
+        parts, found, tried, spare = list[Encoded](), 0, 0, self.decoder.draws_a_row
         while found < due:
             if tried:
-                self._refuse_hopeless(condition, found, tried)
-            share = (found + 1) / (tried + 1)
+                self._refuse_hopeless(condition, found, round(tried / spare))
+            share = (found + 1) / (tried + spare)
             wanted = int((due - found) / share * (1.2 if tried else 1))
             batch = min(max(wanted, 2_000 if condition else 64 if tried else 1), self._batch_rows)
             rows = self.decoder.complete(self._propose(batch, condition, rng))

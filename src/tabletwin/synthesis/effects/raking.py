@@ -5,6 +5,32 @@ from collections.abc import Callable
 import numpy as np
 
 from tabletwin.stats.normal_scores import sigmoid
+from tabletwin.tables.encoded import Encoded
+
+# A smaller loss of rows moves no share visibly.
+LEAST_LOST = 0.03
+_BINS = 16
+# By column, the highest value of each bin but the last.
+Cuts = tuple[tuple[float, ...], ...]
+
+
+def cuts_of(rows: Encoded) -> Cuts:
+    """Give each category a bin, and cut each number at its quantiles."""
+    found = []
+    for feature, values in zip(rows.features, rows.values.T, strict=True):
+        cuts, present = np.arange(float(feature.other)), values[~np.isnan(values)]
+        if len(present) and not feature.is_categorical:
+            cuts = np.quantile(present, np.arange(1, _BINS) / _BINS)
+        found.append(tuple(cuts.tolist()))
+    return tuple(found)
+
+
+def binned(values: np.ndarray, cuts: Cuts) -> np.ndarray:
+    """Number each cell's bin. Zero is for a missing value."""
+    codes = np.zeros(values.shape, np.int64)
+    for bins, own, ends in zip(codes.T, values.T, cuts, strict=True):
+        bins[:] = np.where(np.isnan(own), 0, np.searchsorted(ends, own) + 1)
+    return codes
 
 
 def raked(

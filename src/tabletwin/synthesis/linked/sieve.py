@@ -7,13 +7,13 @@ import numpy as np
 
 from tabletwin.rules.kinds.empty_region import ForbiddenRegion
 from tabletwin.synthesis.decoder import Decoder
-from tabletwin.synthesis.effects.raking import raked
+from tabletwin.synthesis.effects.raking import LEAST_LOST, binned, cuts_of, raked
 from tabletwin.synthesis.effects.selection import draw
 from tabletwin.tables.encoded import Encoded
 
-# A smaller loss of rows moves no share visibly, and fewer people cannot make up for one.
-_LEAST_LOST, _LEAST_PEOPLE = 0.03, 200
-_RATE, _RAKINGS, _BINS, _LONG_HISTORY = 0.6, 6, 16, 8
+# Fewer people cannot make up for a loss of rows.
+_LEAST_PEOPLE = 200
+_RATE, _RAKINGS, _LONG_HISTORY = 0.6, 6, 8
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Sieve:
     lost: float = 0.0
 
     def people_to_draw(self, people: int) -> int:
-        is_raked = self.lost >= _LEAST_LOST and people >= _LEAST_PEOPLE
+        is_raked = self.lost >= LEAST_LOST and people >= _LEAST_PEOPLE
         return math.ceil(people / _RATE / (1 - self.lost)) if is_raked else people
 
     def broken(self, decoder: Decoder, rows: Encoded) -> np.ndarray:
@@ -40,7 +40,7 @@ def kept_rows(
 ) -> np.ndarray:
     """Mark the valid rows of some people, among whom shares and lengths are those of all rows."""
     whose = np.unique(person[is_valid], return_inverse=True)[1]
-    sizes, codes = np.bincount(whose), _codes(rows)
+    sizes, codes = np.bincount(whose), binned(rows.values, cuts_of(rows))
     lengths = (np.bincount(one)[one].clip(0, _LONG_HISTORY) for one in (whose, person))
     own, like = map(np.column_stack, zip((codes[is_valid], codes), lengths, strict=True))
 
@@ -52,16 +52,3 @@ def kept_rows(
     is_kept = is_valid.copy()
     is_kept[is_valid] = draw(means(logits), round(_RATE * len(sizes)), rng)[whose]
     return is_kept
-
-
-def _codes(rows: Encoded) -> np.ndarray:
-    """Number each column's categories or quantile bins. Zero is for a missing value."""
-    codes = np.zeros(rows.values.shape, np.int64)
-    for own, values, is_categorical in zip(
-        codes.T, rows.values.T, rows.is_categorical, strict=True
-    ):
-        present = values[is_present := ~np.isnan(values)]
-        if len(present) and not is_categorical:
-            present = np.searchsorted(np.quantile(present, np.arange(1, _BINS) / _BINS), present)
-        own[is_present] = present + 1
-    return codes
