@@ -6,7 +6,9 @@ from typing import Self
 import numpy as np
 
 from tabletwin.privacy.numbers import RealNumbers
+from tabletwin.rules.kinds.missing import Predicate
 from tabletwin.synthesis.linked.histories.anchors import Window
+from tabletwin.synthesis.linked.histories.childless import find_childless, may_have_rows
 from tabletwin.synthesis.linked.histories.clock import Clock
 from tabletwin.synthesis.linked.histories.columns import (
     Columns,
@@ -52,6 +54,7 @@ class History:
     times_of_day: Series | None
     stays: tuple[Stay, ...]
     rows: RowModel
+    childless: tuple[Predicate, ...]
 
     @classmethod
     def fit(
@@ -68,6 +71,8 @@ class History:
         rng, features = pipeline.rng, real.features
         ordered = np.lexsort((real[time] if time else 0 * owners, owners))[(owners < 0).sum() :]
         every = Runs(np.bincount(owners[ordered], minlength=len(above.people)))
+        childless = find_childless(every.sizes, above)
+        above = replace(above, order=above.order[may_have_rows(childless, above)[above.order]])
         parents, sizes = _chosen(every.sizes, above, len(features), rng)
         runs, above = Runs(sizes), above.take(parents)
         real = real.take(ordered[every.starts[parents][runs.run] + runs.before])
@@ -104,7 +109,8 @@ class History:
         columns_above = [*(one.feature.name for one in stays), *above.stated]
         seen = Scene(occasions, series, scene, known, own, columns_above, is_counted)
         rows = RowModel.fit(pipeline, table, seen)
-        return cls(features, int(sizes.max()), timeline, counts, times_of_day, stays, rows)
+        most = int(sizes.max())
+        return cls(features, most, timeline, counts, times_of_day, stays, rows, childless)
 
     @property
     def time(self) -> str | None:
@@ -112,12 +118,18 @@ class History:
 
     @property
     def texts(self) -> list[str]:
-        return [*(self.timeline.setting.window.texts if self.timeline else ()), *self.rows.texts]
+        window = self.timeline.setting.window.texts if self.timeline else ()
+        absent = (f"there are no rows where {one.text}" for one in self.childless)
+        return [*window, *absent, *self.rows.texts]
 
     def draw(
         self, above: Parents, rng: np.random.Generator, *, keeps_all: bool = False
     ) -> tuple[Encoded, np.ndarray]:
         """Return rows in the order of their parents and times, and each one's parent."""
+        parents = np.flatnonzero(may_have_rows(self.childless, above))
+        if not len(parents):
+            return Encoded(self.features, np.empty((0, len(self.features))), parents), parents
+        above = above.take(parents) if self.childless else above
         drawn, missed = self._attempt(above, rng)
         is_often = self.rows.often_missed(missed)
         faults = missed[is_often].any(axis=0)
@@ -129,7 +141,8 @@ class History:
         rows = taken(drawn, np.flatnonzero(~drawn[_IS_BROKEN] | keeps_all))
         rows = self.rows.recounted(rows, Runs.of_equal(rows[_PARENT]))
         columns = {feature.name: rows[feature.name] for feature in self.features}
-        return as_table(columns, by_name(self.features), rows[_PARENT]), rows[_PARENT]
+        owners = parents[rows[_PARENT]]
+        return as_table(columns, by_name(self.features), owners), owners
 
     def _bettered(
         self,
