@@ -17,6 +17,8 @@ VENV = ROOT / ".venv"
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(PROGRAMS / "python")
 EVERY_EXTRA = "[analysis,database,formats,lint,neural,private,spark,test]"
+# A file's tests stay in one process, since they share fitted models.
+IN_PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
 
 
 def run(*command: str, folder: Path = ROOT) -> None:
@@ -45,7 +47,7 @@ def main(job: str = "", *arguments: str) -> None:
         print(f"\nThe command is now {PROGRAMS / 'tabletwin'}")
     elif job == "test":
         install(EVERY_EXTRA)
-        run(PYTHON, "-m", "pytest", *arguments)
+        run(PYTHON, "-m", "pytest", *IN_PARALLEL, *arguments)
     elif job == "install":
         install(EVERY_EXTRA)
     else:

@@ -18,7 +18,7 @@ def samples(table, *sizes):
     return [table(rng, rows) for rows in sizes or (ROWS, ROWS)]
 
 
-@pytest.mark.parametrize(("table", "spoil", "words"), tables.FAULTS, ids=lambda one: str(one)[:24])
+@pytest.mark.parametrize(("table", "spoil", "words"), tables.FAULTS)
 def test_an_impossible_value_fails_validity(table, spoil, words):
     real, fresh = samples(table)
     broken = found(findings(real, spoil(fresh, np.random.default_rng(1))), "broken-rule")
