@@ -73,7 +73,9 @@ def score(split: judge.Split, real: Path, outs: list[Path], published: bool) -> 
         "checks"
     ]
     for check, key in _PRIVACY.items():
-        figures += [figure["value"] for figure in checks[check]["figures"] if figure["id"] == key]
+        measured = {figure["id"]: figure["value"] for figure in checks[check]["figures"]}
+        # Absent where the audit finds the same people in both halves.
+        figures.append(measured.get(key, np.nan))
     return figures
 
 
