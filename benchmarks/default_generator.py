@@ -69,14 +69,10 @@ def score(split: judge.Split, real: Path, outs: list[Path], published: bool) -> 
     figures = [detection, split.utility(synthetic)]
     figures.append(split.utility(split.train))
     split.test.to_csv(holdout := real.with_name("test.csv"), index=False)
-    checks = tabletwin.audit(real, out, holdout, only=list(_PRIVACY)).to_dict()["tables"][0][
-        "checks"
-    ]
-    for check, key in _PRIVACY.items():
-        measured = {figure["id"]: figure["value"] for figure in checks[check]["figures"]}
-        # Absent where the audit finds the same people in both halves.
-        figures.append(measured.get(key, np.nan))
-    return figures
+    metrics = tabletwin.audit(real, out, holdout, only=list(_PRIVACY)).metrics()
+    measured = dict(metrics.select("metric", "value").iter_rows())
+    # Absent where the audit finds the same people in both halves.
+    return figures + [measured.get(metric, np.nan) for metric in _PRIVACY.values()]
 
 
 def main() -> None:
